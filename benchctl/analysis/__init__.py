@@ -1,0 +1,1 @@
+"""Summaries and verdicts: pure functions of records."""

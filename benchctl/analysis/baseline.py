@@ -1,0 +1,44 @@
+"""Speed-ups of the cases of one result over those with a given value on one axis."""
+
+from collections.abc import Sequence
+
+from benchctl.analysis.estimate import Estimate, estimate_ratio
+from benchctl.analysis.summary import Summary
+from benchctl.errors import unknown
+from benchctl.records import Case, point_key, value_text
+
+
+def speedups(summaries: Sequence[Summary], axis: str, value: str, metric: str) -> dict[Case, Estimate]:
+    """The baseline's figure over each case's, for the cases that have a baseline."""
+    axes = dict.fromkeys(name for summary in summaries for name in summary.case.params)
+    if axis not in axes:
+        raise unknown("axis", axis, axes)
+    baselines = [summary for summary in summaries if _spells(value, summary.case.params.get(axis))]
+    if not baselines:
+        raise unknown(axis, value, dict.fromkeys(value_text(s.case.params.get(axis)) for s in summaries))
+    found = {}
+    # A backend brings its device with it. Partners on the same device come last, and so win.
+    linked = {"backend": "device", "device": "backend"}.get(axis, axis)
+    for free_axes in ({axis, linked}, {axis}):
+        partners: dict[object, list[Summary]] = {}
+        for baseline in baselines:
+            partners.setdefault(_key(baseline.case, free_axes), []).append(baseline)
+        for summary in summaries:
+            match partners.get(_key(summary.case, free_axes)):
+                case [partner] if summary.status == partner.status == "ok":
+                    is_itself = partner is summary
+                    found[summary.case] = (
+                        Estimate(1.0) if is_itself else estimate_ratio(summary, partner, metric)
+                    )
+    return found
+
+
+def _key(case: Case, free_axes: set[str]) -> object:
+    return case.suite, point_key({axis: v for axis, v in case.params.items() if axis not in free_axes})
+
+
+def _spells(text: str, value: object) -> bool:
+    try:
+        return text == value_text(value) or (type(value) in (int, float) and float(text) == value)
+    except ValueError:
+        return False

@@ -1,0 +1,82 @@
+"""What the trials of one case add up to."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean, median, median_low, stdev
+from typing import Any
+
+from benchctl.records import Case, Run, Status, Trial
+
+_OWN_FIGURES = ("seconds", "first_call_seconds", "peak_extra_bytes")
+
+
+@dataclass(frozen=True)
+class Summary:
+    case: Case
+    status: Status
+    reason: str | None
+    good_trials: Sequence[Trial]
+
+    def value(self, metric: str) -> float | None:
+        """The median over the good trials."""
+        known = [found for trial in self.good_trials if (found := figure(trial, metric)) is not None]
+        if not known:
+            return None
+        return median_low(known) if metric == "peak_extra_bytes" else median(known)
+
+    def replicates(self, metric: str) -> list[float]:
+        """One figure per process. Trials that shared a process are not independent, and count once."""
+        by_process: dict[object, list[float]] = {}
+        for position, trial in enumerate(self.good_trials):
+            if (found := figure(trial, metric)) is not None:
+                by_process.setdefault(trial.process or position, []).append(found)
+        return [median(figures) for figures in by_process.values()]
+
+    def spread(self, metric: str) -> float | None:
+        """The standard deviation between processes, as a share of their mean."""
+        values = self.replicates(metric)
+        return stdev(values) / abs(fmean(values)) if len(values) > 1 and fmean(values) else None
+
+    @property
+    def timer(self) -> str | None:
+        return "+".join(dict.fromkeys(trial.timer for trial in self.good_trials if trial.timer)) or None
+
+    @property
+    def metrics(self) -> Mapping[str, Any]:
+        """Those of the trial with the median time, so that they belong to one and the same call."""
+        by_time = sorted(self.good_trials, key=lambda trial: trial.seconds or 0)
+        return by_time[(len(by_time) - 1) // 2].metrics if by_time else {}
+
+    @property
+    def peak_reason(self) -> str | None:
+        """Why `peak_extra_bytes` is unknown, if it is."""
+        if not self.good_trials or self.value("peak_extra_bytes") is not None:
+            return None
+        peak = self.good_trials[0].peak
+        return (peak and peak.reason) or "it was not recorded"
+
+
+def summarise(run: Run) -> list[Summary]:
+    return [_summarise_case(case, trials) for case, trials in run.by_case().items()]
+
+
+def _summarise_case(case: Case, trials: Sequence[Trial]) -> Summary:
+    good = [trial for trial in trials if trial.status == "ok"]
+    if failed := [trial for trial in trials if trial.status == "failed"]:
+        return Summary(case, "failed", failed[0].reason, good)
+    return Summary(case, "ok", None, good) if good else Summary(case, "skipped", trials[0].reason, good)
+
+
+def figure(trial: Trial, metric: str) -> float | None:
+    if metric == "peak_extra_bytes":
+        return trial.peak.peak_extra_bytes if trial.peak else None
+    found: Any = getattr(trial, metric) if metric in _OWN_FIGURES else trial.metrics.get(metric)
+    return found if type(found) in (int, float) and math.isfinite(found) else None
+
+
+def figure_names(summaries: Sequence[Summary]) -> list[str]:
+    """What `--metric` can name in these cases."""
+    trials = [trial for summary in summaries for trial in summary.good_trials]
+    names = dict.fromkeys([*_OWN_FIGURES, *(name for trial in trials for name in trial.metrics)])
+    return [name for name in names if any(figure(trial, name) is not None for trial in trials)]

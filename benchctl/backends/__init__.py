@@ -1,0 +1,1 @@
+"""A file per backend. They are loaded in workers only."""

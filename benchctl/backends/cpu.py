@@ -1,0 +1,28 @@
+"""Plain Python on the CPU."""
+
+from __future__ import annotations
+
+from benchctl.errors import Skip
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class CpuBackend:
+    name = "cpu"
+    device = "cpu"
+    asynchronous = False
+
+    def __init__(self, device: str | None) -> None:
+        if device not in (None, "cpu"):
+            raise Skip(f"backend {self.name} runs on device=cpu only, not on {device}")
+
+    @property
+    def xp(self) -> Any:
+        import numpy  # On first use, so that a plain Python workload does not wait for it.
+
+        return numpy
+
+    def synchronize(self) -> None:
+        pass

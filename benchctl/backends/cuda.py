@@ -1,0 +1,19 @@
+"""What the backends that run on CUDA share."""
+
+import re
+
+from benchctl.errors import Skip
+
+
+def device_index(backend: str, device: str, visible_count: int, device_kinds: str = "cuda, cuda:N") -> int:
+    """The index in `cuda` or `cuda:N`, among the devices that this process can see."""
+    named = re.fullmatch(r"cuda(?::(\d+))?", device)
+    if not named:
+        raise Skip(f"backend {backend} cannot run on device={device}; choose from: {device_kinds}")
+    if visible_count == 0:
+        raise Skip(f"backend {backend} finds no CUDA device on this machine")
+    index = int(named[1] or 0)
+    if index >= visible_count:
+        choices = ", ".join(f"cuda:{known}" for known in range(visible_count))
+        raise Skip(f"backend {backend} finds no device {device}; choose from: {choices}")
+    return index

@@ -1,0 +1,31 @@
+"""Imports an optional library, or says which extra brings it."""
+
+import json
+from importlib import import_module
+from typing import Any
+
+from benchctl.errors import Skip
+
+
+def require(module: str, needed_by: str, extra: str, remark: str = "") -> Any:
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        if error.name != module:
+            raise
+        raise Skip(f"{needed_by} needs the extra '{extra}'{remark}: {_install_command(extra)}") from None
+
+
+def _install_command(extra: str) -> str:
+    """Names the place that this copy came from, because the name benchctl on PyPI is not ours."""
+    from importlib.metadata import distributions
+
+    records = (found.read_text("direct_url.json") for found in distributions(name="benchctl"))
+    origin = json.loads(next(filter(None, records), "{}"))
+    if "url" not in origin:
+        return f"pip install '.[{extra}]' in benchctl's source folder"
+    url = origin["url"]
+    if vcs := origin.get("vcs_info"):
+        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+    editable = "-e " if origin.get("dir_info", {}).get("editable") else ""
+    return f"pip install {editable}'benchctl[{extra}] @ {url}'"

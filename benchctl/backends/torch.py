@@ -1,0 +1,76 @@
+"""PyTorch on a CPU, a CUDA GPU or an Apple GPU."""
+
+from collections.abc import Callable
+from typing import Any
+
+from benchctl.backends.cuda import device_index
+from benchctl.backends.extras import require
+from benchctl.errors import Skip
+from benchctl.polling import highest_during
+
+
+class TorchBackend:
+    name = "torch"
+
+    def __init__(self, device: str | None) -> None:
+        self._torch = torch = require("torch", "backend torch", "torch")
+        device = device or self._best_device()
+        # Bound once, because it is called inside every timed region.
+        self.synchronize: Callable[[], None] = lambda: None
+        if device == "mps":
+            if not torch.backends.mps.is_available():
+                raise Skip("backend torch finds no Apple GPU (device=mps) on this machine")
+            self.synchronize = torch.mps.synchronize
+        elif device != "cpu":
+            index = device_index(self.name, device, torch.cuda.device_count(), "cpu, cuda, cuda:N, mps")
+            torch.cuda.set_device(index)
+            device = f"cuda:{index}"
+            self.synchronize = lambda: torch.cuda.synchronize(index)
+        self.device = device
+        self.asynchronous = device != "cpu"
+
+    def _best_device(self) -> str:
+        if self._torch.cuda.is_available():
+            return "cuda"
+        return "mps" if self._torch.backends.mps.is_available() else "cpu"
+
+    @property
+    def xp(self) -> Any:
+        import array_api_compat.torch
+
+        return array_api_compat.torch
+
+    def describe(self) -> dict[str, Any]:
+        torch = self._torch
+        facts = {"libraries": {"torch": str(torch.__version__)}, "threads": torch.get_num_threads()}
+        if self.device == "cpu":
+            return facts
+        if self.device == "mps":
+            return {**facts, "model": torch.backends.mps.get_name()}
+        card = torch.cuda.get_device_properties(self.device)
+        return {
+            **facts,
+            "model": card.name,
+            "uuid": f"GPU-{card.uuid}",
+            "capability": f"{card.major}.{card.minor}",
+            "multiprocessors": card.multi_processor_count,
+            "memory_bytes": card.total_memory,
+            "cuda": torch.version.cuda,
+        }
+
+    def peak_extra_bytes(self, call: Callable[[], None]) -> tuple[int, str]:
+        if self.device == "mps":  # Its allocator keeps no peak.
+            in_use = self._torch.mps.current_allocated_memory
+            before = in_use()
+            return highest_during(call, in_use) - before, "torch.mps allocator, polled"
+        cuda = self._torch.cuda
+        cuda.reset_peak_memory_stats(self.device)
+        before = cuda.memory_allocated(self.device)
+        call()
+        return cuda.max_memory_allocated(self.device) - before, "torch.cuda allocator peak"
+
+    def release(self) -> None:
+        if self.device == "mps":
+            self._torch.mps.empty_cache()
+        elif self.device != "cpu":
+            self._torch.cuda.empty_cache()

@@ -1,0 +1,62 @@
+"""The suites and formats within reach: under --config-dir, in ./conf, or installed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchctl import plugins
+from benchctl.errors import UsageError
+from benchctl.workload import Format
+
+
+@dataclass(frozen=True)
+class Catalog:
+    own_folders: list[Path]
+    """The user's config folders. A suite in one of them wins over an installed one of the same name."""
+
+    @property
+    def folders(self) -> list[Path]:
+        return list(dict.fromkeys([*self.own_folders, *plugins.suite_folders()]))
+
+    @property
+    def import_paths(self) -> list[str]:
+        return list(dict.fromkeys(map(str, [*(folder.parent for folder in self.own_folders), Path.cwd()])))
+
+    def suites(self) -> dict[str, Path]:
+        found: dict[str, Path] = {}
+        for folder in self.folders:
+            for path in sorted((folder / "suite").rglob("*.yaml")):
+                found.setdefault(path.relative_to(folder / "suite").with_suffix("").as_posix(), path)
+        return found
+
+    def formats(self) -> Iterator[Format]:
+        """Installed formats, then the documents of the user's suites. Each is imported in its turn."""
+        yield from map(plugins.load_format, plugins.format_targets().values())
+        yield from filter(None, map(self.document_of, self.suites()))
+
+    def document_of(self, suite: str) -> Format | None:
+        """Looked up by the suite's name. A result file never gets to say which module is imported."""
+        path = self.suites().get(suite)
+        target = peek(path).get("document") if path else None
+        return plugins.load_format(str(target), self.import_paths) if target else None
+
+
+def find_catalog(config_dir: str | None) -> Catalog:
+    folders = [Path("conf").absolute()] if Path("conf").is_dir() else []
+    if config_dir is not None:
+        if not Path(config_dir).is_dir():
+            raise UsageError(f"--config-dir {config_dir} is not a folder")
+        folders.insert(0, Path(config_dir).resolve())
+    return Catalog(folders)
+
+
+def peek(suite_file: Path) -> dict[str, Any]:
+    """A suite's own keys, without Hydra. A broken file has none; `run` says what is wrong with it."""
+    import yaml
+
+    try:
+        content = yaml.safe_load(suite_file.read_bytes())
+    except (OSError, yaml.YAMLError):
+        return {}
+    return content if isinstance(content, dict) else {}

@@ -1,0 +1,67 @@
+"""The entry point: picks the command, and turns what goes wrong into an exit code."""
+
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib import import_module
+
+import benchctl
+from benchctl.cli.exit_codes import ExitCode
+from benchctl.errors import UsageError, unknown
+from benchctl.views.progress import say
+
+# Each is imported only when it is called: Hydra alone takes longer to load than `show` takes to run.
+_COMMANDS = {
+    "run": ("run", "measure a suite, or with -m a sweep"),
+    "show": ("show", "print one result as a table"),
+    "compare": ("compare", "give a verdict on each case of two results"),
+    "list": ("listing", "list the suites and backends"),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # A name that the locale cannot spell must not end a run.
+            stream.reconfigure(errors="backslashreplace")
+    previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        code = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+        sys.stdout.flush()
+        return code
+    except UsageError as error:
+        say(f"error: {error}")
+        return ExitCode.BAD_INPUT
+    except KeyboardInterrupt:
+        say("interrupted")
+        return ExitCode.INTERRUPTED
+    except BrokenPipeError:  # As under `| head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return ExitCode.OUTPUT_CLOSED
+    except Exception:
+        say(f"{traceback.format_exc()}error: this is a fault in benchctl itself; please report it")
+        return ExitCode.OWN_FAULT
+    finally:
+        signal.signal(signal.SIGTERM, previous_handler)
+
+
+def _dispatch(arguments: list[str]) -> int:
+    match arguments:
+        case []:
+            say(_usage())
+            return ExitCode.BAD_INPUT
+        case ["-h" | "--help" | "help"]:
+            print(_usage())
+        case ["--version"]:
+            print(f"benchctl {benchctl.__version__}")
+        case [name, *rest] if name in _COMMANDS:
+            return int(import_module(f"benchctl.cli.{_COMMANDS[name][0]}").main(rest))
+        case _:
+            raise unknown("command", arguments[0], _COMMANDS)
+    return ExitCode.DONE
+
+
+def _usage() -> str:
+    commands = "\n".join(f"  {name:9}{purpose}" for name, (_, purpose) in _COMMANDS.items())
+    return f"usage: benchctl COMMAND [--help]\n\n{commands}\n\nTry: benchctl run suite=kmeans"

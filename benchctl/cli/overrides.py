@@ -1,0 +1,95 @@
+"""Rewrites overrides as people type them into overrides that Hydra's grammar accepts."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.errors import HydraException
+
+from benchctl.errors import UsageError
+
+_KEY = re.compile(r"(\+{0,2}|~)[\w$.@/-]+")
+
+
+@dataclass(frozen=True)
+class Overrides:
+    for_hydra: list[str]
+    out: Path | None
+    """Kept from Hydra's grammar, so that any path is written as typed."""
+    is_sweep: bool
+
+
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
+
+
+def literal(text: str) -> str:
+    """`text` as an override's value, safe from both the grammar and interpolation."""
+    escaped = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+    return QuotedString(escaped, Quote.single).with_quotes()
+
+
+def translate(typed: Sequence[str], is_sweep: bool) -> Overrides:
+    is_sweep = is_sweep or "hydra.mode=MULTIRUN" in typed
+    for_hydra, out = [], None
+    for text in typed:
+        key, equals, value = text.partition("=")
+        if not (equals or text.startswith("~")) or not _KEY.fullmatch(key):
+            raise UsageError(f"{text!r} is not KEY=VALUE; try suite=NAME, and see benchctl run --help")
+        if key_of(text) == "out":
+            out = _out_path(value)
+        elif key_of(text).startswith(("hydra/launcher", "hydra/sweeper")) and not is_sweep:
+            raise UsageError(f"{text} applies to sweeps only; add -m")
+        else:
+            for_hydra.append(_for_hydra(text, is_sweep))
+    if len(suites := {text for text in for_hydra if key_of(text) == "suite"}) > 1:
+        raise _several_suites([text.partition("=")[2] for text in sorted(suites)])
+    return Overrides(for_hydra, out, is_sweep)
+
+
+def values_of(override: str) -> list[str]:
+    """Each value that a sweep gives the key, as text."""
+    parsed = _parse(override)
+    if parsed and parsed.is_sweep_override():
+        return list(parsed.sweep_string_iterator()) if parsed.is_discrete_sweep() else []
+    return [override.partition("=")[2]]
+
+
+def _out_path(value: str) -> Path | None:
+    if not value:
+        raise UsageError("out= needs a folder")
+    if len(value) > 2 and value[0] == value[-1] in "'\"":  # Quoted for Hydra, by one who knows its grammar.
+        value = value[1:-1]
+    return None if value == "null" else Path(value).expanduser() if value.startswith("~/") else Path(value)
+
+
+def _parse(override: str) -> Override | None:
+    try:
+        return OverridesParser.create().parse_override(override)
+    except HydraException:
+        return None
+
+
+def _for_hydra(text: str, is_sweep: bool) -> str:
+    key, _, value = text.partition("=")
+    if not _parse(text) and not re.match(r"""[\[{'"]|\w+\(.*\)$""", value):
+        # Plain text with characters that the grammar rejects: a path with # or Chinese in it, say.
+        items = (item if _parse(f"key={item}") else literal(item) for item in value.split(","))
+        text = f"{key}={','.join(items)}"
+    parsed = _parse(text)
+    if not parsed:
+        raise UsageError(f"cannot read {text!r}: check its brackets and quotes; a list is {key}=a,b")
+    if key == "suite" and ((parsed.is_sweep_override() and not is_sweep) or value.startswith("[")):
+        raise _several_suites(value.strip("[]").split(","))
+    if is_sweep or not parsed.is_sweep_override():
+        return text
+    if not parsed.is_discrete_sweep():
+        raise UsageError(f"{text} needs a sweeper that can search an interval; add -m")
+    return f"{key}=[{','.join(parsed.sweep_string_iterator())}]"
+
+
+def _several_suites(names: Sequence[str]) -> UsageError:
+    return UsageError(f"a run takes one suite; for several, use: benchctl run -m suite={','.join(names)}")

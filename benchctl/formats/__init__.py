@@ -1,0 +1,1 @@
+"""Recognises a file or folder and reads it into a Run."""

@@ -1,0 +1,154 @@
+"""Reads benchctl's own results: a run's folder, a sweep's folder, or a journal by itself."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from benchctl.errors import UsageError
+from benchctl.formats.text import open_text, read_text
+from benchctl.records import Case, Run, value_key
+from benchctl.storage.folder import FORMAT_VERSION, JOURNAL, MANIFEST, SWEEP_MANIFEST
+from benchctl.storage.journal import case_from_record, read_trials
+
+# Whatever these keys vary is in a case's identity already, or says nothing about it.
+_NOT_SWEPT_AXES = ("suite", "suite.grid", "backend", "device", "out")
+
+
+def read_folder(folder: Path) -> Run:
+    if (folder / JOURNAL).exists() or (folder / MANIFEST).exists():
+        return _read_run(folder)
+    jobs = [path for path in folder.iterdir() if path.name.isdecimal() and (path / JOURNAL).exists()]
+    if jobs:
+        return _read_sweep(folder, sorted(jobs, key=lambda path: int(path.name)))
+    if (folder / SWEEP_MANIFEST).exists():
+        raise UsageError(f"{folder} is a sweep in which no job has started")
+    inner = sorted(
+        str(path.parent) for mark in (JOURNAL, SWEEP_MANIFEST) for path in folder.glob(f"*/{mark}")
+    )
+    hint = f"; choose from: {', '.join(inner)}" if inner else f": it has no {JOURNAL}"
+    raise UsageError(f"{folder} is not a result folder{hint}")
+
+
+def planned_cases(folder: Path) -> list[Case]:
+    """A quick look that leaves the journal unread. Whatever is not a sound result has no cases."""
+    try:
+        paths = [*folder.glob(MANIFEST), *folder.glob(f"[0-9]*/{MANIFEST}")]
+        return [case for path in paths for case in _cases_in(_read_manifest(path, {"cases": list}), path)]
+    except (UsageError, OSError):
+        return []
+
+
+def _cases_in(manifest: dict[str, Any], path: Path) -> list[Case]:
+    try:
+        return [case_from_record(record) for record in manifest["cases"]]
+    except (ValueError, TypeError, KeyError) as error:
+        raise UsageError(f"{path} is damaged: its cases are not readable") from error
+
+
+def read_journal(path: Path) -> Run:
+    with open_text(path) as lines:
+        trials, warnings = read_trials(lines, str(path))
+    return Run(trials=trials, warnings=warnings, complete=not warnings)
+
+
+def _read_run(folder: Path) -> Run:
+    if not (folder / MANIFEST).exists():
+        run = read_journal(folder / JOURNAL)
+        warning = f"{folder} has no {MANIFEST}, so its environment is unknown and it may be incomplete"
+        return replace(run, warnings=[*run.warnings, warning])
+    types = {"complete": bool, "config": dict, "environment": dict, "overrides": list, "cases": list}
+    manifest = _read_manifest(folder / MANIFEST, types)
+    cases = _cases_in(manifest, folder / MANIFEST)
+    run = read_journal(folder / JOURNAL)
+    complete = manifest["complete"] and run.complete and not _lacks_trials(run, cases, manifest["config"])
+    incomplete = f"the run in {folder} is incomplete: it holds {len(run.trials)} finished trials"
+    return replace(
+        run,
+        cases=cases,
+        config=manifest["config"],
+        overrides=[str(override) for override in manifest["overrides"]],
+        environment=manifest["environment"],
+        seed=manifest.get("seed"),
+        complete=complete,
+        warnings=[*run.warnings, *([] if complete else [incomplete])],
+    )
+
+
+def _lacks_trials(run: Run, cases: Sequence[Case], config: dict[str, Any]) -> bool:
+    """Whether whole lines are missing, as from a copy that broke off."""
+    found, repeats = run.by_case(), config.get("repeats")
+    return isinstance(repeats, int) and any(
+        case not in found or (len(found[case]) < repeats and found[case][-1].status != "skipped")
+        for case in cases
+    )
+
+
+def _read_manifest(path: Path, types: dict[str, Any]) -> dict[str, Any]:
+    try:
+        manifest = json.loads(read_text(path), parse_constant=lambda _: None)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is damaged: it is not JSON ({error})") from error
+    version = manifest.get("format_version") if isinstance(manifest, dict) else None
+    if not isinstance(version, int):
+        raise UsageError(f"{path} is not benchctl's: it has no format_version")
+    if version > FORMAT_VERSION:
+        raise UsageError(
+            f"{path} has format version {version}, and this benchctl reads up to {FORMAT_VERSION}; upgrade it"
+        )
+    for key, kind in types.items():
+        if not isinstance(manifest.get(key), kind):
+            raise UsageError(f"{path} is damaged: {key} is missing or has the wrong type")
+    return dict(manifest)
+
+
+def _read_sweep(folder: Path, job_folders: Sequence[Path]) -> Run:
+    jobs = [_read_run(job) for job in job_folders]
+    planned = None
+    if (folder / SWEEP_MANIFEST).exists():
+        planned = _read_manifest(folder / SWEEP_MANIFEST, {"jobs": int | None}).get("jobs")
+    warnings = [warning for job in jobs for warning in job.warnings]
+    if lacks_jobs := len(jobs) < (planned or 0):
+        warnings.append(f"the sweep in {folder} is incomplete: it holds {len(jobs)} of {planned} jobs")
+    swept = _swept_keys(jobs)
+    jobs = [_with_params(job, {key: _config_value(job, key) for key in swept}) for job in jobs]
+    devices = {value_key(found): found for job in jobs for found in job.environment.get("devices") or ()}
+    return Run(
+        trials=[trial for job in jobs for trial in job.trials],
+        cases=list(dict.fromkeys(case for job in jobs for case in job.cases)),
+        config=jobs[0].config,
+        overrides=[override for override in jobs[0].overrides if all(override in j.overrides for j in jobs)],
+        environment={**jobs[0].environment, "devices": list(devices.values())},
+        complete=not lacks_jobs and all(job.complete for job in jobs),
+        warnings=warnings,
+    )
+
+
+def _swept_keys(jobs: Sequence[Run]) -> list[str]:
+    keys = dict.fromkeys(text.partition("=")[0].lstrip("+~") for job in jobs for text in job.overrides)
+    return [
+        key
+        for key in keys
+        if key not in _NOT_SWEPT_AXES
+        and not key.startswith("suite.grid.")
+        and len({value_key(_config_value(job, key)) for job in jobs}) > 1
+    ]
+
+
+def _config_value(job: Run, dotted_key: str) -> Any:
+    value: Any = job.config
+    for key in dotted_key.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _with_params(job: Run, swept: dict[str, Any]) -> Run:
+    def widened(case: Case) -> Case:
+        # A grid may have an axis of its own called size or seed.
+        extra = {f"run.{key}" if key in case.params else key: value for key, value in swept.items()}
+        return Case(case.suite, {**case.params, **extra})
+
+    cases = {case: widened(case) for case in (*job.cases, *job.by_case())}
+    trials = [replace(trial, case=cases[trial.case]) for trial in job.trials]
+    return replace(job, trials=trials, cases=list(cases.values()))

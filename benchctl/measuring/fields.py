@@ -1,0 +1,130 @@
+"""Holds a grid's values against the types of the workload's fields."""
+
+import enum
+import inspect
+import os
+import pathlib
+import sys
+import types
+import typing
+from collections import abc
+from typing import Any
+
+from benchctl.errors import UsageError, unknown
+
+Point = dict[str, Any]
+
+
+def check_points(workload_class: Any, points: list[Point], null_axes: list[str]) -> dict[str, Any]:
+    """The points as they will be stored, and whether a worker must convert them before use."""
+    parameters = inspect.signature(workload_class).parameters.values()
+    named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
+    hints = _hints(workload_class)
+    checked, convert = [], False
+    for given in points:
+        point = dict(given)
+        for axis in point:
+            if axis not in hints and not takes_any:
+                raise unknown(f"axis of {workload_class.__name__}", axis, [p.name for p in named])
+        for name in (p.name for p in named if p.name not in point and p.default is p.empty):
+            if name not in null_axes or _coerce(None, hints[name]) is _MISMATCH:
+                raise UsageError(f"{workload_class.__name__} needs a value for {name}: set suite.grid.{name}")
+            point[name] = None
+        arguments = _arguments(point, hints)
+        checked.append({axis: _stored(value) for axis, value in arguments.items()})
+        convert = convert or repr(checked[-1]) != repr(arguments)
+    return {"points": checked, "convert": convert}
+
+
+def arguments_for(workload_class: Any, point: Point) -> Point:
+    return _arguments(point, _hints(workload_class))
+
+
+def _hints(workload_class: Any) -> dict[str, Any]:
+    """Each field's type. One that cannot be evaluated, as under TYPE_CHECKING, goes unchecked."""
+    names: dict[str, Any] = {}
+    for owner in reversed(getattr(workload_class, "__mro__", [workload_class])):
+        names.update(getattr(sys.modules.get(owner.__module__), "__dict__", {}))
+    hints = {}
+    for name, parameter in inspect.signature(workload_class).parameters.items():
+        holder = types.SimpleNamespace(__annotations__={name: parameter.annotation})
+        try:
+            hints[name] = typing.get_type_hints(holder, names)[name]
+        except (NameError, AttributeError, TypeError, SyntaxError):
+            hints[name] = Any
+    return hints
+
+
+def _arguments(point: Point, hints: dict[str, Any]) -> Point:
+    arguments = {}
+    for axis, value in point.items():
+        hint = hints.get(axis, Any)
+        arguments[axis] = _coerce(value, hint)
+        if arguments[axis] is _MISMATCH:
+            if choices := _choices(hint):
+                raise unknown(axis, value, choices)
+            wanted = hint.__name__ if isinstance(hint, type) else str(hint).replace("typing.", "")
+            raise UsageError(f"the axis {axis} takes {wanted}, and {value!r} is not one")
+    return arguments
+
+
+_MISMATCH = object()
+
+
+def _is_union(hint: Any) -> bool:
+    return typing.get_origin(hint) in (typing.Union, types.UnionType)
+
+
+def _choices(hint: Any) -> list[Any]:
+    """Every value that `hint` allows besides None, or nothing if they cannot be listed."""
+    if _is_union(hint):
+        options = [_choices(option) for option in typing.get_args(hint) if option is not type(None)]
+        return [choice for choices in options for choice in choices] if all(options) else []
+    if isinstance(hint, enum.EnumMeta):
+        return list(hint.__members__)
+    return list(typing.get_args(hint)) if typing.get_origin(hint) is typing.Literal else []
+
+
+def _coerce(value: Any, hint: Any) -> Any:
+    """`value` as the type `hint`, or _MISMATCH. A type that a config cannot spell takes anything."""
+    origin, options = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if _is_union(hint):
+        exact_first = sorted(options, key=lambda option: option is not type(value))
+        fits = (_coerce(value, option) for option in exact_first)
+        return next((fit for fit in fits if fit is not _MISMATCH), _MISMATCH)
+    if origin is typing.Literal:
+        return next((option for option in options if _coerce(value, type(option)) == option), _MISMATCH)
+    if origin in (list, tuple, abc.Sequence):
+        return _coerce_items(value, origin, options)
+    if isinstance(hint, enum.EnumMeta):
+        members: Any = hint.__members__.items()
+        return next((member for name, member in members if value in (name, member.value)), _MISMATCH)
+    if hint is int and type(value) is float and value.is_integer():
+        return int(value)
+    if type(value) is int and hint in (float, str):
+        return hint(value)
+    if hint is pathlib.Path:
+        return pathlib.Path(value) if isinstance(value, str) else _MISMATCH
+    if hint in (int, float, str, bool, type(None)) or origin is dict:
+        return value if type(value) is origin else _MISMATCH
+    return value
+
+
+def _coerce_items(value: Any, origin: Any, options: tuple[Any, ...]) -> Any:
+    if not isinstance(value, list):
+        return _MISMATCH
+    fixed_length = origin is tuple and options and options[-1] is not ...
+    hints = options if fixed_length else (options[:1] or (Any,)) * len(value)
+    items = [_coerce(item, hint) for item, hint in zip(value, hints, strict=False)]
+    if len(hints) != len(value) or any(item is _MISMATCH for item in items):
+        return _MISMATCH
+    return tuple(items) if origin is tuple else items
+
+
+def _stored(value: Any) -> Any:
+    if isinstance(value, enum.Enum):
+        return value.name
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return [_stored(item) for item in value] if isinstance(value, (list, tuple)) else value

@@ -1,0 +1,53 @@
+"""Imports the user's code in a worker."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from benchctl.errors import UsageError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def add_import_paths(paths: list[str]) -> None:
+    """Make the user's folders importable, without leaving a __pycache__ in them.
+
+    Installed packages keep their caches, also in a virtual environment below one of these folders.
+    """
+    sys.path[:0] = paths
+    folders = tuple(os.path.join(path, "") for path in paths)
+    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader  # Already loaded, unlike importlib.
+    write_cache = loader.set_data
+
+    def write_unless_users(self: object, path: str, data: bytes, **options: object) -> None:
+        if not path.startswith(folders) or "site-packages" in path:
+            write_cache(self, path, data, **options)
+
+    loader.set_data = write_unless_users
+
+
+def resolve(target: str) -> Any:
+    """The object that `package.module.Name` or `package.module:Name` names."""
+    module_name, _, name = target.rpartition(":" if ":" in target else ".")
+    __import__(module_name)
+    module = sys.modules[module_name]
+    found: Any = module
+    for part in name.split("."):
+        if not hasattr(found, part):
+            where = getattr(module, "__file__", None) or "not a file of yours"
+            raise UsageError(f"the module {module_name} ({where}) has no {name}")
+        found = getattr(found, part)
+    return found
+
+
+def resolve_workload(target: str) -> Any:
+    found = resolve(target)
+    if not callable(found):
+        raise UsageError(f"{target} is not a class")
+    for method in ("setup", "run"):
+        if isinstance(found, type) and not callable(getattr(found, method, None)):
+            raise UsageError(f"{target} has no {method} method; a workload needs setup(backend) and run()")
+    return found

@@ -1,0 +1,73 @@
+"""Times calls of a workload that has been set up."""
+
+from __future__ import annotations
+
+from itertools import repeat
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+# Shorter calls are batched. Reading the clock, and the caches that reading RSS has cooled, then
+# cost a sample about a thousandth.
+SAMPLE_S = 1e-3
+
+
+class Sampler:
+    def __init__(self, workload: Any, backend: Any, clock: Callable[[], float]) -> None:
+        self.clock = clock
+        self.batch = 1
+        self.output: object = None
+        self.call_seconds = 0.0
+        """The own time of the call that gave `output`."""
+        self._reset = getattr(workload, "reset", None)
+        self._synchronize = backend.synchronize
+        waits = getattr(backend, "asynchronous", True)
+        self.call = _waiting(workload.run, backend.synchronize) if waits else workload.run
+
+    def prepare(self) -> None:
+        if self._reset:
+            self._reset()
+        self._synchronize()
+
+    def sample(self) -> float:
+        self.prepare()
+        return self.time_batch()
+
+    def time_batch(self) -> float:
+        """Seconds per call over one batch, after `prepare`.
+
+        The batch begins by freeing the last output, so that each call pays for one whatever the batch
+        size. Otherwise two sides that landed on different batch sizes would differ for no reason.
+        """
+        call, clock, earlier_calls = self.call, self.clock, repeat(None, self.batch - 1)
+        last_start = start = clock()
+        self.output = None
+        if self.batch > 1:
+            for _ in earlier_calls:
+                call()
+            last_start = clock()
+        self.output = call()
+        end = clock()
+        self.call_seconds = end - last_start
+        return (end - start) / self.batch
+
+    def grow_batch(self, call_s: float) -> bool:
+        """Enlarge the batch if calls of this length leave it too short. Says whether it did."""
+        if self._reset or call_s * self.batch >= SAMPLE_S / 2:
+            return False
+        wanted = int(SAMPLE_S / call_s) if call_s > 0 else 10 * self.batch
+        self.batch = min(wanted, 10 * self.batch)
+        return True
+
+
+def _waiting(run: Callable[[], object], synchronize: Callable[[], None]) -> Callable[[], object]:
+    """Waits after every call. Waiting once per batch would time throughput for short calls only."""
+
+    def call() -> object:
+        output = run()
+        synchronize()
+        return output
+
+    return call

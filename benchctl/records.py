@@ -1,0 +1,125 @@
+"""The frozen data that the rest of benchctl passes around."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+Status = Literal["ok", "skipped", "failed"]
+
+
+def value_text(value: object) -> str:
+    """A parameter's value as one would type it in an override."""
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, separators=(",", ":"), sort_keys=True, ensure_ascii=False)
+
+
+def value_key(value: object) -> str:
+    """Equal for values that mean the same point. 1 and 1.0 do; 1, True and "1" do not."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return json.dumps(value, sort_keys=True)
+
+
+def point_key(point: Mapping[str, object]) -> tuple[tuple[str, str], ...]:
+    return tuple(sorted((axis, value_key(value)) for axis, value in point.items()))
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One point of a suite's grid. `params` includes `backend` and `device`."""
+
+    suite: str
+    params: Mapping[str, Any]
+
+    @property
+    def name(self) -> str:
+        listed = ",".join(f"{axis}={value_text(v)}" for axis, v in self.params.items() if v is not None)
+        return f"{self.suite}[{listed}]" if listed else self.suite
+
+    @cached_property
+    def _key(self) -> object:
+        return self.suite, point_key(self.params)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Case) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+
+@dataclass(frozen=True, slots=True)
+class Peak:
+    """The most memory that one call held beyond what was in use before it, or why that is unknown."""
+
+    peak_extra_bytes: int | None
+    method: str | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Rss:
+    """Bytes resident around each of `samples` consecutive samples, which all read the same."""
+
+    samples: int
+    before: int | None
+    after: int | None
+    peak_before: int | None
+    peak_after: int | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Trial:
+    """One measurement of one case. docs/results.md explains each field; what is unknown is None."""
+
+    case: Case
+    round: int = 0
+    status: Status = "ok"
+    reason: str | None = None
+    traceback: str | None = None
+    process: str | None = None
+    started_s: float | None = None
+    duration_s: float | None = None
+    seconds: float | None = None
+    timer: str | None = None
+    timer_method: str | None = None
+    cache: str | None = None
+    batch: int | None = None
+    samples: Sequence[float] = ()
+    first_call_seconds: float | None = None
+    call_seconds: float | None = None
+    metrics: Mapping[str, Any] = field(default_factory=dict)
+    rss: Sequence[Rss] = ()
+    host_memory: Peak | None = None
+    device_memory: Peak | None = None
+
+    @property
+    def peak(self) -> Peak | None:
+        """The device's on a GPU, and the host's otherwise."""
+        return self.device_memory or self.host_memory
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """Trials in the order in which they ran, and what is known of their circumstances."""
+
+    trials: Sequence[Trial]
+    cases: Sequence[Case] = ()
+    """The planned cases in the grid's order, which tables follow. May be left empty."""
+    config: Mapping[str, Any] = field(default_factory=dict)
+    overrides: Sequence[str] = ()
+    environment: Mapping[str, Any] = field(default_factory=dict)
+    seed: int | None = None
+    complete: bool = True
+    warnings: Sequence[str] = ()
+
+    def by_case(self) -> dict[Case, list[Trial]]:
+        """The trials of each case that has any."""
+        grouped: dict[Case, list[Trial]] = {case: [] for case in self.cases}
+        for trial in self.trials:
+            grouped.setdefault(trial.case, []).append(trial)
+        return {case: trials for case, trials in grouped.items() if trials}

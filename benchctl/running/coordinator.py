@@ -1,0 +1,80 @@
+"""Carries out a plan: round by round, one trial at a time."""
+
+import statistics
+import time
+from collections.abc import Generator
+from contextlib import ExitStack
+from typing import Any
+
+from benchctl.records import Case, Trial
+from benchctl.running.plan import Plan, load, point_of, rounds
+from benchctl.running.settings import Settings
+from benchctl.running.workers import Crew, Reply, Worker
+from benchctl.storage.journal import trial_from_fields
+
+
+def run_trials(settings: Settings, plan: Plan, crew: Crew, seed: int) -> Generator[Trial, None, None]:
+    """Yield each trial as it ends. A case that is skipped once is not tried again."""
+    began = time.monotonic()
+    skipped = set(plan.unavailable)
+    for case, reason in plan.unavailable.items():
+        yield Trial(case=case, status="skipped", reason=reason)
+    for number, order in enumerate(rounds(plan.cases, settings.repeats, seed)):
+        with _Round(settings, plan, crew) as current:
+            for case in order:
+                if case in skipped:
+                    continue
+                started = time.monotonic()
+                reply = current.measure(case)
+                times = {"started_s": started - began, "duration_s": time.monotonic() - started}
+                trial = trial_from_reply(case, reply, round=number, **times)
+                yield trial
+                if trial.status == "skipped":
+                    skipped.add(case)
+                elif trial.status == "failed" and settings.fail_fast:
+                    return
+                # A failure may have left the process broken: its CUDA context, say.
+                if trial.status == "failed" or settings.isolation == "trial":
+                    current.retire(case)
+
+
+def trial_from_reply(case: Case, reply: Reply, **fields: Any) -> Trial:
+    if reply["status"] == "ok":
+        fields["seconds"] = statistics.median(reply["samples"])
+    return trial_from_fields(case, {**reply, **fields})
+
+
+class _Round(ExitStack):
+    """The workers of one round: one for each backend and device at a time."""
+
+    def __init__(self, settings: Settings, plan: Plan, crew: Crew) -> None:
+        super().__init__()
+        self._settings, self._plan, self._crew = settings, plan, crew
+        self._workers: dict[tuple[str, str], Worker] = {}
+
+    def measure(self, case: Case) -> Reply:
+        settings, place = self._settings, _place(case)
+        worker = self._workers.get(place)
+        if worker is None or not worker.alive:
+            worker = self._workers[place] = self.enter_context(self._crew.start())
+            loaded = load(worker, self._crew, settings, *place)
+            if loaded["status"] != "ok":
+                worker.close()
+                return {**loaded, "process": worker.name}
+        reply = worker.ask(
+            "trial",
+            settings.timeout_s,
+            point=point_of(case),
+            convert=case in self._plan.needing_conversion,
+            warmup_s=settings.warmup_s,
+            sampling_s=settings.sampling_s,
+            skip_on_oom=settings.suite.skip_on_oom,
+        )
+        return {**reply, "process": worker.name}
+
+    def retire(self, case: Case) -> None:
+        self._workers.pop(_place(case)).close()
+
+
+def _place(case: Case) -> tuple[str, str]:
+    return case.params["backend"], case.params["device"]

@@ -1,0 +1,32 @@
+"""Makes sure that no worker, and nothing that a worker started, outlives its use.
+
+Workers and their descendants carry a mark in their environment. That finds even those that left
+the process group and lost their parent, and works alike on every system. The warden is a small
+process that waits for the coordinator's end, SIGKILL included, and then kills whatever is marked.
+"""
+
+import os
+import sys
+
+MARK_VARIABLE = "BENCHCTL_WORKER"
+
+
+def kill_marked(mark_prefix: str) -> None:
+    import contextlib
+
+    import psutil
+
+    doomed = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if process.environ().get(MARK_VARIABLE, "").startswith(mark_prefix):
+                doomed += [process, *process.children(recursive=True)]
+    for process in doomed:
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+
+
+def stand_guard() -> None:
+    """The warden's whole life. Its standard input closes when the coordinator ends."""
+    if not os.read(0, 1):  # A byte means that the coordinator has tidied up itself.
+        kill_marked(sys.argv[-1])

@@ -1,0 +1,180 @@
+"""Starts worker processes, talks to them, and makes sure that they end."""
+
+import codecs
+import os
+import queue
+import secrets
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import IO, Any, Self
+
+import benchctl
+from benchctl import channel
+from benchctl.running.warden import MARK_VARIABLE, kill_marked
+
+Reply = dict[str, Any]
+
+_PACKAGE = Path(benchctl.__file__).parent
+_LIVENESS_CHECK_S = 0.25
+_EXIT_GRACE_S = 5.0
+_TAIL_CHARACTERS, _TAIL_LINES = 8_000, 12
+
+
+def _command(python: str, module: str, function: str) -> list[str]:
+    """Runs a function of this very copy of benchctl, out of reach of files in the working directory."""
+    code = (
+        "import sys; sys.path[:] = [sys.argv[1], *filter(None, sys.path)]; import benchctl; del sys.path[0]; "
+        f"from benchctl.{module} import {function}; {function}()"
+    )
+    return [python, "-c", code, str(_PACKAGE.parent)]
+
+
+class Worker:
+    """One process. After `ask` has reported a crash or a timeout, it is dead."""
+
+    def __init__(self, python: str, name: str) -> None:
+        self.name = name
+        self._process = subprocess.Popen(
+            _command(python, "measuring.worker", "serve"),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={**os.environ, MARK_VARIABLE: f"{name}."},
+            start_new_session=True,  # Ctrl-C is the coordinator's to handle.
+        )
+        assert self._process.stdin
+        self._requests = self._process.stdin
+        self._replies: queue.SimpleQueue[Reply | None] = queue.SimpleQueue()
+        self._printed_tail = ""
+        self._ended = False
+        self._readers = [
+            threading.Thread(target=self._read_replies, args=[self._process.stdout], daemon=True),
+            threading.Thread(target=self._relay_prints, args=[self._process.stderr], daemon=True),
+        ]
+        for reader in self._readers:
+            reader.start()
+
+    def ask(self, request: str, timeout_s: float, /, **arguments: Any) -> Reply:
+        """The reply, whose `status` is ok, skipped or failed. The last two come with a `reason`."""
+        with suppress(OSError):  # A worker that has died is reported below.
+            channel.send(self._requests, {"request": request, **arguments})
+        deadline = time.monotonic() + timeout_s
+        while (left_s := deadline - time.monotonic()) > 0:
+            try:
+                if reply := self._replies.get(timeout=min(left_s, _LIVENESS_CHECK_S)):
+                    self._printed_tail = "" if request == "trial" else self._printed_tail
+                    return reply
+            except queue.Empty:
+                # A forked child can hold the pipe open after the worker's death.
+                if self._process.poll() is None:
+                    continue
+            self.close()
+            return self._failure(_cause_of_death(self._process.returncode))
+        self.kill()
+        return self._failure(f"timed out after {timeout_s:g} s; raise timeout= if it needs longer")
+
+    def close(self) -> None:
+        """Let the worker exit by itself, so that exit handlers run, then kill what remains."""
+        with suppress(OSError):
+            self._requests.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_GRACE_S)
+        self.kill()
+
+    def kill(self) -> None:
+        if self._ended:
+            return
+        kill_marked(f"{self.name}.")
+        if sys.platform != "win32":
+            with suppress(OSError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.kill()
+        self._process.wait()
+        with suppress(OSError):
+            self._requests.close()
+        for reader in self._readers:
+            reader.join(timeout=1)
+        self._ended = True
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_kind: object, *_: object) -> None:
+        if error_kind:
+            self.kill()
+        else:
+            self.close()
+
+    def _failure(self, cause: str) -> Reply:
+        noise = (
+            str(_PACKAGE),
+            "Extension modules:",
+            'File "<string>"',
+            "Current thread 0x",
+        )  # faulthandler's
+        lines = [line for line in self._printed_tail.splitlines() if not any(n in line for n in noise)]
+        tail = "\n".join([line for line in lines if line.strip()][-_TAIL_LINES:])
+        return {"status": "failed", "reason": f"{cause}\nIts last output:\n{tail}" if tail else cause}
+
+    def _read_replies(self, stream: IO[bytes]) -> None:
+        with stream:
+            for line in stream:
+                print(line.removesuffix(channel.GREETING).decode(errors="replace"), end="", file=sys.stderr)
+                if line.endswith(channel.GREETING):
+                    break
+            while reply := channel.receive(stream):
+                self._replies.put(reply)
+        self._replies.put(None)
+
+    def _relay_prints(self, stream: IO[bytes]) -> None:
+        decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        with stream:
+            while chunk := os.read(stream.fileno(), 1 << 16):
+                text = decoder.decode(chunk)
+                self._printed_tail = (self._printed_tail + text)[-_TAIL_CHARACTERS:]
+                with suppress(OSError, ValueError):  # The worker must not block because nobody listens.
+                    sys.stderr.write(text)
+
+
+def _cause_of_death(code: int) -> str:
+    if code >= 0:
+        return f"the worker exited with code {code}"
+    name = {member.value: member.name for member in signal.Signals}.get(-code, "a signal")
+    hint = ", perhaps because memory ran out" if name == "SIGKILL" else ""
+    return f"the worker was killed by {name} (signal {-code}){hint}"
+
+
+class Crew:
+    """Starts the workers of one run. Their names all begin with the run's mark."""
+
+    def __init__(self, import_paths: Sequence[str]) -> None:
+        self.import_paths = list(import_paths)
+        self.mark = secrets.token_hex(6)
+        self._serials = count()
+
+    def start(self) -> Worker:
+        return Worker(sys.executable, f"{self.mark}-{next(self._serials)}")
+
+
+@contextmanager
+def guarded_crew(import_paths: Sequence[str]) -> Iterator[Crew]:
+    crew = Crew(import_paths)
+    command = [*_command(sys.executable, "running.warden", "stand_guard"), crew.mark]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, bufsize=0, start_new_session=True
+    ) as warden:
+        yield crew
+        with suppress(OSError):
+            assert warden.stdin
+            warden.stdin.write(b".")

@@ -1,0 +1,1 @@
+"""The result folder: manifest, journal and environment."""

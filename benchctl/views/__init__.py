@@ -1,0 +1,1 @@
+"""Turns summaries and verdicts into text."""

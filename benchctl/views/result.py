@@ -1,0 +1,94 @@
+"""One result, as a table and as JSON."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from benchctl.analysis.circumstances import device_facts
+from benchctl.analysis.estimate import Estimate
+from benchctl.analysis.summary import Summary, figure_names
+from benchctl.records import Case, Run
+from benchctl.views import units
+from benchctl.views.table import Column, Table, label, reasons_with_cases
+
+Speedups = Mapping[Case, Estimate] | None
+
+STATUS_STYLES = {"failed": "bold red", "skipped": "dim"}
+_NO_SPEEDUP = Estimate(None)
+
+
+def result_table(run: Run, summaries: Sequence[Summary], metric: str, speedups: Speedups = None) -> Table:
+    labels = label([(summary.case.suite, summary.case.params) for summary in summaries])
+    columns = [
+        *labels.columns,
+        Column("time" if metric == "seconds" else metric, _figures(summaries, metric), is_numeric=True),
+        Column("spread", [units.percent(summary.spread(metric)) for summary in summaries], is_numeric=True),
+    ]
+    if speedups is not None:
+        estimates = [speedups.get(summary.case, _NO_SPEEDUP) for summary in summaries]
+        columns.append(Column("speed-up", [units.ratio(e.ratio) for e in estimates], is_numeric=True))
+        columns.append(Column("95% interval", [units.interval(e.interval) for e in estimates], True))
+    counts = {len(summary.good_trials) for summary in summaries if summary.status != "skipped"}
+    if len(counts) > 1:
+        columns.append(Column("trials", [str(len(summary.good_trials)) for summary in summaries], True))
+    for name in figure_names(summaries):
+        if name not in (metric, "seconds", "first_call_seconds"):
+            heading = "memory" if name == "peak_extra_bytes" else name
+            columns.append(Column(heading, _figures(summaries, name), is_numeric=True, is_optional=True))
+    if any(summary.status != "ok" for summary in summaries):
+        statuses = ["" if summary.status == "ok" else summary.status for summary in summaries]
+        columns.append(Column("status", statuses, styles=STATUS_STYLES))
+    reasons = [f"{s.status}: {s.reason}" if s.status != "ok" else None for s in summaries]
+    unknown_peaks = [f"memory is unknown: {s.peak_reason}" if s.peak_reason else None for s in summaries]
+    return Table(
+        above=[line for line in (labels.title, _circumstances(run, summaries, counts)) if line],
+        columns=columns,
+        below=reasons_with_cases(labels, reasons) + reasons_with_cases(labels, unknown_peaks),
+    )
+
+
+def _figures(summaries: Sequence[Summary], metric: str) -> list[str]:
+    return [units.figure(summary.value(metric), metric) for summary in summaries]
+
+
+def _circumstances(run: Run, summaries: Sequence[Summary], trial_counts: set[int]) -> str:
+    measured = [summary for summary in summaries if summary.good_trials]
+    models = (device_facts(run, summary).get("model") or run.environment.get("cpu") for summary in measured)
+    parts = [str(model) for model in dict.fromkeys(filter(None, models))]
+    parts += [f"{timer} time" for timer in dict.fromkeys(summary.timer for summary in measured) if timer]
+    if measured and len(trial_counts) == 1:
+        parts.append(f"median of {units.counted(min(trial_counts), 'trial')}")
+    return ", ".join(parts)
+
+
+def own_table(rows: Sequence[Mapping[str, object]]) -> Table:
+    """The rows that a Format's `summary` returned."""
+    headings = dict.fromkeys(heading for row in rows for heading in row)
+    return Table([], [Column(heading, [str(row.get(heading, "")) for row in rows]) for heading in headings])
+
+
+def result_json(
+    summaries: Sequence[Summary], metric: str, speedups: Speedups, warnings: Sequence[str]
+) -> dict[str, Any]:
+    cases = [_case_json(summary, metric, speedups) for summary in summaries]
+    return {"metric": metric, "cases": cases, "warnings": list(warnings)}
+
+
+def _case_json(summary: Summary, metric: str, speedups: Speedups) -> dict[str, Any]:
+    record: dict[str, Any] = {
+        "name": summary.case.name,
+        "params": dict(summary.case.params),
+        "status": summary.status,
+        "reason": summary.reason,
+        "seconds": summary.value("seconds"),
+        "timer": summary.timer,
+        "trials": len(summary.good_trials),
+        "value": summary.value(metric),
+        "spread": summary.spread(metric),
+        "peak_extra_bytes": summary.value("peak_extra_bytes"),
+        "peak_reason": summary.peak_reason,
+        "metrics": dict(summary.metrics),
+    }
+    if speedups is not None:
+        estimate = speedups.get(summary.case, _NO_SPEEDUP)
+        record |= {"speedup": estimate.ratio, "speedup_interval": estimate.interval}
+    return record

@@ -1,0 +1,52 @@
+"""Numbers as people read them."""
+
+import math
+
+UNKNOWN = "-"
+_TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9))
+_BYTE_UNITS = (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3))
+
+
+def three_digits(value: float) -> str:
+    rounded = float(f"{value:.3g}")
+    if rounded == 0:
+        return "0"
+    return f"{rounded:.{max(0, 2 - math.floor(math.log10(abs(rounded))))}f}"
+
+
+def _scaled(value: float, units: tuple[tuple[str, float], ...]) -> str:
+    unit, size = next((found for found in units if abs(value) >= 0.9995 * found[1]), units[-1])
+    return f"{three_digits(value / size)} {unit}"
+
+
+def duration(seconds: float) -> str:
+    return _scaled(seconds, _TIME_UNITS)
+
+
+def figure(value: float | None, metric: str) -> str:
+    """The metric's name gives its unit."""
+    if value is None:
+        return UNKNOWN
+    if metric.endswith("seconds"):
+        return duration(value)
+    if metric.endswith("bytes"):
+        return _scaled(value, _BYTE_UNITS) if abs(value) >= 1000 else f"{value:.0f} B"
+    return f"{value:.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:.6g}"
+
+
+def ratio(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    return f"{value:.3f}" if 0.1 <= value < 2 else f"{value:.3g}" if value >= 1e4 else three_digits(value)
+
+
+def interval(bounds: tuple[float, float] | None) -> str:
+    return f"[{ratio(bounds[0])}, {ratio(bounds[1])}]" if bounds else UNKNOWN
+
+
+def percent(share: float | None) -> str:
+    return UNKNOWN if share is None else f"{share:.1%}" if abs(share) < 0.0995 else f"{share:.0%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

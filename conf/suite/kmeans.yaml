@@ -1,0 +1,29 @@
+name: kmeans
+description: Lloyd's algorithm in float32, as two portable schedules and a fused CUDA kernel
+_target_: benchctl_suites.kmeans.workload.KMeans
+document: benchctl_suites.kmeans.document.KMeansDocument
+backends: [torch, cupy, numpy]
+default_backends: [torch, cupy, numpy]
+isolation: round
+
+grid:
+  task: null
+  data: null  # a .npy file of your own, in place of a task
+  n: null
+  k: null
+  variant: [current, portable-tuned, fused]
+
+sizes:
+  small:
+    - {task: k100-d32, n: 20000}
+    - {task: k550-d6, n: 8000}
+    - {task: k3000-d2, n: 4000}
+    - {data: "*"}
+  full:
+    - {task: k100-d32, n: 1500000}
+    - {task: k550-d6, n: 525000}
+    - {task: k3000-d2, n: 135000}
+    - {data: "*"}
+
+exclude:
+  - {backend: numpy, variant: fused}

@@ -1,0 +1,1 @@
+"""The built-in suites. Installs as benchctl_suites."""

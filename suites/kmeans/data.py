@@ -1,0 +1,60 @@
+"""The points to cluster, and the centres to start from."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .tasks import TASKS
+
+Points = NDArray[np.float32]
+
+_BLOB_BLOCK_ROWS = 8192
+_BLOB_GRID_STEP = np.float32(0.05)
+
+
+@lru_cache(maxsize=len(TASKS))  # A round's trials share a process, and drawing takes longer than fitting.
+def generate(task_name: str, n: int) -> Points:
+    task = TASKS[task_name]
+    rng = np.random.default_rng(task.seed)
+    if not task.blobs:
+        return rng.standard_normal((n, task.d)).astype(np.float32)
+    means = 4 * rng.standard_normal((task.blobs, task.d)).astype(np.float32)
+    blocks = []
+    for start in range(0, n, _BLOB_BLOCK_ROWS):
+        rows = min(_BLOB_BLOCK_ROWS, n - start)
+        noise = rng.standard_normal((rows, task.d)).astype(np.float32)
+        blocks.append(noise + means[rng.integers(task.blobs, size=rows)])
+    return np.asarray(np.round(np.concatenate(blocks) / _BLOB_GRID_STEP) * _BLOB_GRID_STEP, np.float32)
+
+
+def load(path: Path, n: int | None) -> Points:
+    """The first `n` rows of a .npy file, or all of them. A vector is one feature."""
+    with path.expanduser().open("rb") as file:
+        if file.read(6) != np.lib.format.MAGIC_PREFIX:
+            raise ValueError(f"{path} is not a .npy file; write one with numpy.save")
+    try:
+        stored = np.load(path.expanduser(), mmap_mode="r")
+    except (ValueError, EOFError) as error:
+        raise ValueError(f"{path} is damaged, or holds Python objects: {error}") from error
+    if stored.ndim not in (1, 2) or stored.size == 0 or stored.dtype.kind not in "fiub":
+        raise ValueError(
+            f"{path} must hold real numbers, a row per point; it has {stored.dtype} {stored.shape}"
+        )
+    if n is not None and n > len(stored):
+        raise ValueError(f"n is {n}, and {path} has only {len(stored)} rows")
+    with np.errstate(over="ignore", invalid="ignore"):
+        points = np.array(stored[:n].reshape(len(stored[:n]), -1), np.float32, order="C")
+        usable = np.isfinite(4 * np.square(points).sum(axis=1))
+    if not usable.all():
+        raise ValueError(
+            f"row {usable.argmin()} of {path} has NaN, infinity, or a value too large for float32"
+        )
+    return points
+
+
+def initial_centres(points: Points, k: int) -> Points:
+    if k > len(points):
+        raise ValueError(f"k = {k} centres need as many points, and n is {len(points)}")
+    return points[np.random.default_rng(0).choice(len(points), k, replace=False)]

@@ -1,0 +1,98 @@
+"""kmeans.json: a row for each trial, sorted by task, backend, variant and repeat."""
+
+import json
+import math
+import re
+from typing import Any
+
+from benchctl import Case, Peak, Run, Trial
+
+from .tasks import TASKS
+
+_NUMBER = (int, float)
+_ROW_TYPES: dict[str, tuple[type, ...]] = {
+    "task": (str,),
+    "backend": (str,),
+    "variant": (str,),
+    "repeat": (int,),
+    "seconds": _NUMBER,
+    "peak_extra_bytes": (int, type(None)),
+    "inertia": _NUMBER,
+    "n_iter": (int,),
+}
+
+
+class KMeansDocument:
+    file_name = "kmeans.json"
+
+    def write(self, run: Run) -> str:
+        places = {(trial.case.params["backend"], trial.case.params["device"]) for trial in run.trials}
+        names_device = len(places) > len({backend for backend, _ in places})
+        rows = [_row(trial, names_device) for trial in run.trials]
+        rows.sort(key=lambda row: (row["task"], row["backend"], row["variant"], row["repeat"]))
+        return json.dumps(rows, indent=1, allow_nan=False) + "\n"
+
+    def recognise(self, text: str) -> bool:
+        return text.lstrip().startswith("[") and all(f'"{key}"' in text for key in ("task", "inertia"))
+
+    def read(self, text: str) -> Run:
+        trials = [_trial(number, row) for number, row in enumerate(json.loads(text), start=1)]
+        seen = set()
+        for trial in trials:
+            if (trial.case, trial.round) in seen:  # It would pass for one more process.
+                raise ValueError(f"repeat {trial.round} of {trial.case.name} is there twice")
+            seen.add((trial.case, trial.round))
+        return Run(trials=trials)
+
+
+def _row(trial: Trial, names_device: bool) -> dict[str, Any]:
+    params = trial.case.params
+    return {
+        "task": _task_label(params),
+        "backend": params["backend"] + (f"@{params['device']}" if names_device else ""),
+        "variant": params["variant"],
+        "repeat": trial.round,
+        "seconds": trial.seconds,
+        "peak_extra_bytes": trial.peak.peak_extra_bytes if trial.peak else None,
+        "inertia": float(trial.metrics["inertia"]),
+        "n_iter": trial.metrics["n_iter"],
+    }
+
+
+def _task_label(params: Any) -> str:
+    """A size other than the task's own gets a suffix, so that different sizes are never compared."""
+    label, task = params.get("task") or params["data"], TASKS.get(params.get("task"))
+    if params.get("k") is not None:
+        label += f"-k{params['k']}"
+    if params.get("n") not in (None, task and task.n):
+        label += f"-n{params['n']}"
+    return str(label)
+
+
+def _task_params(label: str) -> dict[str, Any]:
+    parts = re.fullmatch(r"(.*?)(?:-k(\d+))?(?:-n(\d+))?", label, re.DOTALL)
+    assert parts
+    name, k, n = parts[1], parts[2] and int(parts[2]), parts[3] and int(parts[3])
+    params = {"task": name, "n": n or TASKS[name].n} if name in TASKS else {"data": name, "n": n}
+    return {axis: value for axis, value in {**params, "k": k}.items() if value is not None}
+
+
+def _trial(number: int, row: Any) -> Trial:
+    for key, types in _ROW_TYPES.items():
+        if not isinstance(row, dict) or (key not in row and type(None) not in types):
+            raise ValueError(f"row {number} has no {key}")
+        value = row.get(key)
+        if type(value) not in types or (isinstance(value, _NUMBER) and not 0 <= value < math.inf):
+            raise ValueError(f"row {number} has {value!r:.40} as its {key}")
+    backend, _, device = row["backend"].partition("@")
+    params = {**_task_params(row["task"]), "variant": row["variant"], "backend": backend}
+    # The document does not say where torch ran, so its peak may be the device's or the host's.
+    peak = Peak(row.get("peak_extra_bytes"))
+    return Trial(
+        case=Case("kmeans", {**params, "device": device or None}),
+        round=row["repeat"],
+        seconds=float(row["seconds"]),
+        metrics={"inertia": row["inertia"], "n_iter": row["n_iter"]},
+        host_memory=None if backend == "cupy" else peak,
+        device_memory=peak if backend == "cupy" else None,
+    )

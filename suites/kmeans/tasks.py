@@ -1,0 +1,25 @@
+"""The three tasks. The document reads them too, so this file imports no array library."""
+
+from dataclasses import dataclass
+
+MOST_ITERATIONS = 12
+SHIFT_TOLERANCE = 1e-8
+"""A fit stops once the centres' summed squared shift is at most this times the features' mean variance."""
+
+
+@dataclass(frozen=True)
+class Task:
+    n: int
+    d: int
+    k: int
+    seed: int
+    known_inertias: dict[int, tuple[float, float]]
+    """By number of points: the right inertia, and the relative tolerance that rounding needs."""
+    blobs: int = 0
+
+
+TASKS = {
+    "k100-d32": Task(1_500_000, 32, 100, 103, {1_500_000: (38_872_328, 1e-5)}),
+    "k550-d6": Task(525_000, 6, 550, 104, {525_000: (539_645, 3e-5)}),
+    "k3000-d2": Task(135_000, 2, 3000, 105, {135_000: (3_472.7, 5e-3)}, blobs=300),
+}

@@ -1,0 +1,73 @@
+"""The k-means workload: one whole fit, with the data already on the device."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from benchctl import Backend
+
+from . import portable, reference
+from .data import generate, initial_centres, load
+from .fit import Fit
+from .fused import FusedFit
+from .tasks import TASKS
+
+
+@dataclass
+class KMeans:
+    variant: Literal["current", "portable-tuned", "fused"]
+    task: Literal["k100-d32", "k550-d6", "k3000-d2"] | None = None
+    data: Path | None = None
+    n: int | None = None
+    k: int | None = None
+
+    def __post_init__(self) -> None:
+        if (self.task is None) == (self.data is None):
+            raise ValueError("set either suite.grid.task or suite.grid.data")
+        if self.data and self.k is None:
+            raise ValueError("data of your own needs the number of clusters: set suite.grid.k")
+        for axis, value in (("n", self.n), ("k", self.k)):
+            if value is not None and value < 1:
+                raise ValueError(f"{axis} must be at least 1, not {value}")
+
+    def setup(self, backend: Backend) -> None:
+        self._known_inertia = None
+        if self.task:
+            task = TASKS[self.task]
+            self._host_points, k = generate(self.task, self.n or task.n), self.k or task.k
+            if k == task.k:
+                self._known_inertia = task.known_inertias.get(len(self._host_points))
+        else:
+            assert self.data and self.k
+            self._host_points, k = load(self.data, self.n), self.k
+        self._fit: Callable[[Any, Any], Fit] = (
+            FusedFit(self._host_points.shape[1], k, backend.device)
+            if self.variant == "fused"
+            else partial(portable.fit, schedule=portable.SCHEDULES[self.variant])
+        )
+        place = {}
+        if backend.name == "torch":
+            backend.xp.set_float32_matmul_precision("highest")  # No TF32.
+            place = {"device": backend.device}
+        self._points = backend.xp.asarray(self._host_points, **place)
+        self._initial = backend.xp.asarray(initial_centres(self._host_points, k), **place)
+
+    def run(self) -> Fit:
+        return self._fit(self._points, self._initial)
+
+    def check(self, output: Fit) -> None:
+        arrays = {name: _on_host(getattr(output, name)) for name in ("labels", "centres_before", "centres")}
+        reference.check(self._host_points, replace(output, **arrays), self._known_inertia)
+
+    def metrics(self, output: Fit) -> dict[str, float]:
+        return {"inertia": output.inertia, "n_iter": output.n_iter}
+
+
+def _on_host(array: Any) -> Any:
+    return np.asarray(
+        array.cpu() if hasattr(array, "cpu") else array.get() if hasattr(array, "get") else array
+    )
