@@ -19,6 +19,7 @@
 typedef long long Index;
 constexpr int TILE = THREADS * POINTS;
 constexpr int SUMS_ROW = D + 1;  // A cluster's sum, then its count.
+constexpr int CENTRES_UNROLLED = D > 16 ? 2 : 4;
 
 // Slots of `state`, which starts as zeros. SHIFTS + i is the summed squared shift of iteration i.
 constexpr int INERTIA = 0, SETTLED_SHIFT = 1, SHIFTS = 2;
@@ -113,7 +114,7 @@ __device__ void nearest(const float* __restrict__ x, Index n, Index first, const
         for (int i = threadIdx.x; i < count * (ROW / 4); i += THREADS)
             staged[i] = ((const float4*)table)[(Index)start * (ROW / 4) + i];
         __syncthreads();
-#pragma unroll(D > 16 ? 2 : 4)
+#pragma unroll CENTRES_UNROLLED
         for (int j = 0; j < count; ++j) {
             __align__(16) float row[ROW];
 #pragma unroll
