@@ -1,0 +1,1 @@
+"""A JSON Schema for each file of a result folder."""
