@@ -82,20 +82,24 @@ class Trial:
     reason: str | None = None
     traceback: str | None = None
     process: str | None = None
+    pair: str | None = None
     started_s: float | None = None
     duration_s: float | None = None
     seconds: float | None = None
     timer: str | None = None
     timer_method: str | None = None
+    timer_note: str | None = None
     cache: str | None = None
     batch: int | None = None
     samples: Sequence[float] = ()
+    wall_seconds: float | None = None
     first_call_seconds: float | None = None
     call_seconds: float | None = None
     metrics: Mapping[str, Any] = field(default_factory=dict)
     rss: Sequence[Rss] = ()
     host_memory: Peak | None = None
     device_memory: Peak | None = None
+    conditions: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def peak(self) -> Peak | None:

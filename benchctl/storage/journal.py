@@ -12,11 +12,11 @@ from benchctl.records import Case, Peak, Rss, Trial
 
 _FIELDS = [field.name for field in dataclasses.fields(Trial) if field.name != "case"]
 _NUMBER = (int, float)
+# Every other field is text.
 _TYPES: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(("reason", "traceback", "process", "timer", "timer_method", "cache"), (str,)),
-    **dict.fromkeys(("started_s", "duration_s", "seconds", "first_call_seconds", "call_seconds"), _NUMBER),
+    **{name: _NUMBER for name in _FIELDS if name.endswith(("_s", "seconds"))},
     **dict.fromkeys(("round", "batch"), (int,)),
-    **dict.fromkeys(("metrics", "host_memory", "device_memory"), (dict,)),
+    **dict.fromkeys(("metrics", "host_memory", "device_memory", "conditions"), (dict,)),
     **dict.fromkeys(("samples", "rss"), (list,)),
 }
 
