@@ -26,3 +26,8 @@ class CpuBackend:
 
     def synchronize(self) -> None:
         pass
+
+    def ceilings(self) -> dict[str, float]:
+        from benchctl.backends.ceilings import host_ceilings
+
+        return host_ceilings()

@@ -1,8 +1,25 @@
 """What the backends that run on CUDA share."""
 
 import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
+from benchctl.backends.cupti import CuptiTimer, tracing
+from benchctl.backends.events import EventTimer, Stream
 from benchctl.errors import Skip
+
+# The L2 cache does not evict strictly by age, so a write of its own size would leave lines behind.
+FLUSH_BYTES_PER_CACHE_BYTE = 4
+
+
+@contextmanager
+def best_timer(stream: Stream, synchronize: Callable[[], None]) -> Iterator[CuptiTimer | EventTimer]:
+    with ExitStack() as stack:
+        try:
+            timer: CuptiTimer | EventTimer = stack.enter_context(tracing(synchronize))
+        except Skip as refusal:
+            timer = EventTimer(stream, synchronize, str(refusal))
+        yield timer
 
 
 def device_index(backend: str, device: str, visible_count: int, device_kinds: str = "cuda, cuda:N") -> int:

@@ -1,11 +1,16 @@
 """CuPy on a CUDA GPU."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from benchctl.backends.cuda import device_index
+from benchctl.backends.ceilings import gpu_ceilings
+from benchctl.backends.cuda import FLUSH_BYTES_PER_CACHE_BYTE, best_timer, device_index
 from benchctl.backends.extras import require
+from benchctl.backends.nvml import ManagedCard
 
 
 class CupyBackend:
@@ -21,6 +26,10 @@ class CupyBackend:
         self._card.use()
         self.device = f"cuda:{self._card.id}"
         self.synchronize: Callable[[], None] = self._card.synchronize
+        self._properties = cupy.cuda.runtime.getDeviceProperties(self._card.id)
+        self._uuid = f"GPU-{UUID(bytes=self._properties['uuid'][:16])}"
+        self._managed = ManagedCard(self._uuid)
+        self._flush_buffer: Any = None
 
     @property
     def xp(self) -> Any:
@@ -29,18 +38,33 @@ class CupyBackend:
         return array_api_compat.cupy
 
     def describe(self) -> dict[str, Any]:
-        runtime = self._cupy.cuda.runtime
-        card = runtime.getDeviceProperties(self._card.id)
-        major, rest = divmod(runtime.runtimeGetVersion(), 1000)
+        card = self._properties
+        major, rest = divmod(self._cupy.cuda.runtime.runtimeGetVersion(), 1000)
         return {
             "libraries": {"cupy": self._cupy.__version__},
             "model": card["name"].decode(),
-            "uuid": f"GPU-{UUID(bytes=card['uuid'][:16])}",
+            "uuid": self._uuid,
             "capability": f"{card['major']}.{card['minor']}",
             "multiprocessors": card["multiProcessorCount"],
             "memory_bytes": card["totalGlobalMem"],
             "cuda": f"{major}.{rest // 10}",
+            **self._managed.facts(),
         }
+
+    def throttling(self) -> list[str]:
+        return self._managed.throttling()
+
+    def device_timer(self) -> AbstractContextManager[Any]:
+        return best_timer(_CurrentStream(self._cupy), self.synchronize)
+
+    def flush_cache(self) -> None:
+        size = FLUSH_BYTES_PER_CACHE_BYTE * self._properties["l2CacheSize"]
+        if self._flush_buffer is None:
+            self._flush_buffer = self._cupy.empty(size // 4, "int32")
+        self._flush_buffer.fill(1)
+
+    def ceilings(self) -> dict[str, float]:
+        return gpu_ceilings(lambda n: self._cupy.random.random(n, "float32"), self.synchronize)
 
     def peak_extra_bytes(self, call: Callable[[], None]) -> tuple[int, str]:
         in_use = peak = 0
@@ -64,4 +88,23 @@ class CupyBackend:
         return peak, "CuPy memory pool hooks"
 
     def release(self) -> None:
+        self._flush_buffer = None
         self._cupy.get_default_memory_pool().free_all_blocks()
+
+
+class _CurrentStream:
+    def __init__(self, cupy: Any) -> None:
+        self._cupy = cupy
+
+    @cached_property
+    def _stall(self) -> Any:
+        return self._cupy.RawKernel(Path(__file__).with_name("stall.cu").read_text(), "stall")
+
+    def stall(self, cycles: int) -> None:
+        self._stall((1,), (1,), (self._cupy.int64(cycles),))
+
+    def record(self) -> Any:
+        return self._cupy.cuda.get_current_stream().record(self._cupy.cuda.Event())
+
+    def elapsed_s(self, start: Any, end: Any) -> float:
+        return float(self._cupy.cuda.get_elapsed_time(start, end)) / 1e3

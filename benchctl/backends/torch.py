@@ -1,10 +1,13 @@
 """PyTorch on a CPU, a CUDA GPU or an Apple GPU."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
-from benchctl.backends.cuda import device_index
+from benchctl.backends.ceilings import gpu_ceilings, host_ceilings
+from benchctl.backends.cuda import FLUSH_BYTES_PER_CACHE_BYTE, best_timer, device_index
 from benchctl.backends.extras import require
+from benchctl.backends.nvml import ManagedCard
 from benchctl.errors import Skip
 from benchctl.polling import highest_during
 
@@ -17,6 +20,8 @@ class TorchBackend:
         device = device or self._best_device()
         # Bound once, because it is called inside every timed region.
         self.synchronize: Callable[[], None] = lambda: None
+        self._card: Any = None
+        self._flush_buffer: Any = None
         if device == "mps":
             if not torch.backends.mps.is_available():
                 raise Skip("backend torch finds no Apple GPU (device=mps) on this machine")
@@ -26,6 +31,8 @@ class TorchBackend:
             torch.cuda.set_device(index)
             device = f"cuda:{index}"
             self.synchronize = lambda: torch.cuda.synchronize(index)
+            self._card = torch.cuda.get_device_properties(index)
+            self._managed = ManagedCard(f"GPU-{self._card.uuid}")
         self.device = device
         self.asynchronous = device != "cpu"
 
@@ -47,7 +54,7 @@ class TorchBackend:
             return facts
         if self.device == "mps":
             return {**facts, "model": torch.backends.mps.get_name()}
-        card = torch.cuda.get_device_properties(self.device)
+        card = self._card
         return {
             **facts,
             "model": card.name,
@@ -56,7 +63,32 @@ class TorchBackend:
             "multiprocessors": card.multi_processor_count,
             "memory_bytes": card.total_memory,
             "cuda": torch.version.cuda,
+            **self._managed.facts(),
         }
+
+    def throttling(self) -> list[str]:
+        self._require_cuda("throttling is known")
+        return self._managed.throttling()
+
+    def device_timer(self) -> AbstractContextManager[Any]:
+        self._require_cuda("torch has a device timer")
+        return best_timer(_CurrentStream(self._torch.cuda), self.synchronize)
+
+    def flush_cache(self) -> None:
+        self._require_cuda("the cache can be flushed")
+        if self._flush_buffer is None:
+            size = FLUSH_BYTES_PER_CACHE_BYTE * self._card.L2_cache_size
+            self._flush_buffer = self._torch.empty(size // 4, dtype=self._torch.int32, device=self.device)
+        self._flush_buffer.fill_(1)
+
+    def _require_cuda(self, what: str) -> None:
+        if self._card is None:
+            raise Skip(f"{what} on CUDA only, not on {self.device}")
+
+    def ceilings(self) -> dict[str, float]:
+        if self.device == "cpu":
+            return host_ceilings()
+        return gpu_ceilings(lambda n: self._torch.rand(n, device=self.device), self.synchronize)
 
     def peak_extra_bytes(self, call: Callable[[], None]) -> tuple[int, str]:
         if self.device == "mps":  # Its allocator keeps no peak.
@@ -70,7 +102,24 @@ class TorchBackend:
         return cuda.max_memory_allocated(self.device) - before, "torch.cuda allocator peak"
 
     def release(self) -> None:
+        self._flush_buffer = None
         if self.device == "mps":
             self._torch.mps.empty_cache()
         elif self.device != "cpu":
             self._torch.cuda.empty_cache()
+
+
+class _CurrentStream:
+    def __init__(self, cuda: Any) -> None:
+        self._cuda = cuda
+
+    def stall(self, cycles: int) -> None:
+        self._cuda._sleep(cycles)
+
+    def record(self) -> Any:
+        event = self._cuda.Event(enable_timing=True)
+        event.record()
+        return event
+
+    def elapsed_s(self, start: Any, end: Any) -> float:
+        return float(start.elapsed_time(end)) / 1e3

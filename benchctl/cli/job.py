@@ -17,8 +17,9 @@ from benchctl.errors import UsageError, describe
 from benchctl.formats.folders import read_folder
 from benchctl.plugins import load_format
 from benchctl.records import Run
+from benchctl.running.ceilings import gives_rates, with_ceilings
 from benchctl.running.coordinator import run_trials
-from benchctl.running.plan import Plan, make_plan
+from benchctl.running.plan import Plan, make_plan, place_of
 from benchctl.running.settings import Settings, parse_settings
 from benchctl.running.workers import guarded_crew
 from benchctl.storage import environment
@@ -68,6 +69,7 @@ class Job:
                 trials=(), cases=plan.cases, config=config, overrides=overrides, environment=facts, seed=seed
             )
             writer, failed = RunWriter(out, run), False
+            rated_places: set[tuple[str, str]] = set()
             try:
                 with (
                     RunProgress(settings.suite.name + title, plan.cases, settings.repeats) as progress,
@@ -77,9 +79,10 @@ class Job:
                         writer.append(trial)
                         progress.record(trial)
                         failed |= trial.status == "failed"
+                        rated_places.update([place_of(trial.case)] if gives_rates(trial) else ())
                 self.stopped = failed and settings.fail_fast
                 if not self.stopped:
-                    writer.mark_complete()
+                    writer.mark_complete(environment=with_ceilings(facts, rated_places, crew))
             except KeyboardInterrupt:
                 say(f"The finished trials are in {writer.folder}")
                 raise

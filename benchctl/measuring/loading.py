@@ -29,6 +29,17 @@ def add_import_paths(paths: list[str]) -> None:
     loader.set_data = write_unless_users
 
 
+def pad_heap() -> list[bytes]:
+    """Shift where later objects will lie, by a random amount in each of the allocator's size classes.
+
+    An edit with no effect can move objects across cache lines, by the same amount in every process.
+    Padding turns that bias into noise between processes, which the interval accounts for.
+    """
+    *counts, high, low = os.urandom(32)
+    small = [bytes(16 * size_class + 1) for size_class, count in enumerate(counts) for _ in range(count // 4)]
+    return [*small, bytes(512 + 256 * high + low)]
+
+
 def resolve(target: str) -> Any:
     """The object that `package.module.Name` or `package.module:Name` names."""
     module_name, _, name = target.rpartition(":" if ":" in target else ".")

@@ -21,6 +21,10 @@ class Sampler:
         self.output: object = None
         self.call_seconds = 0.0
         """The own time of the call that gave `output`."""
+        self.flush_cache: Callable[[], None] | None = None
+        self.device_timer: Any = None
+        """While this is set, it gives the times in place of the clock."""
+        self._run = workload.run
         self._reset = getattr(workload, "reset", None)
         self._synchronize = backend.synchronize
         waits = getattr(backend, "asynchronous", True)
@@ -29,6 +33,9 @@ class Sampler:
     def prepare(self) -> None:
         if self._reset:
             self._reset()
+        if self.flush_cache:
+            self._synchronize()  # A reset on another stream could refill the cache.
+            self.flush_cache()
         self._synchronize()
 
     def sample(self) -> float:
@@ -41,6 +48,8 @@ class Sampler:
         The batch begins by freeing the last output, so that each call pays for one whatever the batch
         size. Otherwise two sides that landed on different batch sizes would differ for no reason.
         """
+        if self.device_timer:
+            return self._time_on_device()
         call, clock, earlier_calls = self.call, self.clock, repeat(None, self.batch - 1)
         last_start = start = clock()
         self.output = None
@@ -53,9 +62,21 @@ class Sampler:
         self.call_seconds = end - last_start
         return (end - start) / self.batch
 
+    def _time_on_device(self) -> float:
+        def call() -> None:
+            self.output = self._run()
+
+        self.output = None
+        self.call_seconds = float(self.device_timer.time(call))
+        return self.call_seconds
+
+    @property
+    def can_batch(self) -> bool:
+        return not (self._reset or self.flush_cache or self.device_timer)
+
     def grow_batch(self, call_s: float) -> bool:
         """Enlarge the batch if calls of this length leave it too short. Says whether it did."""
-        if self._reset or call_s * self.batch >= SAMPLE_S / 2:
+        if not self.can_batch or call_s * self.batch >= SAMPLE_S / 2:
             return False
         wanted = int(SAMPLE_S / call_s) if call_s > 0 else 10 * self.batch
         self.batch = min(wanted, 10 * self.batch)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import gc
 import time
-from itertools import groupby
 
-from benchctl.errors import Skip, UsageError, describe
+from benchctl.errors import Skip, describe
+from benchctl.measuring import outputs
 from benchctl.measuring.memory import host_memory, peak_of
-from benchctl.measuring.plain import plain
-from benchctl.measuring.sampler import SAMPLE_S, Sampler
+from benchctl.measuring.sampler import Sampler
+from benchctl.measuring.series import Series
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,11 +17,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     Record = dict[str, Any]
-
-_FEWEST_SAMPLES = 3
-# Calls so slow that the fewest samples would overrun the sampling time this many times get fewer.
-# Rounds, not samples, are what an interval rests on.
-_OVERRUN = 4
 
 
 def run_trial(
@@ -31,44 +26,58 @@ def run_trial(
     sampling_s: float,
     skip_on_oom: bool = False,
     clock: Callable[[], float] = time.perf_counter,
+    timer: str = "wall",
+    cache: str = "warm",
 ) -> Record:
     with Measurement(backend, skip_on_oom, clock) as measurement:
-        measurement.set_up(build)
+        measurement.set_up(build, cache)
         measurement.warm_up(warmup_s)
-        measurement.sample_for(sampling_s)
+        measurement.begin_samples(timer, sampling_s, with_probe=True).sample_for(sampling_s)
         return measurement.finish()
 
 
 class Measurement:
     """One trial in progress. Leaving the `with` block tears the workload down."""
 
-    _sampler: Sampler
+    sampler: Sampler
 
     def __init__(self, backend: Any, skip_on_oom: bool, clock: Callable[[], float]) -> None:
         self._backend, self._skip_on_oom, self._clock = backend, skip_on_oom, clock
         self._workload: Any = None
+        self._series: Series | None = None
         self._phase = "setup"
-        self._record: Record = {"timer": "wall", "timer_method": "perf_counter", "cache": "warm"}
-        self._samples: list[float] = []
-        self._rss: list[tuple[int | None, ...]] = []
+        self._record: Record = {"cache": "warm"}
+        self._notes: list[str] = []
 
-    def set_up(self, build: Callable[[], Any]) -> None:
+    def set_up(self, build: Callable[[], Any], cache: str) -> None:
         self._workload = build()
         self._workload.setup(self._backend)
         self._phase = "run"
-        self._sampler = Sampler(self._workload, self._backend, self._clock)
-        self._record["first_call_seconds"] = self._sampler.sample()
-        _refuse_deferred(self._sampler.output)
+        self.sampler = Sampler(self._workload, self._backend, self._clock)
+        if cache == "flushed":
+            self._start_flushing()
+        self._record["first_call_seconds"] = self.sampler.sample()
+        outputs.refuse_deferred(self.sampler.output)
+
+    def _start_flushing(self) -> None:
+        try:
+            if not hasattr(self._backend, "flush_cache"):
+                raise Skip(f"backend {self._backend.name} cannot flush it")
+            self._backend.flush_cache()
+        except Skip as refusal:
+            self._notes.append(f"the cache stayed warm: {refusal}")
+        else:
+            self.sampler.flush_cache, self._record["cache"] = self._backend.flush_cache, "flushed"
 
     def warm_up(self, warmup_s: float) -> None:
         """The call that measures memory counts as warm-up, which spares slow workloads a call."""
         until = self._measure_memory() + warmup_s
         while self._clock() < until:
-            self._sampler.grow_batch(self._sampler.sample())
+            self.sampler.grow_batch(self.sampler.sample())
 
     def _measure_memory(self) -> float:
         """Take the peaks in one untimed call, and return when it began."""
-        sampler = self._sampler
+        sampler = self.sampler
         sampler.output = None
         sampler.prepare()
         starts: list[float] = []
@@ -89,51 +98,22 @@ class Measurement:
             call_watching_device()
         return starts[0]
 
-    def sample_for(self, sampling_s: float) -> None:
-        start = self._clock()
-        # Calls with a reset cannot be batched, and would otherwise fill the journal.
-        most = max(_FEWEST_SAMPLES, sampling_s / SAMPLE_S)
-        while len(self._samples) < most:
-            seconds = self.take_sample()
-            if len(self._samples) == 1 and self._sampler.grow_batch(seconds):
-                del self._samples[:], self._rss[:]
-                continue
-            enough = len(self._samples) >= _FEWEST_SAMPLES
-            if self._clock() - start >= sampling_s * (1 if enough else _OVERRUN):
-                return
-
-    def take_sample(self) -> float:
-        self._sampler.prepare()
-        before, peak_before = host_memory.read()
-        seconds = self._sampler.time_batch()
-        after, peak_after = host_memory.read()
-        self._samples.append(seconds)
-        self._rss.append((before, after, peak_before, peak_after))
-        return seconds
+    def begin_samples(self, timer: str, sampling_s: float, with_probe: bool) -> Series:
+        self._series = Series(self.sampler, self._backend, self._notes, with_probe)
+        if timer == "device":
+            self._series.switch_to_device(sampling_s)
+        return self._series
 
     def finish(self) -> Record:
         """Check the last timed call's output, and return the trial's fields."""
-        output = self._sampler.output
+        assert self._series
+        timed = self._series.fields()
+        self._series.stop_device_timer()
         self._phase = "check"
-        # `return output == expected` is an easy slip, and would otherwise be a check that cannot fail.
-        if hasattr(self._workload, "check") and _is_false(self._workload.check(output)):
-            raise UsageError("check returned False")
+        outputs.check(self._workload, self.sampler.output)
         self._phase = "metrics"
-        metrics = plain(self._workload.metrics(output)) if hasattr(self._workload, "metrics") else {}
-        if not isinstance(metrics, dict):
-            raise UsageError(f"metrics must return a dict, not {type(metrics).__name__}")
-        fields = ("before", "after", "peak_before", "peak_after")
-        return {
-            **self._record,
-            "batch": self._sampler.batch,
-            "samples": self._samples,
-            "call_seconds": self._sampler.call_seconds,
-            "metrics": metrics,
-            "rss": [
-                {"samples": len(list(same)), **dict(zip(fields, reading, strict=True))}
-                for reading, same in groupby(self._rss)
-            ],
-        }
+        metrics = outputs.metrics(self._workload, self.sampler.output)
+        return {**self._record, **timed, "timer_note": "; ".join(self._notes) or None, "metrics": metrics}
 
     def __enter__(self) -> Measurement:
         return self
@@ -152,10 +132,14 @@ class Measurement:
         raise error
 
     def _tear_down(self) -> None:
-        if hasattr(self._workload, "teardown"):
-            self._workload.teardown()
-        self._workload = None
-        vars(self).pop("_sampler", None)
+        try:
+            if self._series:
+                self._series.stop_device_timer()
+        finally:
+            if hasattr(self._workload, "teardown"):
+                self._workload.teardown()
+        self._workload = self._series = None
+        vars(self).pop("sampler", None)
         gc.collect()
         if hasattr(self._backend, "release"):
             self._backend.release()
@@ -165,19 +149,7 @@ def _no_device_peak(_call: object) -> tuple[int, str]:
     raise Skip("this backend does not report its device's memory")
 
 
-def _is_false(result: object) -> bool:
-    is_scalar_array = getattr(result, "shape", None) == () and hasattr(result, "item")
-    return (result.item() if is_scalar_array else result) is False  # type: ignore[attr-defined]
-
-
 def _is_out_of_memory(error: BaseException) -> bool:
     # torch raises RuntimeErrors, on every device.
     said = any(words in str(error) for words in ("out of memory", "can't allocate memory"))
     return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and said)
-
-
-def _refuse_deferred(output: Any) -> None:
-    kind = type(output).__name__
-    if kind in ("coroutine", "generator", "async_generator"):
-        getattr(output, "close", lambda: None)()
-        raise UsageError(f"run returned a {kind}, whose work would never be timed; consume it inside run")

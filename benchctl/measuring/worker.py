@@ -13,6 +13,7 @@ from benchctl.measuring import loading
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import IO, Any
 
     from benchctl.channel import Message
@@ -27,6 +28,7 @@ class Requests:
     def load(
         self, import_paths: list[str], backend: str, device: str | None, workload: str | None = None
     ) -> Message:
+        self._padding = loading.pad_heap()
         loading.add_import_paths(import_paths)
         self.backend = loading.resolve(backend)(device)
         self.workload_class = workload and loading.resolve_workload(workload)
@@ -39,6 +41,10 @@ class Requests:
 
         return {"facts": plain(self.backend.describe()) if hasattr(self.backend, "describe") else {}}
 
+    def ceilings(self) -> Message:
+        measured = self.backend.ceilings() if hasattr(self.backend, "ceilings") else {}
+        return {"ceilings": {str(name): float(rate) for name, rate in measured.items()}}
+
     def check_points(self, points: list[Message], null_axes: list[str]) -> Message:
         from benchctl.measuring.fields import check_points
 
@@ -47,11 +53,26 @@ class Requests:
     def trial(self, point: Message, convert: bool, **settings: Any) -> Message:
         from benchctl.measuring.trial import run_trial
 
+        return run_trial(self._builder(point, convert), self.backend, **settings)
+
+    def begin_turns(self, point: Message, convert: bool, **settings: Any) -> Message:
+        from benchctl.measuring.turns import trial_in_turns
+
+        self._turns = trial_in_turns(self._builder(point, convert), self.backend, **settings)
+        return next(self._turns)
+
+    def turn(self, **order: Any) -> Message:
+        try:
+            return self._turns.send(order)
+        except StopIteration as end:
+            return dict(end.value)
+
+    def _builder(self, point: Message, convert: bool) -> Callable[[], Any]:
         if convert:
             from benchctl.measuring.fields import arguments_for
 
             point = arguments_for(self.workload_class, point)
-        return run_trial(lambda: self.workload_class(**point), self.backend, **settings)
+        return lambda: self.workload_class(**point)
 
 
 def serve() -> None:

@@ -7,7 +7,8 @@ from contextlib import ExitStack
 from typing import Any
 
 from benchctl.records import Case, Trial
-from benchctl.running.plan import Plan, load, point_of, rounds
+from benchctl.running import probe
+from benchctl.running.plan import Plan, load, place_of, rounds, trial_arguments
 from benchctl.running.settings import Settings
 from benchctl.running.workers import Crew, Reply, Worker
 from benchctl.storage.journal import trial_from_fields
@@ -15,7 +16,7 @@ from benchctl.storage.journal import trial_from_fields
 
 def run_trials(settings: Settings, plan: Plan, crew: Crew, seed: int) -> Generator[Trial, None, None]:
     """Yield each trial as it ends. A case that is skipped once is not tried again."""
-    began = time.monotonic()
+    began, memory_probe = time.monotonic(), probe.MemoryProbe()
     skipped = set(plan.unavailable)
     for case, reason in plan.unavailable.items():
         yield Trial(case=case, status="skipped", reason=reason)
@@ -26,6 +27,8 @@ def run_trials(settings: Settings, plan: Plan, crew: Crew, seed: int) -> Generat
                     continue
                 started = time.monotonic()
                 reply = current.measure(case)
+                if reply["status"] == "ok":
+                    reply["conditions"]["probes"][probe.NAME] = memory_probe.seconds()
                 times = {"started_s": started - began, "duration_s": time.monotonic() - started}
                 trial = trial_from_reply(case, reply, round=number, **times)
                 yield trial
@@ -53,7 +56,7 @@ class _Round(ExitStack):
         self._workers: dict[tuple[str, str], Worker] = {}
 
     def measure(self, case: Case) -> Reply:
-        settings, place = self._settings, _place(case)
+        settings, place = self._settings, place_of(case)
         worker = self._workers.get(place)
         if worker is None or not worker.alive:
             worker = self._workers[place] = self.enter_context(self._crew.start())
@@ -61,20 +64,9 @@ class _Round(ExitStack):
             if loaded["status"] != "ok":
                 worker.close()
                 return {**loaded, "process": worker.name}
-        reply = worker.ask(
-            "trial",
-            settings.timeout_s,
-            point=point_of(case),
-            convert=case in self._plan.needing_conversion,
-            warmup_s=settings.warmup_s,
-            sampling_s=settings.sampling_s,
-            skip_on_oom=settings.suite.skip_on_oom,
-        )
+        arguments = trial_arguments(settings, self._plan, case)
+        reply = worker.ask("trial", settings.timeout_s, sampling_s=settings.sampling_s, **arguments)
         return {**reply, "process": worker.name}
 
     def retire(self, case: Case) -> None:
-        self._workers.pop(_place(case)).close()
-
-
-def _place(case: Case) -> tuple[str, str]:
-    return case.params["backend"], case.params["device"]
+        self._workers.pop(place_of(case)).close()

@@ -11,7 +11,7 @@ from benchctl.errors import UsageError, unknown
 from benchctl.plugins import backend_targets
 from benchctl.records import Case
 from benchctl.running import grid
-from benchctl.running.settings import Point, Settings, Suite
+from benchctl.running.settings import Settings, Suite
 from benchctl.running.workers import Crew, Reply, Worker, guarded_crew
 
 # Importing torch from a network drive can outlast a timeout that was chosen with the trial in mind.
@@ -87,8 +87,20 @@ def rounds(cases: Sequence[Case], repeats: int, seed: int) -> Iterator[list[Case
         yield shuffler.sample(cases, len(cases))
 
 
-def point_of(case: Case) -> Point:
-    return {axis: value for axis, value in case.params.items() if axis not in ("backend", "device")}
+def place_of(case: Case) -> tuple[str, str]:
+    return case.params["backend"], case.params["device"]
+
+
+def trial_arguments(settings: Settings, plan: Plan, case: Case) -> dict[str, Any]:
+    """What a worker needs to know to begin a trial."""
+    return {
+        "point": {axis: value for axis, value in case.params.items() if axis not in ("backend", "device")},
+        "convert": case in plan.needing_conversion,
+        "warmup_s": settings.warmup_s,
+        "skip_on_oom": settings.suite.skip_on_oom,
+        "timer": settings.timer,
+        "cache": settings.cache,
+    }
 
 
 def _scout(plan: Plan, settings: Settings, crew: Crew, backend: str, device: str | None) -> str | None:

@@ -32,8 +32,14 @@ def capture(devices: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         "python": f"{platform.python_implementation()} {platform.python_version()}",
         "variables": {name: os.environ[name] for name in _STORED_VARIABLES if name in os.environ},
         "git_commit": _output("git", "rev-parse", "--verify", "HEAD"),
+        "git_dirty": _has_uncommitted_changes(),
         "devices": list(devices),
     }
+
+
+def _has_uncommitted_changes() -> bool | None:
+    changes = _output("git", "--no-optional-locks", "status", "--porcelain", "--untracked-files=no")
+    return None if changes is None else bool(changes)
 
 
 def _cpu_model() -> str | None:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import count, product
 from pathlib import Path
@@ -36,11 +36,11 @@ def refuse_unusable(out: Path | None) -> None:
         if not os.access(nearest, os.W_OK | os.X_OK):
             raise UsageError(f"cannot write to {folder}: no permission in {nearest}; choose another out=")
         if out:
-            _refuse_results_in(out)
+            refuse_results_in(out)
 
 
-def _refuse_results_in(out: Path) -> None:
-    marks = (MANIFEST, JOURNAL, SWEEP_MANIFEST, f"0/{MANIFEST}")
+def refuse_results_in(out: Path, *document_names: str) -> None:
+    marks = (MANIFEST, JOURNAL, SWEEP_MANIFEST, f"0/{MANIFEST}", *document_names)
     if any((out / mark).exists() for mark in marks):
         raise _taken(out)
 
@@ -55,7 +55,7 @@ def claim(out: Path | None, first_file: str) -> Path:
         if out is None:
             out = _make_next_unused(Path("results"))
         out.mkdir(parents=True, exist_ok=True)
-        _refuse_results_in(out)
+        refuse_results_in(out)
         try:
             (out / first_file).touch(exist_ok=False)
         except FileExistsError:
@@ -96,6 +96,24 @@ def write_sweep_manifest(folder: Path, job_count: int | None) -> None:
     _write_manifest(folder / SWEEP_MANIFEST, {"jobs": job_count})
 
 
+@contextmanager
+def sweep_folder(out: Path | None, job_count: int | None) -> Iterator[Path]:
+    """A claimed folder for a sweep's jobs. If none of them starts, no trace of it is left."""
+    wanted = out or Path("results")
+    absent = [path for path in (wanted, *wanted.parents) if not path.exists()]
+    folder = claim(out, SWEEP_MANIFEST)
+    write_sweep_manifest(folder, job_count)
+    try:
+        yield folder
+    finally:
+        jobs = [path for path in folder.iterdir() if path.name.isdecimal()]
+        if not any((job / JOURNAL).exists() for job in jobs):
+            (folder / SWEEP_MANIFEST).unlink()
+        for path in (*jobs, *([] if out else [folder]), *absent):
+            with suppress(OSError):  # Only empty folders go, so a launcher's logs stay.
+                path.rmdir()
+
+
 class RunWriter:
     """Writes one run's folder, which is readable at every moment."""
 
@@ -117,5 +135,6 @@ class RunWriter:
         with writing_to(path), path.open("a", encoding="utf-8", newline="\n") as journal:
             journal.write(trial_line(trial))
 
-    def mark_complete(self) -> None:
-        _write_manifest(self.folder / MANIFEST, {**self._manifest, "complete": True})
+    def mark_complete(self, **learnt: Any) -> None:
+        """`learnt` replaces those parts of the manifest that the run itself has added to."""
+        _write_manifest(self.folder / MANIFEST, {**self._manifest, **learnt, "complete": True})

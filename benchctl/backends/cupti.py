@@ -1,0 +1,85 @@
+"""Exact device time from CUPTI's activity records, which the GPU stamps itself."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from benchctl.errors import Skip, describe
+
+_KINDS = ("CONCURRENT_KERNEL", "MEMCPY", "MEMCPY2", "MEMSET")
+_BUFFER_BYTES = 1 << 18  # CUPTI asks for more when one is full. A small one is quicker to hand over.
+_FORCED = 1
+
+# CUPTI has one pair of callbacks per process, so their records are the process's too.
+_spans_ns: list[tuple[int, int]] = []
+
+
+class CuptiTimer:
+    method = "CUPTI"
+
+    def __init__(self, cupti: Any, synchronize: Callable[[], None]) -> None:
+        self._cupti, self._synchronize = cupti, synchronize
+        self.idle_share = 0.0
+        """How much of the last call's span the device spent waiting, mostly for the host."""
+
+    def time(self, call: Callable[[], None]) -> float:
+        self._drain()  # Whatever a reset or a cache flush ran.
+        call()
+        self._synchronize()
+        spans = self._drain()
+        if not spans:
+            raise Skip("CUPTI saw no work on the device during the call")
+        if not all(0 < start <= end for start, end in spans):
+            raise Skip("CUPTI could not stamp all of the call's work")
+        whole_ns = max(end for _, end in spans) - min(start for start, _ in spans)
+        self.idle_share = 1 - _covered_ns(spans) / whole_ns if whole_ns else 0.0
+        return whole_ns / 1e9
+
+    def _drain(self) -> list[tuple[int, int]]:
+        self._cupti.activity_flush_all(_FORCED)
+        spans = _spans_ns[:]
+        del _spans_ns[: len(spans)]
+        return spans
+
+
+def _covered_ns(spans: Sequence[tuple[int, int]]) -> int:
+    covered = reached = 0
+    for start, end in sorted(spans):
+        covered += max(0, end - max(start, reached))
+        reached = max(reached, end)
+    return covered
+
+
+@contextmanager
+def tracing(synchronize: Callable[[], None]) -> Iterator[CuptiTimer]:
+    """Tracing slows every launch, so it is on only inside this block. Raises Skip if it cannot start.
+
+    CUPTI's `finalize` would detach it altogether, but is not safe in a process that goes on using CUDA.
+    """
+    enabled = []
+    try:
+        try:
+            cupti = _attached()
+            for name in _KINDS:
+                cupti.activity_enable(kind := getattr(cupti.ActivityKind, name))
+                enabled.append(kind)
+        except ModuleNotFoundError:
+            raise Skip("cupti-python is not installed; the extras cuda12 and cuda13 bring it") from None
+        except Exception as error:  # Another profiler holds it, or it does not match the driver.
+            raise Skip(f"CUPTI did not start: {describe(error)}") from error
+        yield CuptiTimer(cupti, synchronize)
+    finally:
+        for kind in enabled:
+            cupti.activity_disable(kind)
+
+
+@cache
+def _attached() -> Any:
+    from cupti import cupti
+
+    def collect(records: Sequence[Any]) -> None:
+        _spans_ns.extend((record.start, record.end) for record in records)
+
+    cupti.activity_register_callbacks(lambda: (_BUFFER_BYTES, 0), collect)
+    return cupti

@@ -1,0 +1,74 @@
+"""One side's trial in `ab`: it takes a sample only when the coordinator says that its turn has come."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from benchctl.measuring.trial import Measurement
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Generator
+    from typing import Any
+
+    from benchctl.channel import Message
+    from benchctl.measuring.sampler import Sampler
+
+_HELPED_SHARE = 0.05  # Of a sample's CPU time, spent by other threads.
+_COMPUTING_SHARE = 0.5  # Of a sample's wall time, spent computing by this thread.
+
+
+def trial_in_turns(
+    build: Callable[[], Any], backend: Any, warmup_s: float, skip_on_oom: bool, timer: str, cache: str
+) -> Generator[Message, Message, Message]:
+    """Yields how the workload behaves, and is sent the terms. Then each order is a turn, or the end."""
+    with Measurement(backend, skip_on_oom, time.perf_counter) as measurement:
+        measurement.set_up(build, cache)
+        measurement.warm_up(warmup_s)
+        sampler = measurement.sampler
+        habits = _habits(sampler)
+        series = measurement.begin_samples(timer, warmup_s, with_probe=False)
+        terms = yield {**habits, "batch": sampler.batch}
+        if sampler.can_batch:
+            sampler.batch = terms["batch"]
+        allowed_cores = _pin(terms["core"])
+        try:
+            while not (order := (yield {})).get("finish"):
+                for _ in range(order["untimed"]):
+                    sampler.sample()
+                for _ in range(order["samples"]):
+                    series.take_sample()
+        finally:
+            if allowed_cores:
+                os.sched_setaffinity(0, allowed_cores)
+        return measurement.finish()
+
+
+def _habits(sampler: Sampler) -> Message:
+    """From the first sample at the final batch size."""
+    while True:
+        wall_s, process_s, thread_s = time.perf_counter(), time.process_time(), time.thread_time()
+        call_s = sampler.sample()
+        thread_s, process_s = time.thread_time() - thread_s, time.process_time() - process_s
+        wall_s = time.perf_counter() - wall_s
+        if not sampler.grow_batch(call_s):
+            break
+    has_threads = process_s - thread_s > _HELPED_SHARE * wall_s
+    return {
+        "call_s": call_s,
+        "has_threads": has_threads,
+        # A call that mostly waits may be waiting for child processes, which would inherit a pin.
+        "computes_alone": not has_threads and thread_s > _COMPUTING_SHARE * wall_s,
+    }
+
+
+def _pin(core: int | None) -> set[int] | None:
+    """Returns the cores to go back to."""
+    if core is None:
+        return None
+    allowed = os.sched_getaffinity(0)
+    if core not in allowed:  # The workload has chosen its own.
+        return None
+    os.sched_setaffinity(0, {core})
+    return allowed
