@@ -5,6 +5,7 @@ and would print its own errors and exit. This is the one file that touches Hydra
 """
 
 import copy
+import json
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -72,8 +73,17 @@ class App:
         return [[_single_valued(text) for text in job] for job in product(*axes)]
 
     def run(self, task: Task, overrides: Sequence[str]) -> Any:
+        def refusal_as_value(config: DictConfig) -> Any:
+            try:
+                return task(config)
+            except UsageError as refusal:  # Hydra would print a line of its own above ours.
+                return refusal
+
         with self._explained(overrides):
-            return self._hydra.run(_PRIMARY, task, list(overrides)).return_value
+            outcome = self._hydra.run(_PRIMARY, refusal_as_value, list(overrides)).return_value
+        if isinstance(outcome, UsageError):
+            raise outcome
+        return outcome
 
     def sweep(self, task: Task, overrides: Sequence[str]) -> None:
         with self._explained(overrides):
@@ -90,7 +100,15 @@ class App:
             self._hydra.show_info(topic, _PRIMARY, [*overrides, "hydra/hydra_logging=default"])
 
     def _compose(self, overrides: Sequence[str], mode: RunMode) -> DictConfig:
-        return self._hydra.compose_config(_PRIMARY, list(overrides), mode)
+        try:
+            config = self._hydra.compose_config(_PRIMARY, list(overrides), mode)
+        except ValueError as error:
+            if type(error) is not ValueError:  # OmegaConf's own errors, and UnicodeError, say more.
+                raise
+            raise UsageError(f"an override names a key inside a list: {error}") from error
+        if "suite" in config and not isinstance(config.suite, DictConfig):
+            raise UsageError("a suite's file must be a mapping with name, _target_ and grid")
+        return config
 
     @contextmanager
     def _explained(self, overrides: Sequence[str]) -> Iterator[None]:
@@ -99,7 +117,7 @@ class App:
         chosen = [name for text in overrides if key_of(text) == "suite" for name in values_of(text)]
         for name in chosen:
             if name.strip("'\"").removesuffix(".yaml") not in suites:
-                raise unknown("suite", name, suites)
+                raise self._catalog.no_such_suite(name)
         files = " or ".join(str(suites[name]) for name in chosen if name in suites) or "the config"
         try:
             with warnings.catch_warnings():
@@ -138,11 +156,14 @@ def resolved(config: DictConfig, overrides: Sequence[str], catalog: Catalog) -> 
         plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except OmegaConfBaseException as error:
         raise UsageError(f"cannot resolve {error.full_key}: {str(error).splitlines()[0]}") from error
+    try:
+        json.dumps(plain, allow_nan=False)
+    except (ValueError, TypeError) as error:
+        raise UsageError(f"the config has a value that strict JSON cannot store: {error}") from error
     if "suite" not in plain:
         raise _no_suite(catalog)
-    if isinstance(plain["suite"], dict):
-        names = [text.partition("=")[2] for text in overrides if key_of(text) == "suite"]
-        plain["suite"].setdefault("name", names[-1] if names else "suite")
+    names = [text.partition("=")[2] for text in overrides if key_of(text) == "suite"]
+    plain["suite"].setdefault("name", names[-1] if names else "suite")
     return dict(plain)
 
 

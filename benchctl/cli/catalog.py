@@ -1,12 +1,15 @@
 """The suites and formats within reach: under --config-dir, in ./conf, or installed."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from benchctl import plugins
-from benchctl.errors import UsageError
+from benchctl.errors import UsageError, unknown
+from benchctl.views.progress import warn
 from benchctl.workload import Format
 
 
@@ -30,10 +33,26 @@ class Catalog:
                 found.setdefault(path.relative_to(folder / "suite").with_suffix("").as_posix(), path)
         return found
 
+    def no_such_suite(self, name: str) -> UsageError:
+        for folder in self.own_folders:
+            for misplaced in (f"suite/{name}.yml", f"suites/{name}.yaml"):
+                if os.path.isfile(folder / misplaced):
+                    return UsageError(
+                        f"unknown suite {name!r}; in {folder}, move {misplaced} to suite/{name}.yaml"
+                    )
+        return unknown("suite", name, self.suites())
+
     def formats(self) -> Iterator[Format]:
         """Installed formats, then the documents of the user's suites. Each is imported in its turn."""
-        yield from map(plugins.load_format, plugins.format_targets().values())
-        yield from filter(None, map(self.document_of, self.suites()))
+        loaders: list[Callable[[], Format | None]] = [
+            partial(plugins.load_format, target) for target in plugins.format_targets().values()
+        ]
+        for load in (*loaders, *(partial(self.document_of, suite) for suite in self.suites())):
+            try:
+                if found := load():
+                    yield found
+            except UsageError as error:  # One broken plugin must not hide the formats after it.
+                warn(str(error))
 
     def document_of(self, suite: str) -> Format | None:
         """Looked up by the suite's name. A result file never gets to say which module is imported."""

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.override_parser.types import Override, Quote, QuotedString, ValueType
 from hydra.errors import HydraException
 
 from benchctl.errors import UsageError
 
 _KEY = re.compile(r"(\+{0,2}|~)[\w$.@/-]+")
+_FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir", "hydra.job.chdir")
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,16 @@ def translate(typed: Sequence[str], is_sweep: bool) -> Overrides:
             raise UsageError(f"{text!r} is not KEY=VALUE; try suite=NAME, and see benchctl run --help")
         if key_of(text) == "out":
             out = _out_path(value)
+        elif key_of(text) in _FOLDER_KEYS and text.lower() != "hydra.job.chdir=false":
+            raise UsageError(f"{key} does not apply: a run stays in this directory, and writes to out=FOLDER")
         elif key_of(text).startswith(("hydra/launcher", "hydra/sweeper")) and not is_sweep:
             raise UsageError(f"{text} applies to sweeps only; add -m")
         else:
-            for_hydra.append(_for_hydra(text, is_sweep))
+            for_hydra.append(_for_hydra(f"suite={value}" if key.lstrip("+") == "suite" else text, is_sweep))
     if len(suites := {text for text in for_hydra if key_of(text) == "suite"}) > 1:
         raise _several_suites([text.partition("=")[2] for text in sorted(suites)])
+    if any(len(values_of(text)) > 1 for text in suites):
+        for_hydra = [_put_off(text) for text in for_hydra]
     return Overrides(for_hydra, out, is_sweep)
 
 
@@ -56,6 +61,15 @@ def values_of(override: str) -> list[str]:
     if parsed and parsed.is_sweep_override():
         return list(parsed.sweep_string_iterator()) if parsed.is_discrete_sweep() else []
     return [override.partition("=")[2]]
+
+
+def _put_off(override: str) -> str:
+    """Hydra applies plain overrides before it has chosen a swept suite, but a sweep of one value after."""
+    key, equals, value = override.partition("=")
+    parsed = _parse(override)
+    if not (key_of(override).startswith("suite.") and equals and parsed) or parsed.is_sweep_override():
+        return override
+    return f"{key}=choice({value})"
 
 
 def _out_path(value: str) -> Path | None:
@@ -82,6 +96,10 @@ def _for_hydra(text: str, is_sweep: bool) -> str:
     parsed = _parse(text)
     if not parsed:
         raise UsageError(f"cannot read {text!r}: check its brackets and quotes; a list is {key}=a,b")
+    if parsed.value_type is ValueType.GLOB_CHOICE_SWEEP:
+        raise UsageError(f"glob is not supported; list the values, as in {key}=a,b")
+    if parsed.is_discrete_sweep() and not values_of(text):
+        raise UsageError(f"{text} has no values")
     if key == "suite" and ((parsed.is_sweep_override() and not is_sweep) or value.startswith("[")):
         raise _several_suites(value.strip("[]").split(","))
     if is_sweep or not parsed.is_sweep_override():

@@ -2,8 +2,8 @@
 
 import argparse
 import shlex
-import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from benchctl.analysis.summary import summarise
@@ -16,6 +16,8 @@ from benchctl.cli.overrides import Overrides, literal, translate
 from benchctl.cli.show import print_result
 from benchctl.errors import UsageError
 from benchctl.formats.folders import planned_cases, read_folder
+from benchctl.plugins import load_format
+from benchctl.records import Case, Run
 from benchctl.running.plan import check_grids
 from benchctl.running.settings import parse_settings
 from benchctl.storage import folder as storage
@@ -25,14 +27,14 @@ _KEYS = """
 keys:
   suite=NAME            which suite to run (required)
   suite.grid.AXIS=a,b   an axis' values; with -m, a job for each
-  backend=a,b           cpu, numpy, torch, cupy, or a plugin's (default: the suite's)
+  backend=a,b           those that `benchctl list` shows (default: the suite's)
   device=NAME           cpu, cuda, cuda:1 or mps (default: the best there is)
   size=NAME             small or full (default: full on CUDA, else small)
   repeats=5             rounds; no two share a process
   seed=N                fixes the order of the trials (default: drawn anew)
   isolation=NAME        a fresh process per trial or per round
-  timer=wall            the clock that gives the time
-  cache=warm            the state of the GPU's cache before a call
+  timer=wall            wall, or device for the GPU's own clock
+  cache=warm            warm, or flushed to empty the GPU's L2 before each call
   warmup=0.2            seconds of untimed calls in each trial
   sampling=0.2          seconds of timed calls in each trial
   timeout=600           seconds after which a trial fails
@@ -76,7 +78,9 @@ def main(arguments: Sequence[str]) -> int:
     storage.refuse_unusable(overrides.out)
     if overrides.is_sweep:
         return _conclude(_sweep(app, catalog, overrides), catalog)
-    app.job_config(overrides.for_hydra)  # Says what is wrong more clearly than a started job can.
+    suite = parse_settings(app.job_config(overrides.for_hydra)).suite
+    if overrides.out and suite.document:
+        storage.refuse_results_in(overrides.out, load_format(suite.document, catalog.import_paths).file_name)
     return _conclude(app.run(Job(catalog, overrides.out), _with_out(overrides, overrides.out)), catalog)
 
 
@@ -101,17 +105,13 @@ def _sweep(app: App, catalog: Catalog, overrides: Overrides) -> Path:
     jobs = app.sweep_jobs(overrides.for_hydra)
     # A typing mistake in the last job should not wait for the others to finish.
     check_grids([parse_settings(app.job_config(job)) for job in jobs or ()], catalog.import_paths)
-    is_new = not (overrides.out and overrides.out.exists())
-    out, job_count = storage.claim(overrides.out, storage.SWEEP_MANIFEST), len(jobs) if jobs else None
-    storage.write_sweep_manifest(out, job_count)
-    try:
-        app.sweep(Job(catalog, out, is_sweep=True, job_count=job_count), _with_out(overrides, out))
-    finally:
-        if is_empty := not any(out.glob(f"*/{storage.JOURNAL}")):
-            (out / storage.SWEEP_MANIFEST).unlink()
-            if is_new:
-                shutil.rmtree(out)
-    if is_empty:
+    job_count = len(jobs) if jobs else None
+    with storage.sweep_folder(overrides.out, job_count) as out:
+        try:
+            app.sweep(Job(catalog, out, is_sweep=True, job_count=job_count), _with_out(overrides, out))
+        finally:
+            (out / "multirun.yaml").unlink(missing_ok=True)  # Hydra's. Each job's run.json says it all.
+    if not (out / storage.SWEEP_MANIFEST).exists():
         raise UsageError("no job of the sweep could run")
     return out
 
@@ -120,7 +120,7 @@ def _conclude(folder: Path, catalog: Catalog) -> int:
     run = read_folder(folder)
     print_result(run, catalog)
     summaries = summarise(run)
-    say(f"\nSaved in {folder}\nNext: {_next_command(folder)}")
+    say(f"\nSaved in {folder}\nNext: {_next_command(folder, run)}")
     if failed := [summary.case.name for summary in summaries if summary.status == "failed"]:
         say("\n".join(f"failed: {name}" for name in failed))
         return ExitCode.TRIAL_FAILED
@@ -131,11 +131,20 @@ def _conclude(folder: Path, catalog: Catalog) -> int:
     return ExitCode.DONE
 
 
-def _next_command(folder: Path) -> str:
+def _next_command(folder: Path, run: Run) -> str:
     """A comparison with the latest neighbouring result that shares a case, if there is one."""
-    cases = set(planned_cases(folder))
-    neighbours = [path for path in folder.parent.glob("*") if path.name != folder.name and path.is_dir()]
-    for neighbour in sorted(neighbours, key=lambda path: path.stat().st_mtime, reverse=True)[:10]:
-        if cases.intersection(planned_cases(neighbour)):
-            return shlex.join(["benchctl", "compare", str(neighbour), str(folder)])
+    planned = set(planned_cases(folder))
+    with suppress(OSError):  # A neighbour may vanish, or be closed to us.
+        neighbours = [path for path in folder.parent.glob("*") if path.name != folder.name and path.is_dir()]
+        for neighbour in sorted(neighbours, key=lambda path: path.stat().st_mtime, reverse=True)[:10]:
+            # The manifests are quick to read, but know nothing of swept run keys or of what really ran.
+            with suppress(UsageError):
+                if planned & {*planned_cases(neighbour)} and _measured(run) & _measured(
+                    read_folder(neighbour)
+                ):
+                    return shlex.join(["benchctl", "compare", str(neighbour), str(folder)])
     return shlex.join(["benchctl", "show", str(folder)])
+
+
+def _measured(run: Run) -> set[Case]:
+    return {trial.case for trial in run.trials if trial.status == "ok"}

@@ -16,7 +16,8 @@ def survey_backends() -> list[dict[str, Any]]:
             with crew.start() as worker:
                 opened = worker.ask("load", _TIMEOUT_S, import_paths=[], backend=target, device=None)
                 facts = worker.ask("describe", _TIMEOUT_S).get("facts", {}) if "device" in opened else {}
-            found.append(
-                {"backend": name, "device": opened.get("device"), "reason": opened.get("reason"), **facts}
-            )
+            reason = opened.get("reason")
+            if reason and name not in reason:  # Reasons are listed apart from their backends.
+                reason = f"backend {name}: {reason}"
+            found.append({"backend": name, "device": opened.get("device"), "reason": reason, **facts})
     return found
