@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     Call = Callable[[], None]
     Reading = tuple[int | None, int | None]
 
+# Linux counts resident pages per CPU and adds them up lazily, so two readings may disagree a little.
+_COUNTER_SLACK_BYTES = 4 << 20
+
 
 def peak_of(call: Call, measure: Callable[[Call], tuple[int, str]]) -> dict[str, Any]:
     """`measure`'s figure for `call`, or the reason why there is none. The call's own errors pass."""
@@ -78,15 +81,18 @@ class LinuxMemory(PolledMemory):
     _highest_bytes = 0  # Lets the process's own high-water mark survive our resets.
 
     def _status(self) -> tuple[int, int]:
+        """RSS and its high-water mark, which is 0 in sandboxes that keep none."""
         with open("/proc/self/status", "rb", buffering=0) as file:
             status = file.read()
-        rss, mark = (int(status.partition(key)[2].split(None, 1)[0]) for key in (b"VmRSS:", b"VmHWM:"))
-        return 1024 * rss, 1024 * mark
+        rss, mark = (status.partition(key)[2].split(None, 1) for key in (b"VmRSS:", b"VmHWM:"))
+        if not rss:
+            raise Skip("/proc/self/status gives no RSS here")
+        return 1024 * int(rss[0]), 1024 * int(mark[0]) if mark else 0
 
-    def _read(self) -> tuple[int, int]:
+    def _read(self) -> tuple[int, int | None]:
         rss, mark = self._status()
         self._highest_bytes = max(self._highest_bytes, mark)
-        return rss, self._highest_bytes
+        return rss, self._highest_bytes or None
 
     def peak_extra_bytes(self, call: Call) -> tuple[int, str]:
         import ctypes
@@ -101,7 +107,9 @@ class LinuxMemory(PolledMemory):
             self._reset_mark()
         except OSError:  # Some sandboxes forbid it.
             return super().peak_extra_bytes(call)
-        before, _ = self._status()
+        before, mark = self._status()
+        if not 0 < mark <= before + _COUNTER_SLACK_BYTES:  # Others accept the write, and ignore it.
+            return super().peak_extra_bytes(call)
         call()
         return self._status()[1] - before, "VmHWM, reset" + (" after malloc_trim" if trim else "")
 
