@@ -32,6 +32,7 @@ def check_points(workload_class: Any, points: list[Point], null_axes: list[str])
                 raise UsageError(f"{workload_class.__name__} needs a value for {name}: set suite.grid.{name}")
             point[name] = None
         arguments = _arguments(point, hints)
+        _let_workload_refuse(workload_class, arguments)
         checked.append({axis: _stored(value) for axis, value in arguments.items()})
         convert = convert or repr(checked[-1]) != repr(arguments)
     return {"points": checked, "convert": convert}
@@ -39,6 +40,15 @@ def check_points(workload_class: Any, points: list[Point], null_axes: list[str])
 
 def arguments_for(workload_class: Any, point: Point) -> Point:
     return _arguments(point, _hints(workload_class))
+
+
+def _let_workload_refuse(workload_class: Any, arguments: Point) -> None:
+    """Input that can never work is refused once, rather than failing in every trial."""
+    if hasattr(workload_class, "check_params"):
+        try:
+            workload_class(**arguments).check_params()
+        except ValueError as error:
+            raise UsageError(str(error)) from error
 
 
 def _hints(workload_class: Any) -> dict[str, Any]:
@@ -65,7 +75,9 @@ def _arguments(point: Point, hints: dict[str, Any]) -> Point:
             if choices := _choices(hint):
                 raise unknown(axis, value, choices)
             wanted = hint.__name__ if isinstance(hint, type) else str(hint).replace("typing.", "")
-            raise UsageError(f"the axis {axis} takes {wanted}, and {value!r} is not one")
+            is_unquoted = isinstance(value, (float, bool)) and _coerce("", hint) is not _MISMATCH
+            advice = f"""; for text, quote it twice: "suite.grid.{axis}='TEXT'\"""" if is_unquoted else ""
+            raise UsageError(f"the axis {axis} takes {wanted}, and {value!r} is not one{advice}")
     return arguments
 
 
@@ -88,6 +100,7 @@ def _choices(hint: Any) -> list[Any]:
 
 def _coerce(value: Any, hint: Any) -> Any:
     """`value` as the type `hint`, or _MISMATCH. A type that a config cannot spell takes anything."""
+    hint = getattr(hint, "__supertype__", hint)  # A NewType.
     origin, options = typing.get_origin(hint) or hint, typing.get_args(hint)
     if _is_union(hint):
         exact_first = sorted(options, key=lambda option: option is not type(value))

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,12 +32,16 @@ def generate(task_name: str, n: int) -> Points:
 
 def load(path: Path, n: int | None) -> Points:
     """The first `n` rows of a .npy file, or all of them. A vector is one feature."""
-    with path.expanduser().open("rb") as file:
-        if file.read(6) != np.lib.format.MAGIC_PREFIX:
-            raise ValueError(f"{path} is not a .npy file; write one with numpy.save")
+    try:
+        with path.expanduser().open("rb") as file:
+            magic = file.read(len(np.lib.format.MAGIC_PREFIX))
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror}") from error
+    if magic != np.lib.format.MAGIC_PREFIX:
+        raise ValueError(f"{path} is not a .npy file; write one with numpy.save")
     try:
         stored = np.load(path.expanduser(), mmap_mode="r")
-    except (ValueError, EOFError) as error:
+    except (ValueError, EOFError, SyntaxError, TokenError) as error:
         raise ValueError(f"{path} is damaged, or holds Python objects: {error}") from error
     if stored.ndim not in (1, 2) or stored.size == 0 or stored.dtype.kind not in "fiub":
         raise ValueError(
@@ -55,6 +60,4 @@ def load(path: Path, n: int | None) -> Points:
 
 
 def initial_centres(points: Points, k: int) -> Points:
-    if k > len(points):
-        raise ValueError(f"k = {k} centres need as many points, and n is {len(points)}")
     return points[np.random.default_rng(0).choice(len(points), k, replace=False)]

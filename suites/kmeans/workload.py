@@ -11,10 +11,10 @@ import numpy as np
 from benchctl import Backend
 
 from . import portable, reference
-from .data import generate, initial_centres, load
+from .data import Points, generate, initial_centres, load
 from .fit import Fit
 from .fused import FusedFit
-from .tasks import TASKS
+from .tasks import TASKS, Task
 
 
 @dataclass
@@ -25,7 +25,7 @@ class KMeans:
     n: int | None = None
     k: int | None = None
 
-    def __post_init__(self) -> None:
+    def check_params(self) -> None:
         if (self.task is None) == (self.data is None):
             raise ValueError("set either suite.grid.task or suite.grid.data")
         if self.data and self.k is None:
@@ -33,17 +33,24 @@ class KMeans:
         for axis, value in (("n", self.n), ("k", self.k)):
             if value is not None and value < 1:
                 raise ValueError(f"{axis} must be at least 1, not {value}")
+        n, k = len(self._make_points()) if self.data else self.n or self._task.n, self.k or self._task.k
+        if k > n:
+            raise ValueError(f"k = {k} centres need as many points, and n is {n}")
+
+    @property
+    def _task(self) -> Task:
+        assert self.task
+        return TASKS[self.task]
+
+    def _make_points(self) -> Points:
+        if self.data:
+            return load(self.data, self.n)
+        return generate(str(self.task), self.n or self._task.n)
 
     def setup(self, backend: Backend) -> None:
-        self._known_inertia = None
-        if self.task:
-            task = TASKS[self.task]
-            self._host_points, k = generate(self.task, self.n or task.n), self.k or task.k
-            if k == task.k:
-                self._known_inertia = task.known_inertias.get(len(self._host_points))
-        else:
-            assert self.data and self.k
-            self._host_points, k = load(self.data, self.n), self.k
+        self._host_points, k = self._make_points(), self.k or self._task.k
+        is_known = self.task and k == self._task.k
+        self._known_inertia = self._task.known_inertias.get(len(self._host_points)) if is_known else None
         self._fit: Callable[[Any, Any], Fit] = (
             FusedFit(self._host_points.shape[1], k, backend.device)
             if self.variant == "fused"
@@ -53,7 +60,8 @@ class KMeans:
         if backend.name == "torch":
             backend.xp.set_float32_matmul_precision("highest")  # No TF32.
             place = {"device": backend.device}
-        self._points = backend.xp.asarray(self._host_points, **place)
+        # On a CPU, asarray shares memory, and a fit that spoilt its input would spoil the check's too.
+        self._points = backend.xp.asarray(self._host_points.copy(), **place)
         self._initial = backend.xp.asarray(initial_centres(self._host_points, k), **place)
 
     def run(self) -> Fit:
@@ -61,6 +69,10 @@ class KMeans:
 
     def check(self, output: Fit) -> None:
         arrays = {name: _on_host(getattr(output, name)) for name in ("labels", "centres_before", "centres")}
+        if arrays["centres"].shape != tuple(self._initial.shape):
+            raise AssertionError(
+                f"the centres are {arrays['centres'].shape}, not {tuple(self._initial.shape)}"
+            )
         reference.check(self._host_points, replace(output, **arrays), self._known_inertia)
 
     def metrics(self, output: Fit) -> dict[str, float]:
