@@ -1,0 +1,1 @@
+"""One computation, scheduled in several ways and replayed as a CUDA graph."""
