@@ -6,11 +6,12 @@ The names in `__all__` and what the docs name are public. Everything else is int
 from benchctl.errors import Skip
 
 __version__ = "0.1.0"
-__all__ = ["Backend", "Case", "Format", "Peak", "Run", "Skip", "Trial", "Workload"]
+__all__ = ["Backend", "Case", "Format", "Peak", "Run", "Skip", "Trial", "Workload", "load_rows"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from benchctl.records import Case, Peak, Run, Trial
+    from benchctl.rows import load_rows
     from benchctl.workload import Backend, Format, Workload
 else:
 
@@ -21,7 +22,7 @@ else:
         from importlib import import_module
 
         home = "workload" if name in ("Backend", "Format", "Workload") else "records"
-        return getattr(import_module(f"benchctl.{home}"), name)
+        return getattr(import_module(f"benchctl.{'rows' if name == 'load_rows' else home}"), name)
 
     def __dir__():
         return __all__

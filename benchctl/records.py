@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 Status = Literal["ok", "skipped", "failed"]
+
+NAME_AXIS = "benchmark"
+"""In another tool's case, the name without the parameters. As an axis, --ignore and --baseline reach it."""
 
 
 def value_text(value: object) -> str:
@@ -35,15 +38,19 @@ class Case:
 
     suite: str
     params: Mapping[str, Any]
+    title: str | None = None
+    """The name that another tool gave it, which then stands in for the one made of the above."""
 
     @property
     def name(self) -> str:
+        if self.title is not None:
+            return self.title
         listed = ",".join(f"{axis}={value_text(v)}" for axis, v in self.params.items() if v is not None)
         return f"{self.suite}[{listed}]" if listed else self.suite
 
     @cached_property
     def _key(self) -> object:
-        return self.suite, point_key(self.params)
+        return self.suite, point_key(self.params), self.title
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Case) and self._key == other._key
@@ -86,6 +93,8 @@ class Trial:
     started_s: float | None = None
     duration_s: float | None = None
     seconds: float | None = None
+    statistic: str | None = None
+    """What another tool's `seconds` is, such as `mean`, where that is not the median of `samples`."""
     timer: str | None = None
     timer_method: str | None = None
     timer_note: str | None = None
@@ -120,6 +129,16 @@ class Run:
     seed: int | None = None
     complete: bool = True
     warnings: Sequence[str] = ()
+    metric: str | None = None
+    """The figure to go by when the user names none, for a file that does not hold `seconds`."""
+    failed_cases: Collection[Case] = ()
+    """After `good_part`, the cases that had a failed trial."""
+
+    def good_part(self) -> Run:
+        """The run as a suite's document sees it."""
+        failed = {trial.case for trial in self.trials if trial.status == "failed"}
+        good = [trial for trial in self.trials if trial.status == "ok"]
+        return replace(self, trials=good, failed_cases=failed.union(self.failed_cases))
 
     def by_case(self) -> dict[Case, list[Trial]]:
         """The trials of each case that has any."""

@@ -1,17 +1,21 @@
 """Decides which case of A is compared with which case of B."""
 
+import re
 import shlex
+import unicodedata
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from benchctl.analysis.summary import Summary
 from benchctl.errors import UsageError, unknown
-from benchctl.records import Case, point_key, value_key, value_text
+from benchctl.records import Case, Run, point_key, value_key, value_text
 
 # Where the same work ran may differ unasked. Any other axis can change the work itself, as a size
 # does, and is passed over only on request.
 _PLACE_AXES: Sequence[tuple[str, ...]] = ((), ("device",), ("backend",), ("backend", "device"))
+_VERSION = "version"
+_Pairs = list[tuple[Summary, Summary]]
 
 
 @dataclass(frozen=True)
@@ -21,26 +25,93 @@ class Pairing:
     only_b: Sequence[Summary]
     across: dict[str, tuple[str, str]]
     """The axes on which partners differ, with each side's values."""
+    warnings: Sequence[str] = ()
 
 
 def pair_cases(side_a: Sequence[Summary], side_b: Sequence[Summary], ignore: Collection[str] = ()) -> Pairing:
     axes = list(dict.fromkeys(axis for summary in (*side_a, *side_b) for axis in _identity(summary.case)))
     for axis in ignore:
-        if axis not in axes:
+        if axis not in axes and not (axis == _VERSION and any(map(_version, side_a))):
             raise unknown("axis", axis, axes)
     for name, side in (("A", side_a), ("B", side_b)):
         if _index(side, ignore) is None:
             raise UsageError(f"without {', '.join(ignore)}, some cases of {name} cannot be told apart")
-    for place_axes in _PLACE_AXES:
-        if pairs := _match(side_a, side_b, [*ignore, *place_axes]):
-            paired_a, paired_b = ({summary.case for summary in side} for side in zip(*pairs, strict=True))
-            return Pairing(
-                pairs=pairs,
-                only_a=[summary for summary in side_a if summary.case not in paired_a],
-                only_b=[summary for summary in side_b if summary.case not in paired_b],
-                across=_differences(pairs, axes),
-            )
-    raise nothing_in_common(side_a, side_b, _hint(side_a, side_b, axes, ignore))
+    pairs = _match_titles(side_a, side_b)
+    if not pairs or set(ignore) - {_VERSION}:
+        # Names of other tools' cases say everything, and files from two tools share nothing else.
+        pairs = _match_anywhere(side_a, side_b, ignore) or pairs
+    if not pairs:
+        raise nothing_in_common(side_a, side_b, _hint(side_a, side_b, axes, ignore))
+    pairs, warnings = (pairs, []) if _VERSION in ignore else _of_same_code(pairs)
+    if not pairs:
+        raise UsageError("\n  ".join(["no case can be compared", *warnings[:2]]))
+    paired_a, paired_b = ({summary.case for summary in side} for side in zip(*pairs, strict=True))
+    return Pairing(
+        pairs=pairs,
+        only_a=[summary for summary in side_a if summary.case not in paired_a],
+        only_b=[summary for summary in side_b if summary.case not in paired_b],
+        across=_differences(pairs, axes),
+        warnings=warnings,
+    )
+
+
+def renamed(run: Run, rules: Sequence[Sequence[str]]) -> Run:
+    """Side A with each rule's old text replaced by its new, in names and in parameters that are text."""
+    for old, new in rules:
+        cases = {case: _renamed_case(case, old, new) for case in (*run.cases, *run.by_case())}
+        if not old or all(case == other for case, other in cases.items()):
+            some = next(iter(cases)).name
+            raise UsageError(f"--rename {old!r} {new!r} changes no case of A, such as {some}")
+        if len(set(cases.values())) < len(cases):
+            raise UsageError(f"with {old!r} renamed to {new!r}, some cases of A cannot be told apart")
+        run = replace(
+            run,
+            trials=[replace(trial, case=cases[trial.case]) for trial in run.trials],
+            cases=list(cases.values()),
+            warnings=[*run.warnings, f"cases are paired with {old!r} in A's names read as {new!r}"],
+        )
+    return run
+
+
+def _renamed_case(case: Case, old: str, new: str) -> Case:
+    params = {axis: v.replace(old, new) if isinstance(v, str) else v for axis, v in case.params.items()}
+    if case.title is None:
+        return Case(case.suite.replace(old, new), params)
+    return Case(case.suite, params, case.title.replace(old, new))
+
+
+def _match_titles(side_a: Sequence[Summary], side_b: Sequence[Summary]) -> _Pairs:
+    def index(side: Sequence[Summary]) -> dict[str, Summary]:
+        exact = {s.case.title: s for s in side if s.case.title is not None}
+        # macOS spells the accents of file names as characters of their own.
+        composed = {unicodedata.normalize("NFC", title): summary for title, summary in exact.items()}
+        return composed if len(composed) == len(exact) else exact
+
+    index_b = index(side_b)
+    return [(summary, index_b[title]) for title, summary in index(side_a).items() if title in index_b]
+
+
+def _match_anywhere(side_a: Sequence[Summary], side_b: Sequence[Summary], ignore: Collection[str]) -> _Pairs:
+    attempts = (_match(side_a, side_b, [*ignore, *place_axes]) for place_axes in _PLACE_AXES)
+    return next(filter(None, attempts), [])
+
+
+def _version(summary: Summary) -> object:
+    """asv's hash of the benchmark's own code."""
+    is_imported = summary.case.title is not None
+    return summary.good_trials[0].conditions.get(_VERSION) if is_imported and summary.good_trials else None
+
+
+def _of_same_code(pairs: _Pairs) -> tuple[_Pairs, list[str]]:
+    kept: _Pairs = []
+    changed: dict[str, None] = {}
+    for a, b in pairs:
+        if None in (_version(a), _version(b)) or _version(a) == _version(b):
+            kept.append((a, b))
+        else:
+            changed[b.case.name.partition("(")[0]] = None
+    advice = f"so its cases are not paired; to pair them all the same, add --ignore {_VERSION}"
+    return kept, [f"the code of the benchmark {name} changed between A and B, {advice}" for name in changed]
 
 
 def nothing_in_common(side_a: Sequence[Summary], side_b: Sequence[Summary], hint: str = "") -> UsageError:
@@ -64,9 +135,7 @@ def _index(side: Sequence[Summary], without: Collection[str]) -> dict[object, Su
     return index if len(index) == len(side) else None
 
 
-def _match(
-    side_a: Sequence[Summary], side_b: Sequence[Summary], without: Collection[str]
-) -> list[tuple[Summary, Summary]]:
+def _match(side_a: Sequence[Summary], side_b: Sequence[Summary], without: Collection[str]) -> _Pairs:
     index_a, index_b = _index(side_a, without) or {}, _index(side_b, without) or {}
     return [(summary, index_b[key]) for key, summary in index_a.items() if key in index_b]
 
@@ -88,6 +157,24 @@ def _hint(
     side_a: Sequence[Summary], side_b: Sequence[Summary], axes: Sequence[str], ignore: Collection[str]
 ) -> str:
     for axis in axes:
-        if any(_match(side_a, side_b, [*ignore, axis, *place_axes]) for place_axes in _PLACE_AXES):
+        if _match_anywhere(side_a, side_b, [*ignore, axis]):
             return f"; to pair cases that differ in {axis}, add --ignore {shlex.quote(axis)}"
-    return ""
+    if side_a[0].case.title is None or side_b[0].case.title is None:
+        return ""
+    return f"; to pair cases under other names, add --rename {_likely_rule(side_a, side_b)}"
+
+
+def _likely_rule(side_a: Sequence[Summary], side_b: Sequence[Summary]) -> str:
+    """The words in which the first names differ, if that explains most of the others."""
+    words_a, words_b = (re.split(r"(\W)", side[0].case.name) for side in (side_a, side_b))
+    start = _shared_length(words_a, words_b)
+    end = _shared_length(words_a[start:][::-1], words_b[start:][::-1])
+    old, new = ("".join(words[start : len(words) - end]) for words in (words_a, words_b))
+    names_b = {summary.case.name for summary in side_b}
+    explained = sum(summary.case.name.replace(old, new) in names_b for summary in side_a)
+    is_likely = old and not (old + new).startswith("-") and 2 * explained > min(len(side_a), len(side_b))
+    return shlex.join([old, new]) if is_likely else "OLD NEW"
+
+
+def _shared_length(a: Sequence[str], b: Sequence[str]) -> int:
+    return next((n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))

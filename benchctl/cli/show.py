@@ -34,9 +34,9 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def print_result(
-    run: Run, catalog: Catalog, style: str = "table", metric: str = "seconds", baseline: str | None = None
+    run: Run, catalog: Catalog, style: str = "table", metric: str | None = None, baseline: str | None = None
 ) -> None:
-    summaries = summarise(run)
+    summaries, metric = summarise(run), metric or run.metric or "seconds"
     if metric != "seconds" and metric not in figure_names(summaries):
         raise unknown("metric", metric, figure_names(summaries))
     gains = None
@@ -48,18 +48,18 @@ def print_result(
     emit(
         style,
         result_json(summaries, metric, gains, run.warnings),
-        lambda: [result_table(run, summaries, metric, gains), *_own_tables(run, catalog)],
+        lambda: [result_table(run, summaries, metric, gains), *own_tables(run, catalog)],
         run.warnings,
     )
 
 
-def _own_tables(run: Run, catalog: Catalog) -> list[Table]:
+def own_tables(run: Run, catalog: Catalog) -> list[Table]:
     tables = []
-    for suite in dict.fromkeys(case.suite for case in run.by_case()):
-        good = [trial for trial in run.trials if trial.case.suite == suite and trial.status == "ok"]
+    for suite in dict.fromkeys(case.suite for case in run.by_case() if case.title is None):
+        good = replace(run, trials=[trial for trial in run.trials if trial.case.suite == suite]).good_part()
         try:
             summary = getattr(catalog.document_of(suite), "summary", None)
-            if summary and good and (rows := summary(replace(run, trials=good))):
+            if summary and good.trials and (rows := summary(good)):
                 tables.append(own_table(rows))
         except Exception as error:  # The plugin's fault, which should not hide the main table.
             warn(f"suite {suite} could not make its own table: {describe(error)}")

@@ -7,22 +7,27 @@ from pathlib import Path
 from typing import Any
 
 from benchctl.errors import UsageError
-from benchctl.formats.text import open_text, read_text
+from benchctl.formats.files import open_saved, read_journal
 from benchctl.records import Case, Run, value_key
 from benchctl.storage.folder import FORMAT_VERSION, JOURNAL, MANIFEST, SWEEP_MANIFEST
-from benchctl.storage.journal import case_from_record, read_trials
+from benchctl.storage.journal import case_from_record
 
 # Whatever these keys vary is in a case's identity already, or says nothing about it.
 _NOT_SWEPT_AXES = ("suite", "suite.grid", "backend", "device", "out")
 
 
+def own_file(folder: Path, name: str) -> Path | None:
+    """As written, or as `gzip -r` leaves it."""
+    return next(filter(Path.exists, (folder / name, folder / f"{name}.gz")), None)
+
+
 def read_folder(folder: Path) -> Run:
-    if (folder / JOURNAL).exists() or (folder / MANIFEST).exists():
+    if own_file(folder, JOURNAL) or own_file(folder, MANIFEST):
         return _read_run(folder)
-    jobs = [path for path in folder.iterdir() if path.name.isdecimal() and (path / JOURNAL).exists()]
+    jobs = [path for path in folder.iterdir() if path.name.isdecimal() and own_file(path, JOURNAL)]
     if jobs:
         return _read_sweep(folder, sorted(jobs, key=lambda path: int(path.name)))
-    if (folder / SWEEP_MANIFEST).exists():
+    if own_file(folder, SWEEP_MANIFEST):
         raise UsageError(f"{folder} is a sweep in which no job has started")
     inner = sorted(
         str(path.parent) for mark in (JOURNAL, SWEEP_MANIFEST) for path in folder.glob(f"*/{mark}")
@@ -47,23 +52,21 @@ def _cases_in(manifest: dict[str, Any], path: Path) -> list[Case]:
         raise UsageError(f"{path} is damaged: its cases are not readable") from error
 
 
-def read_journal(path: Path) -> Run:
-    with open_text(path) as lines:
-        trials, warnings = read_trials(lines, str(path))
-    return Run(trials=trials, warnings=warnings, complete=not warnings)
-
-
 def _read_run(folder: Path) -> Run:
-    if not (folder / MANIFEST).exists():
-        run = read_journal(folder / JOURNAL)
+    journal, manifest_path = own_file(folder, JOURNAL) or folder / JOURNAL, own_file(folder, MANIFEST)
+    if not manifest_path:
+        run = read_journal(journal)
         warning = f"{folder} has no {MANIFEST}, so its environment is unknown and it may be incomplete"
         return replace(run, warnings=[*run.warnings, warning])
     types = {"complete": bool, "config": dict, "environment": dict, "overrides": list, "cases": list}
-    manifest = _read_manifest(folder / MANIFEST, types)
-    cases = _cases_in(manifest, folder / MANIFEST)
-    run = read_journal(folder / JOURNAL)
-    complete = manifest["complete"] and run.complete and not _lacks_trials(run, cases, manifest["config"])
+    manifest = _read_manifest(manifest_path, types)
+    cases = _cases_in(manifest, manifest_path)
+    run = read_journal(journal)
+    short = _cases_short_of_trials(run, cases, manifest["config"])
+    complete = manifest["complete"] and run.complete and not short
     incomplete = f"the run in {folder} is incomplete: it holds {len(run.trials)} finished trials"
+    if short:
+        incomplete += f", and {short} of its {len(cases)} cases lack some or all of theirs"
     return replace(
         run,
         cases=cases,
@@ -76,20 +79,26 @@ def _read_run(folder: Path) -> Run:
     )
 
 
-def _lacks_trials(run: Run, cases: Sequence[Case], config: dict[str, Any]) -> bool:
-    """Whether whole lines are missing, as from a copy that broke off."""
+def _cases_short_of_trials(run: Run, cases: Sequence[Case], config: dict[str, Any]) -> int:
+    """Whole lines may be missing, as from a copy that broke off."""
     found, repeats = run.by_case(), config.get("repeats")
-    return isinstance(repeats, int) and any(
+    if not isinstance(repeats, int):
+        return 0
+    return sum(
         case not in found or (len(found[case]) < repeats and found[case][-1].status != "skipped")
         for case in cases
     )
 
 
 def _read_manifest(path: Path, types: dict[str, Any]) -> dict[str, Any]:
-    try:
-        manifest = json.loads(read_text(path), parse_constant=lambda _: None)
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is damaged: it is not JSON ({error})") from error
+    saved = open_saved(path)
+    whole = [piece.text for piece in saved.pieces if piece.state == "whole"]
+    ours = [text for text in whole if '"format_version"' in text]
+    if not ours:
+        saved.refuse_damage()
+    if not whole:
+        raise UsageError(f"{path} is damaged: it is {'cut off, and ' if saved.is_cut_off else ''}not JSON")
+    manifest = json.loads((ours or whole)[0], parse_constant=lambda _: None)
     version = manifest.get("format_version") if isinstance(manifest, dict) else None
     if not isinstance(version, int):
         raise UsageError(f"{path} is not benchctl's: it has no format_version")
@@ -106,14 +115,14 @@ def _read_manifest(path: Path, types: dict[str, Any]) -> dict[str, Any]:
 def _read_sweep(folder: Path, job_folders: Sequence[Path]) -> Run:
     jobs = [_read_run(job) for job in job_folders]
     planned = None
-    if (folder / SWEEP_MANIFEST).exists():
-        planned = _read_manifest(folder / SWEEP_MANIFEST, {"jobs": int | None}).get("jobs")
+    if manifest_path := own_file(folder, SWEEP_MANIFEST):
+        planned = _read_manifest(manifest_path, {"jobs": int | None}).get("jobs")
     warnings = [warning for job in jobs for warning in job.warnings]
     if lacks_jobs := len(jobs) < (planned or 0):
         warnings.append(f"the sweep in {folder} is incomplete: it holds {len(jobs)} of {planned} jobs")
     swept = _swept_keys(jobs)
     jobs = [_with_params(job, {key: _config_value(job, key) for key in swept}) for job in jobs]
-    devices = {value_key(found): found for job in jobs for found in job.environment.get("devices") or ()}
+    devices = {value_key(found): found for job in jobs for found in _devices(job)}
     return Run(
         trials=[trial for job in jobs for trial in job.trials],
         cases=list(dict.fromkeys(case for job in jobs for case in job.cases)),
@@ -123,6 +132,11 @@ def _read_sweep(folder: Path, job_folders: Sequence[Path]) -> Run:
         complete=not lacks_jobs and all(job.complete for job in jobs),
         warnings=warnings,
     )
+
+
+def _devices(job: Run) -> list[Any]:
+    devices = job.environment.get("devices")
+    return devices if isinstance(devices, list) else []
 
 
 def _swept_keys(jobs: Sequence[Run]) -> list[str]:

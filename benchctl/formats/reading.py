@@ -1,12 +1,16 @@
 """Reads any result, a folder or a file, into a Run."""
 
-import re
-from collections.abc import Iterable
+import gc
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from benchctl.errors import UsageError, describe
-from benchctl.formats.folders import read_folder, read_journal
-from benchctl.formats.text import read_text
+from benchctl.errors import UsageError
+from benchctl.formats.files import read_file, read_journal
+from benchctl.formats.folders import own_file, read_folder
+from benchctl.formats.repeats import read_repeats, repeat_files
 from benchctl.records import Run
 from benchctl.storage.folder import JOURNAL, MANIFEST, SWEEP_MANIFEST
 from benchctl.workload import Format
@@ -14,31 +18,63 @@ from benchctl.workload import Format
 
 def read_result(path: Path, formats: Iterable[Format]) -> Run:
     """`formats` is consumed only as far as needed, so that it can load them lazily."""
-    if not path.exists():
-        raise UsageError(f"there is no result at {path}")
-    run = read_folder(path) if path.is_dir() else _read_file(path, formats)
+    try:
+        if not path.exists():
+            raise UsageError(f"there is no result at {path}")
+        with _collector_paused():
+            run = _read(path, formats)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror or error}") from error
+    except MemoryError:
+        run = None  # Raising from here would keep hold of all that was read.
+    if run is None:
+        raise UsageError(f"{path} is too large for the memory that this process may use")
     if not run.trials:
-        raise UsageError(f"{path} holds no finished trial")
+        raise UsageError("; ".join([f"{path} holds no finished trial", *run.warnings[:1]]))
     return run
 
 
-def _read_file(path: Path, formats: Iterable[Format]) -> Run:
-    if path.name in (MANIFEST, JOURNAL, SWEEP_MANIFEST) and path.with_name(MANIFEST).exists():
+def _read(path: Path, formats: Iterable[Format]) -> Run:
+    if path.is_dir():
+        files = repeat_files(path)
+        return read_repeats(files, list(formats)) if files else read_folder(path)
+    name = path.name.removesuffix(".gz")
+    if name in (MANIFEST, JOURNAL, SWEEP_MANIFEST) and _is_in_own_folder(path):
         return read_folder(path.parent)
-    text = read_text(path)
-    if not text.strip():
-        raise UsageError(f"{path} is empty")
-    if path.name == SWEEP_MANIFEST and '"format_version"' in text:
-        return read_folder(path.parent)
-    if re.match(r'\s*\{(?=.*"suite")(?=.*"params")(?=.*"status")', text):
-        return read_journal(path)
-    tried = [JOURNAL]
-    for candidate in formats:
-        try:
-            if candidate.recognise(text):
-                return candidate.read(text)
-        except Exception as error:  # A plugin's surprise at a damaged file is still about the file.
-            cause = error if isinstance(error, ValueError) else describe(error)
-            raise UsageError(f"cannot read {path} as {candidate.file_name}: {cause}") from error
-        tried.append(candidate.file_name)
-    raise UsageError(f"{path} is in no format that benchctl reads; those are: {', '.join(tried)}")
+    run = read_journal(path) if name == JOURNAL and path.is_file() else read_file(path, formats)
+    return replace(run, warnings=[*run.warnings, *_look_alikes(run)])
+
+
+def _is_in_own_folder(path: Path) -> bool:
+    """Another tool's file may well be called run.json too."""
+    if path.name.startswith(SWEEP_MANIFEST):
+        return (path.parent / "0").is_dir() or b'"format_version"' in path.read_bytes()[:100]
+    return bool(own_file(path.parent, MANIFEST) and own_file(path.parent, JOURNAL))
+
+
+def _look_alikes(run: Run) -> list[str]:
+    """An edit by hand can split one case into two."""
+    spellings: dict[str, dict[str, None]] = {}
+    for case in run.by_case():
+        if case.title is None:
+            folded = unicodedata.normalize("NFKC", case.name).casefold().replace(" ", "")
+            for end in ",[]":
+                folded = folded.replace(f".{end}", end)
+            spellings.setdefault(folded, {})[case.name] = None
+    return [
+        f"{' and '.join(map(ascii, names))} differ only in spelling, and count as separate cases"
+        for names in spellings.values()
+        if len(names) > 1
+    ]
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes millions of objects and no cycles; the collector would walk them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,34 +1,115 @@
 """The one place where a result file's bytes become text."""
 
 import codecs
+import gzip
 import io
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TextIO
 
+from benchctl import limits
 from benchctl.errors import UsageError
+
+_CHUNK_BYTES = 1 << 20
+_GZIP_MARK = b"\x1f\x8b"
+_OTHER_PACKINGS = {
+    b"PK\x03\x04": "zip",
+    b"BZh91AY": "bzip2",
+    b"\xfd7zXZ\x00": "xz",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    b"7z\xbc\xaf": "7z",
+}
+_MARKS = {  # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+
+
+@dataclass(frozen=True)
+class Text:
+    content: str
+    """With `\\n` for every line end, and no byte-order mark."""
+    warnings: tuple[str, ...] = ()
+    is_cut_off: bool = False
+    """Whether a gzip stream broke off. What came before the break is in `content`."""
+
+
+def read_text(path: Path) -> Text:
+    """Reads once from start to end, so `path` may be a pipe."""
+    with _opened(path) as raw:
+        data, is_cut_off = _unpacked(raw, path)
+    for mark, packing in _OTHER_PACKINGS.items():
+        if data.startswith(mark):
+            raise UsageError(f"{path} is packed with {packing}; unpack it first (only gzip is read as it is)")
+    content, warnings = _decoded(data, path)
+    del data
+    if "\r" in content:
+        content = content.replace("\r\n", "\n").replace("\r", "\n")
+    return Text(content.removeprefix("\ufeff"), warnings, is_cut_off)
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    """UTF-8, or UTF-16 as PowerShell's `>` writes it."""
+def plain_lines(path: Path) -> Iterator[Iterator[str]]:
+    """The lines of a journal as benchctl wrote it, one at a time. Any other bytes raise UnicodeError."""
+    with _opened(path) as raw:
+        if path.stat().st_size > limits.JOURNAL_BYTES:
+            raise UsageError(f"{path} is larger than the limit of {limits.JOURNAL_BYTES / 1e9:g} GB")
+        yield iter(partial(io.TextIOWrapper(raw, encoding="utf-8-sig").readline, limits.FILE_BYTES), "")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[io.BufferedReader]:
     try:
         with path.open("rb") as raw:
-            yield io.TextIOWrapper(raw, encoding=_encoding(raw.peek(2)[:2]))
+            yield raw
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise UsageError(f"{path} is a damaged gzip file ({error})") from error
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror or error}") from error
+
+
+def _unpacked(raw: io.BufferedReader, path: Path) -> tuple[bytearray, bool]:
+    is_packed = raw.peek(2).startswith(_GZIP_MARK)
+    too_large = UsageError(
+        f"{path} {'unpacks to more' if is_packed else 'is larger'} than the limit of "
+        f"{limits.FILE_BYTES / 1e6:g} MB; only a plain trials.ndjson may be larger"
+    )
+    if path.stat().st_size > limits.FILE_BYTES:
+        raise too_large
+    stream, data = gzip.GzipFile(fileobj=raw) if is_packed else raw, bytearray()
+    try:
+        while chunk := stream.read1(_CHUNK_BYTES):
+            data += chunk
+            if len(data) > limits.FILE_BYTES:
+                raise too_large
+    except EOFError:
+        return data, True
+    return data, False
+
+
+def _decoded(data: bytearray, path: Path) -> tuple[str, tuple[str, ...]]:
+    encoding = _encoding(bytes(data[:1024]))
+    try:
+        # An incremental decoder drops a last character of which only a part is there.
+        return codecs.getincrementaldecoder(encoding)().decode(data), ()
     except UnicodeError as error:
-        raise UsageError(f"cannot read {path}: it is neither UTF-8 nor UTF-16 text") from error
-
-
-def read_text(path: Path) -> str:
-    with open_text(path) as file:
-        return file.read()
+        if encoding != "utf-8" or 0 in data[:1024]:
+            raise UsageError(f"cannot read {path}: it is neither UTF-8 nor UTF-16 text") from error
+    warning = f"{path} is not UTF-8, so it was read as Windows-1252; names may be misspelt"
+    return data.decode("cp1252", errors="replace"), (warning,)
 
 
 def _encoding(start: bytes) -> str:
-    if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return "utf-16"
-    # Without a mark, the zero half of the first character gives it away.
-    return {0: "utf-16-be", 1: "utf-16-le"}.get(start.find(0), "utf-8-sig")
+    for mark, encoding in _MARKS.items():
+        if start.startswith(mark):
+            return encoding
+    # Without a mark, the zero halves of ASCII characters give UTF-16 away.
+    even, odd = start[::2].count(0), start[1::2].count(0)
+    if abs(even - odd) > len(start) / 4:
+        return "utf-16-be" if even > odd else "utf-16-le"
+    return "utf-8"

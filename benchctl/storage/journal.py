@@ -2,23 +2,34 @@
 
 import dataclasses
 import json
-import math
+import sys
 from array import array
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from itertools import count
 from typing import Any
 
 from benchctl.errors import UsageError
 from benchctl.records import Case, Peak, Rss, Trial
+from benchctl.storage.nesting import TooDeep, check_nesting
 
-_FIELDS = [field.name for field in dataclasses.fields(Trial) if field.name != "case"]
-_NUMBER = (int, float)
-# Every other field is text.
+# Only other tools' trials have a statistic.
+_FIELDS = [field.name for field in dataclasses.fields(Trial) if field.name not in ("case", "statistic")]
+_TIMES = frozenset(name for name in _FIELDS if name.endswith(("_s", "seconds")))
 _TYPES: dict[str, tuple[type, ...]] = {
-    **{name: _NUMBER for name in _FIELDS if name.endswith(("_s", "seconds"))},
+    **dict.fromkeys(_FIELDS, (str,)),
+    **dict.fromkeys(_TIMES, (float, int)),
     **dict.fromkeys(("round", "batch"), (int,)),
     **dict.fromkeys(("metrics", "host_memory", "device_memory", "conditions"), (dict,)),
     **dict.fromkeys(("samples", "rss"), (list,)),
 }
+_OPENING = '{"suite"'
+_LARGEST = 1e100  # Sums and squares of anything smaller stay finite.
+_decode = json.JSONDecoder(parse_constant=lambda _: None).decode
+
+
+class NotJsonLines(UsageError):
+    """The journal is not as benchctl wrote it, though it may still hold every trial."""
 
 
 def trial_line(trial: Trial) -> str:
@@ -31,26 +42,45 @@ def trial_line(trial: Trial) -> str:
 
 def trial_from_fields(case: Case, record: Mapping[str, Any]) -> Trial:
     """Fields that this version does not know are passed over."""
-    fields = {name: record[name] for name in _FIELDS if record.get(name) is not None}
-    for name, value in fields.items():
-        if type(value) not in _TYPES.get(name, (str,)):
+    fields: dict[str, Any] = {}
+    for name, value in record.items():
+        if value is None or name not in _TYPES:
+            continue
+        if type(value) not in _TYPES[name] or (name in _TIMES and not 0 <= value < _LARGEST):
             raise ValueError(f"{name} is {value!r:.40}")
+        fields[name] = sys.intern(value) if type(value) is str else value
     if fields.get("status") not in ("ok", "skipped", "failed"):
         raise ValueError(f"status is {fields.get('status')!r:.40}")
-    if fields["status"] == "ok" and not 0 <= fields.get("seconds", -1) < math.inf:
-        raise ValueError(f"seconds is {fields.get('seconds')}")
-    fields["samples"] = array("d", fields.get("samples", ()))
-    fields["rss"] = tuple(_build(Rss, reading) for reading in fields.get("rss", ()))
+    if fields["status"] == "ok" and "seconds" not in fields:
+        raise ValueError("seconds is missing")
+    fields["samples"] = _samples(fields.get("samples", []))
+    fields["rss"] = tuple([_rss(*map(reading.get, Rss.__slots__)) for reading in fields.get("rss", ())])
     for name in ("host_memory", "device_memory"):
         if name in fields:
-            fields[name] = peak = _build(Peak, fields[name])
-            if not isinstance(peak.peak_extra_bytes, int | None):
-                raise ValueError(f"peak_extra_bytes is {peak.peak_extra_bytes!r:.40}")
+            fields[name] = _peak(*map(fields[name].get, Peak.__slots__))
     return Trial(case=case, **fields)
 
 
-def _build(kind: Any, record: Mapping[str, Any]) -> Any:
-    return kind(*map(record.get, kind.__slots__))
+def _samples(values: list[Any]) -> "array[float]":
+    try:
+        if not values or (min(values) >= 0 and sum(values) < _LARGEST):
+            return array("d", values)
+    except TypeError:
+        pass
+    raise ValueError("samples holds something that is not a time")
+
+
+# Neighbouring trials mostly read the same, and then share one object.
+_rss = lru_cache(maxsize=4096)(Rss)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _peak(size: Any, method: Any, reason: Any) -> Peak:
+    if size is not None and (type(size) is not int or abs(size) >= _LARGEST):
+        raise ValueError(f"peak_extra_bytes is {size!r:.40}")
+    if not isinstance(method, str | None) or not isinstance(reason, str | None):
+        raise ValueError("a peak's method or reason is not text")
+    return Peak(size, method, reason)
 
 
 def case_from_record(record: Mapping[str, Any]) -> Case:
@@ -59,26 +89,35 @@ def case_from_record(record: Mapping[str, Any]) -> Case:
     return Case(record["suite"], record["params"])
 
 
-def read_trials(lines: Iterable[str], source: str) -> tuple[list[Trial], list[str]]:
+def read_trials(
+    lines: Iterable[str], source: str, line_numbers: Iterable[int] | None = None
+) -> tuple[list[Trial], list[str]]:
     """The trials, and warnings. Only the last line may be unfinished: that is what a kill leaves."""
     trials: list[Trial] = []
-    cases: dict[Case, Case] = {}
+    cases: dict[str, Case] = {}
     unfinished = None
-    for number, line in enumerate(lines, start=1):
-        if not line.strip():
-            continue
+    for number, line in zip(line_numbers or count(1), lines, strict=False):
         if unfinished:
-            raise UsageError(f"{source} is damaged: line {unfinished} is not JSON")
+            raise NotJsonLines(f"{source} is damaged: line {unfinished} is not JSON")
+        if line.isspace():
+            continue
         try:
-            record = json.loads(line, parse_constant=lambda _: None)
-        except (ValueError, RecursionError):
+            record = _decode(line)
+            check_nesting(line)
+        except (TooDeep, RecursionError):
+            raise UsageError(f"cannot read line {number} of {source}: {TooDeep()}") from None
+        except ValueError:
+            if line.endswith("\n") or not line.startswith(_OPENING[: len(line)]) or line.count(_OPENING) > 1:
+                raise NotJsonLines(f"{source} is damaged: line {number} is not JSON") from None
             unfinished = number
             continue
         try:
-            case = case_from_record(record)
-            trials.append(trial_from_fields(cases.setdefault(case, case), record))
+            spelling = repr((record["suite"], record["params"]))
+            case = cases.get(spelling) or cases.setdefault(spelling, case_from_record(record))
+            trials.append(trial_from_fields(case, record))
         except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else error
-            raise UsageError(f"{source} is damaged: line {number} is not a trial ({cause})") from error
+            kind = UsageError if isinstance(record, dict) and "suite" in record else NotJsonLines
+            raise kind(f"{source} is damaged: line {number} is not a trial ({cause})") from error
     warnings = [f"{source} is cut off in line {unfinished}, and that trial is lost"] if unfinished else []
     return trials, warnings

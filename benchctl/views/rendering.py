@@ -3,20 +3,23 @@
 import csv
 import io
 import json
+import math
+import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table as RichTable
 from rich.text import Text
 
-from benchctl.views.table import Column, Table
+from benchctl.views.layout import GAP, Layout, column_width, fit
+from benchctl.views.table import Column, Table, row_name
 
-_GAP = 2
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
@@ -29,28 +32,61 @@ def _one_line(text: str) -> str:
 
 
 def print_table(table: Table) -> None:
+    """In a pipe each row is one whole line, for grep, unless COLUMNS asks for a width."""
     console = Console(file=sys.stdout, highlight=False, soft_wrap=True)
-    columns = list(table.columns)
-    while _width(columns) > console.width and any(column.is_optional for column in columns):
-        columns.remove(next(column for column in reversed(columns) if column.is_optional))
-    if not console.is_terminal:  # One line per row, for grep.
-        console.width = max(console.width, _width(columns))
-    grid = RichTable(box=None, pad_edge=False, header_style="bold")
-    for column in columns:
-        justify: Any = "right" if column.is_numeric else "left"
-        grid.add_column(Text(_one_line(column.heading)), justify=justify, overflow="fold")
-    for row in range(len(columns[0].cells)):
-        grid.add_row(*(Text(_one_line(c.cells[row]), c.styles.get(c.cells[row], "")) for c in columns))
-    with console.capture() as drawn:
-        console.print(grid, soft_wrap=False)
-    rows = [line.rstrip() for line in drawn.get().splitlines()]
-    blocks = ([printable(line) for line in table.above], rows, [printable(line) for line in table.below])
+    must_fit = console.is_terminal or "COLUMNS" in os.environ
+    layout = fit([_spelled_out(column) for column in table.columns], console.width, may_lift=must_fit)
+    below = list(table.below)
+    if layout.left_out:
+        below.append(f"too wide to show: {', '.join(c.heading for c in layout.left_out)}; see --format csv")
+
+    def prose(lines: Iterable[str]) -> list[str]:
+        split = [part for line in lines for part in printable(line).split("\n")]
+        return [part for line in split for part in _wrapped(line, console)] if must_fit else split
+
+    def styled(text: str, style: str) -> str:
+        if not (style and console.is_terminal):
+            return text
+        with console.capture() as drawn:
+            console.print(Text(text, style), end="")
+        return drawn.get()
+
+    blocks = (prose(table.above), list(_grid(layout, prose, cache(styled))), prose(below))
     print("\n\n".join("\n".join(block) for block in blocks if block), flush=True)
 
 
-def _width(columns: Sequence[Column]) -> int:
-    widths = (max(cell_len(_one_line(cell)) for cell in (c.heading, *c.cells)) for c in columns)
-    return sum(widths) + _GAP * (len(columns) - 1)
+def _spelled_out(column: Column) -> Column:
+    return replace(column, heading=_one_line(column.heading), cells=[_one_line(c) for c in column.cells])
+
+
+def _wrapped(line: str, console: Console) -> list[str]:
+    if cell_len(line) <= console.width:
+        return [line]
+    first, *rest = (
+        part.plain.rstrip() for part in Text(line).wrap(console, max(console.width - len(GAP), 1))
+    )
+    return [first, *(GAP + part for part in rest)]
+
+
+def _grid(
+    layout: Layout, prose: Callable[[Iterable[str]], list[str]], styled: Callable[[str, str], str]
+) -> Iterator[str]:
+    indent = GAP if layout.lifted else ""
+    widths = [column_width(column) for column in layout.columns]
+
+    def line(cells: Iterable[tuple[str, str]]) -> str:
+        parts = []
+        for (text, style), column, width in zip(cells, layout.columns, widths, strict=True):
+            padding, drawn = " " * (width - cell_len(text)), styled(text, style)
+            parts.append(padding + drawn if column.is_numeric else drawn + padding)
+        return (indent + GAP.join(parts)).rstrip()
+
+    yield line((column.heading, "bold") for column in layout.columns)
+    last_group = ""
+    for row in range(len(layout.columns[0].cells)):
+        if (group := row_name(layout.lifted, row)) != last_group:
+            yield from prose([last_group := group])
+        yield line((c.cells[row], c.styles.get(c.cells[row], "")) for c in layout.columns)
 
 
 def markdown_text(text: str) -> str:
@@ -70,7 +106,16 @@ def markdown(table: Table) -> str:
 
 
 def strict_json(document: object) -> str:
-    return json.dumps(document, indent=1, allow_nan=False)
+    """With null for a number too large to be finite, as 1e999 in a file is."""
+    return json.dumps(_finite(document), indent=1, allow_nan=False)
+
+
+def _finite(value: object) -> object:
+    if isinstance(value, Mapping):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def csv_text(rows: Sequence[Mapping[str, object]]) -> str:
@@ -94,10 +139,11 @@ def flattened(record: Mapping[str, Any]) -> dict[str, object]:
     """A case's JSON as one CSV row: `params.n`, `interval.low`, and so on."""
     row: dict[str, object] = {}
     for key, value in record.items():
-        if key.endswith("interval"):
+        if key.endswith("interval") and isinstance(value, list | tuple | None):
             row[f"{key}.low"], row[f"{key}.high"] = value or (None, None)
         elif isinstance(value, Mapping):
-            row |= {f"{key}.{inner}": item for inner, item in value.items()}
+            members = value if key in ("params", "metrics") else flattened(value)
+            row |= {f"{key}.{inner}": item for inner, item in members.items()}
         else:
             row[key] = value
     return row

@@ -1,10 +1,14 @@
 """A table of plain text, ready for the terminal or for Markdown."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from benchctl.records import value_key, value_text
+from benchctl.records import NAME_AXIS, Trial, value_key, value_text
+from benchctl.views.units import counted
+
+_MOST_SPARSE_COLUMNS = 5
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,8 @@ class Column:
     """Left out where the terminal is too narrow."""
     styles: Mapping[str, str] = field(default_factory=dict)
     """A rich style for the cells that hold a given text."""
+    is_label: bool = False
+    """Names the case. Where the terminal is too narrow, it moves to a line above its rows."""
 
 
 @dataclass(frozen=True)
@@ -36,22 +42,48 @@ class Labels:
     columns: Sequence[Column]
 
     def short_name(self, row: int) -> str:
-        cells = [(column.heading, column.cells[row]) for column in self.columns]
-        return " ".join(f"{heading}={cell}" for heading, cell in cells if cell) or self.title
+        return row_name(self.columns, row) or self.title
+
+
+def row_name(labels: Sequence[Column], row: int) -> str:
+    cells = [(column.heading, column.cells[row]) for column in labels]
+    speaks_for_itself = ("suite", NAME_AXIS, "parameters")
+    return " ".join(cell if name in speaks_for_itself else f"{name}={cell}" for name, cell in cells if cell)
 
 
 def label(cases: Sequence[tuple[str, Mapping[str, Any]]]) -> Labels:
     """`cases` holds each row's suite and parameters."""
     suites = [suite for suite, _ in cases]
-    stated, columns = ([suites[0]], []) if len(set(suites)) == 1 else ([], [Column("suite", suites)])
-    for axis in dict.fromkeys(axis for _, params in cases for axis in params):
+    stated = suites[:1] if len(set(suites)) == 1 else []
+    columns = [] if stated else [Column("suite", suites, is_label=True)]
+    uses = Counter(axis for _, params in cases for axis in params)
+    # Unrelated benchmarks, each with parameters of its own, would give a table that is mostly empty.
+    sparse = {axis for axis, count in uses.items() if 2 * count < len(cases)}
+    gathered = sparse if len(sparse) > _MOST_SPARSE_COLUMNS else set()
+    for axis in (axis for axis in uses if axis not in gathered):
         values = [params.get(axis) for _, params in cases]
         if len(set(map(value_key, values))) > 1:
             cells = [value_text(params[axis]) if axis in params else "" for _, params in cases]
-            columns.append(Column(axis, cells, all(isinstance(v, int | float | None) for v in values)))
+            is_numeric = all(isinstance(v, int | float | None) or str(v).isdecimal() for v in values)
+            columns.append(Column(axis, cells, is_numeric, is_label=True))
         elif values[0] is not None:
-            stated.append(f"{axis}={value_text(values[0])}")
+            stated.append(value_text(values[0]) if axis == NAME_AXIS else f"{axis}={value_text(values[0])}")
+    if gathered:
+        cells = [" ".join(f"{a}={value_text(v)}" for a, v in p.items() if a in gathered) for _, p in cases]
+        columns.append(Column("parameters", cells, is_label=True))
     return Labels("  ".join(stated), columns)
+
+
+def basis(good_trials: Sequence[Trial]) -> str:
+    """What the time of a case is, in words."""
+    first, count = good_trials[0], len(good_trials)
+    if first.case.title is None:
+        return f"median of {counted(count, 'trial')}"
+    processes = len({trial.process for trial in good_trials})
+    where = "in one process" if processes == 1 else f"in {processes} processes"
+    if count == 1:
+        return f"{first.statistic or 'single value'} {where}"
+    return f"median of {count} values {where}"
 
 
 def reasons_with_cases(labels: Labels, reasons: Sequence[str | None]) -> list[str]:
@@ -61,9 +93,10 @@ def reasons_with_cases(labels: Labels, reasons: Sequence[str | None]) -> list[st
         if reason:
             rows.setdefault(reason, []).append(row)
     kinds = [reason.partition(":")[0] for reason in rows]
+    reasons_of_kind = Counter(kinds)
     lines = []
     for (reason, found), kind in zip(rows.items(), kinds, strict=True):
         names = "; ".join(map(labels.short_name, found[:3]))
         more = f" and {len(found) - 3} more" if len(found) > 3 else ""
-        lines.append(reason if kinds.count(kind) == 1 else f"{reason} ({names}{more})")
+        lines.append(reason if reasons_of_kind[kind] == 1 else f"{reason} ({names}{more})")
     return lines

@@ -4,13 +4,23 @@ import math
 
 UNKNOWN = "-"
 _TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9))
-_BYTE_UNITS = (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3))
+_BYTE_UNITS = (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3), ("B", 1.0))
+_SECONDS_OF_SUFFIX = {
+    **dict.fromkeys(("_ns", "nanoseconds"), 1e-9),
+    **dict.fromkeys(("_us", "microseconds"), 1e-6),
+    **dict.fromkeys(("_ms", "milliseconds"), 1e-3),
+    "seconds": 1.0,
+}
+_RATE_UNITS = {"bytes": "B/s", "flops": "FLOP/s"}
+_PREFIXES = (("P", 1e15), ("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3), ("", 1.0))
 
 
 def three_digits(value: float) -> str:
     rounded = float(f"{value:.3g}")
     if rounded == 0:
         return "0"
+    if not 1e-4 <= abs(rounded) < 1e9:
+        return f"{rounded:.3g}"
     return f"{rounded:.{max(0, 2 - math.floor(math.log10(abs(rounded))))}f}"
 
 
@@ -20,6 +30,8 @@ def _scaled(value: float, units: tuple[tuple[str, float], ...]) -> str:
 
 
 def duration(seconds: float) -> str:
+    if seconds == 0:
+        return "0 s"
     return _scaled(seconds, _TIME_UNITS)
 
 
@@ -27,8 +39,12 @@ def figure(value: float | None, metric: str) -> str:
     """The metric's name gives its unit."""
     if value is None:
         return UNKNOWN
-    if metric.endswith("seconds"):
-        return duration(value)
+    if metric.endswith(("_per_s", "_per_second")):
+        unit = _RATE_UNITS.get(metric.rpartition("_per_")[0].rpartition("_")[2], "/s")
+        return _scaled(value, tuple((prefix + unit, size) for prefix, size in _PREFIXES))
+    for suffix, seconds in _SECONDS_OF_SUFFIX.items():
+        if metric.endswith(suffix):
+            return duration(value * seconds)
     if metric.endswith("bytes"):
         return _scaled(value, _BYTE_UNITS) if abs(value) >= 1000 else f"{value:.0f} B"
     return f"{value:.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:.6g}"

@@ -1,0 +1,217 @@
+"""Reads a single file, by handing the JSON in it to the format that recognises it."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from pathlib import Path
+
+from benchctl.errors import UsageError, describe
+from benchctl.formats.salvage import Piece, pieces_in, whole_records
+from benchctl.formats.text import Text, plain_lines, read_text
+from benchctl.records import Run
+from benchctl.storage.folder import JOURNAL, MANIFEST
+from benchctl.storage.journal import NotJsonLines, read_trials
+from benchctl.storage.nesting import TooDeep
+from benchctl.workload import Format
+
+_LOG_KEYS = re.compile(r'"(?:msg|message|event)"\s*:')
+# Finding where each fault lies takes a pass over the file, and the first is the one reported.
+_MOST_DAMAGED_PIECES = 50
+_MOST_PIECES = 1_000_000
+
+
+@dataclass(frozen=True)
+class SavedFile:
+    path: Path
+    text: Text
+    pieces: Sequence[Piece]
+
+    def documents(self) -> list[Piece]:
+        """What could be a result by itself. A cut-off piece is closed after its last whole record."""
+        try:
+            return [
+                replace(piece, text=whole_records(piece.text)) if piece.state == "cut off" else piece
+                for piece in self.pieces
+                if piece.state != "damaged"
+            ]
+        except TooDeep as error:
+            raise UsageError(f"cannot read {self.path}: {error}") from error
+
+    def refuse_damage(self) -> None:
+        for piece in self.pieces:
+            if piece.state == "damaged":
+                raise UsageError(f"{self.path} is damaged: {piece.problem}")
+
+    @property
+    def is_cut_off(self) -> bool:
+        return self.text.is_cut_off or any(piece.state == "cut off" for piece in self.pieces[-1:])
+
+
+def open_saved(path: Path) -> SavedFile:
+    text = read_text(path)
+    pieces: list[Piece] = []
+    damaged = 0
+    try:
+        for piece in islice(pieces_in(text.content), _MOST_PIECES + 1):
+            pieces.append(piece)
+            if (damaged := damaged + (piece.state == "damaged")) > _MOST_DAMAGED_PIECES:
+                SavedFile(path, text, pieces).refuse_damage()
+    except TooDeep as error:
+        raise UsageError(f"cannot read {path}: {error}") from error
+    if len(pieces) > _MOST_PIECES:
+        raise UsageError(f"{path} holds more than the limit of {_MOST_PIECES:,} records")
+    return SavedFile(path, text, pieces)
+
+
+class _Journal:
+    file_name = JOURNAL
+
+    def recognise(self, text: str) -> bool:
+        first_line = text.partition("\n")[0]
+        return all(f'"{key}"' in first_line for key in ("suite", "params", "status"))
+
+
+def read_journal(path: Path) -> Run:
+    """Line by line if it is as benchctl wrote it, so that it may be far larger than any other file."""
+    try:
+        with plain_lines(path) as lines:
+            trials, warnings = read_trials(lines, str(path))
+    except (NotJsonLines, UnicodeError):
+        saved = open_saved(path)
+        return _read_saved_journal(saved, _records(saved, _Journal()))
+    return Run(trials=trials, warnings=warnings, complete=not warnings)
+
+
+def _read_saved_journal(saved: SavedFile, records: Sequence[Piece]) -> Run:
+    saved.refuse_damage()
+    if not records and not saved.is_cut_off and saved.text.content.strip():
+        raise UsageError(f"{saved.path} is damaged: line 1 is not JSON")
+    lines, numbers = (record.text for record in records), (record.line for record in records)
+    return _with_notes(Run(trials=read_trials(lines, str(saved.path), numbers)[0]), saved, saved.is_cut_off)
+
+
+def read_file(path: Path, formats: Iterable[Format]) -> Run:
+    """`formats` is consumed only as far as needed, so that it can load them lazily."""
+    saved = open_saved(path)
+    if not saved.text.content.strip():
+        raise UsageError(f"{path} is {'cut off at its very start' if saved.is_cut_off else 'empty'}")
+    records = _records(saved, _Journal())
+    if records and _is_trial(records[0].text):
+        return _read_saved_journal(saved, records)
+    documents, tried = saved.documents(), list[Format]()
+    for candidate in formats:
+        tried.append(candidate)
+        if run := _try_format(saved, documents, candidate):
+            return run
+    saved.refuse_damage()
+    if saved.is_cut_off:
+        raise _cut_too_early(saved)
+    for candidate in tried:  # One that is not JSON after all, whatever its file is called.
+        if _recognises(candidate, saved.text.content):
+            return _with_notes(_read(candidate, saved.text.content, path), saved, False)
+    raise _unrecognised(saved, tried)
+
+
+def _is_trial(record: str) -> bool:
+    found = json.loads(record)
+    return isinstance(found, dict) and {"suite", "params", "status"} <= found.keys()
+
+
+def _try_format(saved: SavedFile, documents: Sequence[Piece], candidate: Format) -> Run | None:
+    if candidate.file_name.endswith((".ndjson", ".jsonl")):
+        lines = "".join(f"{record.text}\n" for record in _records(saved, candidate))
+        if not lines or not _recognises(candidate, lines):
+            return None
+        saved.refuse_damage()
+        return _with_notes(_read(candidate, lines, saved.path), saved, saved.is_cut_off)
+    if not candidate.file_name.endswith(".json"):
+        if not _recognises(candidate, saved.text.content):
+            return None
+        return _with_notes(_read(candidate, saved.text.content, saved.path), saved, saved.text.is_cut_off)
+    found = [document for document in documents if _recognises(candidate, document.text)]
+    if not found:
+        return None
+    if any(len(piece.text) > len(found[0].text) for piece in saved.pieces if piece.state == "damaged"):
+        saved.refuse_damage()  # Smaller ones are taken for log lines.
+    if len(found) > 1:
+        raise UsageError(
+            f"{saved.path} holds {len(found)} results, of which the first two begin in lines "
+            f"{found[0].line} and {found[1].line}; save each in a file of its own"
+        )
+    is_cut_off = found[0].state == "cut off"
+    try:
+        run = _read(candidate, found[0].text, saved.path)
+    except UsageError as error:
+        raise UsageError(f"{error}; the file is cut off") if is_cut_off else error from error.__cause__
+    if is_cut_off and not run.trials:
+        raise _cut_too_early(saved)
+    return _with_notes(run, saved, is_cut_off)
+
+
+def _records(saved: SavedFile, candidate: Format | _Journal) -> list[Piece]:
+    """The file as one record a line, even if it was indented or gathered into a list."""
+    whole = [piece for piece in saved.pieces if piece.state == "whole"]
+    if len(saved.pieces) == 1 and saved.pieces[0].text.lstrip().startswith("["):
+        whole = [
+            Piece(json.dumps(item), doc.line) for doc in saved.documents() for item in json.loads(doc.text)
+        ]
+    lines = [
+        replace(piece, text=piece.text.replace("\n", "")) if "\n" in piece.text else piece for piece in whole
+    ]
+    return [line for line in lines if not _LOG_KEYS.search(line.text) or _recognises(candidate, line.text)]
+
+
+def _recognises(candidate: Format | _Journal, text: str) -> bool:
+    try:
+        return candidate.recognise(text)
+    except MemoryError:
+        raise
+    except Exception:  # A plugin that trips over another's file must not keep that file from being read.
+        return False
+
+
+def _read(candidate: Format, text: str, path: Path) -> Run:
+    try:
+        read_beside = getattr(candidate, "read_beside", None)
+        run: Run = read_beside(text, path.parent) if read_beside else candidate.read(text)
+    except MemoryError:
+        raise
+    except Exception as error:  # A plugin's surprise at a damaged file is still about the file.
+        cause = error if isinstance(error, ValueError | UsageError) else describe(error)
+        raise UsageError(f"cannot read {path} as {_name(candidate)}: {cause}") from error
+    return run
+
+
+def _name(candidate: Format) -> str:
+    return str(getattr(candidate, "tool", candidate.file_name))
+
+
+def _with_notes(run: Run, saved: SavedFile, is_cut_off: bool) -> Run:
+    notes = list(saved.text.warnings)
+    if is_cut_off:
+        lost = "that trial is lost"
+        if run.trials:
+            lost = f"whatever came after {run.trials[-1].case.name} is missing"
+        notes.append(f"{saved.path} is cut off in line {_last_line(saved)}, and {lost}")
+    return replace(run, warnings=[*notes, *run.warnings], complete=run.complete and not is_cut_off)
+
+
+def _last_line(saved: SavedFile) -> int:
+    last = saved.pieces[-1] if saved.pieces else Piece(saved.text.content, 1)
+    return last.line + last.text.rstrip().count("\n")
+
+
+def _cut_too_early(saved: SavedFile) -> UsageError:
+    return UsageError(f"{saved.path} is cut off in line {_last_line(saved)}, before its first whole result")
+
+
+def _unrecognised(saved: SavedFile, tried: Iterable[Format]) -> UsageError:
+    if len(saved.pieces) == 1 and all(
+        f'"{key}"' in saved.text.content for key in ("format_version", "cases")
+    ):
+        return UsageError(f"{saved.path} is a run's {MANIFEST}, which holds no trials; name the run's folder")
+    names = ", ".join(dict.fromkeys(chain([JOURNAL], map(_name, tried))))
+    cause = "" if saved.pieces else "holds no JSON, and "
+    return UsageError(f"{saved.path} {cause}is in no format that benchctl reads; those are: {names}")

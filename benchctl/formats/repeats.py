@@ -1,0 +1,66 @@
+"""A folder of another tool's files, read as repeats of one measurement.
+
+Most tools measure in a single process. Running one several times is the only way to an interval.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from benchctl.errors import UsageError
+from benchctl.formats.files import read_file
+from benchctl.formats.folders import own_file
+from benchctl.formats.tools.importer import NO_INTERVAL
+from benchctl.records import Run, value_text
+from benchctl.storage.folder import JOURNAL, MANIFEST, SWEEP_MANIFEST
+from benchctl.workload import Format
+
+_MUST_AGREE = {"tool": "tool", "git_commit": "commit", "cpu": "CPU", "python": "Python"}
+
+
+def repeat_files(folder: Path) -> list[Path]:
+    """None in a folder of benchctl's own, or in one that holds such folders."""
+    marks = (JOURNAL, MANIFEST, SWEEP_MANIFEST)
+    if any(own_file(folder, mark) for mark in marks) or any(folder.glob(f"*/{JOURNAL}*")):
+        return []
+    files = [path for pattern in ("*.json", "*.json.gz") for path in folder.glob(pattern)]
+    # asv keeps machine.json beside its results, and macOS leaves ._ files on foreign disks.
+    return sorted(path for path in files if path.name != "machine.json" and not path.name.startswith("."))
+
+
+def read_repeats(files: Sequence[Path], formats: Sequence[Format]) -> Run:
+    runs = {path: read_file(path, formats) for path in files}
+    if len(runs) == 1:
+        return runs[files[0]]
+    _refuse_unlike(runs)
+    trials = [
+        replace(trial, process=f"{path.name}:{trial.process}")
+        for path, run in runs.items()
+        for trial in run.trials
+    ]
+    warnings = (text for run in runs.values() for text in run.warnings if NO_INTERVAL not in text)
+    return Run(
+        trials=trials,
+        environment=runs[files[0]].environment,
+        metric=runs[files[0]].metric,
+        complete=all(run.complete for run in runs.values()),
+        warnings=list(dict.fromkeys(warnings)),
+    )
+
+
+def _refuse_unlike(runs: dict[Path, Run]) -> None:
+    first_path, first = next(iter(runs.items()))
+    seen: dict[object, Path] = {}
+    for path, run in runs.items():
+        if "tool" not in run.environment:
+            raise UsageError(f"{path.parent} is not a result folder; name one file in it, such as {path}")
+        for key, what in _MUST_AGREE.items():
+            ours, theirs = first.environment.get(key), run.environment.get(key)
+            if None not in (ours, theirs) and ours != theirs:
+                raise UsageError(
+                    f"{first_path} and {path} are not repeats of one measurement: the {what} differs "
+                    f"({value_text(ours)}, {value_text(theirs)}); name one file"
+                )
+        times = tuple((trial.case, trial.seconds) for trial in run.trials if trial.seconds)
+        if times and seen.setdefault(times, path) != path:
+            raise UsageError(f"{path} is a copy of {seen[times]}, and would pass for one more process")

@@ -1,0 +1,115 @@
+"""hyperfine's --export-json.
+
+`memory_usage_byte` is not read: it is the most that any command so far has used, not this one's peak.
+Nor are `user` and `system`: each is one mean, and beside every time it would pass for a figure
+that many processes agree on.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from benchctl.formats.tools import importer
+from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, mapping, required
+from benchctl.records import Case, Run, Trial, value_text
+
+_TOOL = "hyperfine"
+_Parameters = dict[str, str]
+
+
+def _has_shape(document: Document) -> bool:
+    return "command" in importer.first_of(document.get("results"))
+
+
+def _convert(document: Document, _folder: Path | None) -> Run:
+    results = document["results"]
+    commands = [required(result, "command", str, f"result {n}") for n, result in enumerate(results, start=1)]
+    parameters = [_parameters(result) for result in results]
+    counts = Counter(commands)
+    names = [
+        _with_parameters(command, params) if counts[command] > 1 else command
+        for command, params in zip(commands, parameters, strict=True)
+    ]
+    cases = importer.cases_named(_TOOL, zip(names, _templates(commands, parameters), parameters, strict=True))
+    return Run(trials=[t for case, result in zip(cases, results, strict=True) for t in _trials(case, result)])
+
+
+def _parameters(result: Document) -> _Parameters:
+    old = {} if result.get("parameter") is None else {"parameter": result["parameter"]}
+    return {name: value_text(value) for name, value in (mapping(result.get("parameters")) or old).items()}
+
+
+def _with_parameters(command: str, params: _Parameters) -> str:
+    listed = ", ".join(f"{name}={value}" for name, value in params.items())
+    return f"{command} ({listed})" if listed else command
+
+
+def _templates(commands: Sequence[str], parameters: Sequence[_Parameters]) -> list[str]:
+    """The commands as they were typed, with {N} for a parameter's value.
+
+    A value may also occur by accident, as 1 does in `solve-v1 1.txt`. So the commands in which values
+    occur least are undone first, and any other that fits one of their templates gets that.
+    """
+    guesses = [_guess(command, params) for command, params in zip(commands, parameters, strict=True)]
+    templates: dict[str, None] = {}
+    chosen = list(commands)
+    for position in sorted(range(len(commands)), key=lambda position: guesses[position][1]):
+        if params := parameters[position]:
+            fitting = (known for known in templates if _filled(known, params) == commands[position])
+            chosen[position] = next(fitting, guesses[position][0])
+            if len(templates) < 100:  # More come only from names typed one by one, and would take long.
+                templates[chosen[position]] = None
+    return chosen
+
+
+def _guess(command: str, params: _Parameters) -> tuple[str, int]:
+    """The template, and how many values it replaces."""
+    names = {value: name for name, value in params.items() if value}
+    if not names:
+        return command, 0
+    values = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.subn(rf"(?<!\d)(?:{values})(?!\d)", lambda found: f"{{{names[found[0]]}}}", command)
+
+
+def _filled(template: str, params: _Parameters) -> str:
+    return re.sub(r"\{([^{}]*)\}", lambda found: params.get(found[1], found[0]), template)
+
+
+def _trials(case: Case, result: Document) -> Iterator[Trial]:
+    """Each time is that of a process of its own."""
+    if not result.get("times"):
+        statistic = "median" if "median" in result else "mean"
+        value = required(result, statistic, object, case.name)
+        if failed := [code for code in result.get("exit_codes") or () if code != 0]:
+            yield importer.failure(case, _ending(failed[0]))
+        else:
+            seconds = importer.time_of(value, f"the {statistic} of {case.name}")
+            yield Trial(case=case, process=ONE_PROCESS, seconds=seconds, statistic=statistic, timer="wall")
+        return
+    times = required(result, "times", list, case.name)
+    codes = (
+        [0] * len(times)
+        if result.get("exit_codes") is None
+        else required(result, "exit_codes", list, case.name)
+    )
+    if len(codes) != len(times):
+        raise ValueError(f"{case.name} has {len(times)} times and {len(codes)} exit_codes")
+    for number, (time, code) in enumerate(zip(times, codes, strict=True)):
+        if code is not None and type(code) is not int:
+            raise ValueError(f"{case.name} has {code!r:.40} as an exit code")
+        shared: Document = {"round": number, "process": str(number)}
+        if code == 0:
+            seconds = importer.time_of(time, f"a time of {case.name}")
+            yield Trial(case=case, **shared, seconds=seconds, samples=[seconds], timer="wall")
+        else:
+            yield importer.failure(case, _ending(code), **shared)
+
+
+def _ending(code: object) -> str:
+    if isinstance(code, int) and 128 < code < 193:
+        return f"exit code {code} (signal {code - 128})"
+    return "killed by a signal" if code is None else f"exit code {code}"
+
+
+HYPERFINE = Importer(_TOOL, _has_shape, _convert)

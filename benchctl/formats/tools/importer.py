@@ -1,0 +1,170 @@
+"""What the importers share: the Format protocol around two functions, and checked access to JSON."""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from benchctl.records import NAME_AXIS, Case, Run, Trial, point_key
+
+Document = dict[str, Any]
+T = TypeVar("T")
+
+ONE_PROCESS = "1"
+NO_INTERVAL = "no interval; for a verdict, save several runs in one folder and name the folder"
+
+
+@dataclass(frozen=True)
+class Importer:
+    tool: str
+    has_shape: Callable[[Document], bool]
+    convert: Callable[[Document, Path | None], Run]
+    """Given the folder in which the file lies, where that is known."""
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.tool}.json"
+
+    def write(self, run: Run) -> str:
+        raise ValueError(f"{self.tool}'s format is read, and never written")
+
+    def recognise(self, text: str) -> bool:
+        return self.has_shape(_document(text))
+
+    def read(self, text: str) -> Run:
+        return self.read_beside(text, None)
+
+    def read_beside(self, text: str, folder: Path | None) -> Run:
+        try:
+            run = self.convert(_document(text), folder)
+        finally:
+            _document.cache_clear()
+        known = {key: value for key, value in run.environment.items() if value not in (None, "", [])}
+        warnings = [*run.warnings, *_limits_of(run, self.tool)]
+        environment = {"tool": self.tool, **known}
+        return replace(run, environment=environment, warnings=warnings, metric=_only_metric(run))
+
+
+def _only_metric(run: Run) -> str | None:
+    """What a file without any time holds instead."""
+    if any(trial.seconds is not None for trial in run.trials):
+        return None
+    return next((name for trial in run.trials for name in trial.metrics), None)
+
+
+@lru_cache(maxsize=1)  # Six importers look at the same text in turn.
+def _document(text: str) -> Document:
+    try:
+        return mapping(json.loads(text, parse_float=_finite_or_nan, parse_constant=_finite_or_nan))
+    except ValueError:
+        return {}
+
+
+def _finite_or_nan(text: str) -> float:
+    value = float(text)
+    return value if math.isfinite(value) else math.nan
+
+
+def _limits_of(run: Run, tool: str) -> list[str]:
+    """What the data cannot support."""
+    good = {case: [t for t in trials if t.status == "ok"] for case, trials in run.by_case().items()}
+    measured = [trials for trials in good.values() if trials]
+    alone = [trials for trials in measured if len({trial.process for trial in trials}) == 1]
+    bare = sum(trials[0].seconds is not None and not trials[0].samples for trials in alone)
+    not_times = [trials[0] for trials in measured if trials[0].seconds is None]
+    metrics = " and ".join(dict.fromkeys(name for trial in not_times for name in list(trial.metrics)[:1]))
+    notes = {
+        f"{tool} saved only a summary of {{}}, which gives {NO_INTERVAL}": bare,
+        f"{tool} measured {{}} in one process, whose samples are not independent and give {NO_INTERVAL}": (
+            len(alone) - bare
+        ),
+        f"{tool} measured something other than time in {{}}: {metrics}": len(not_times),
+        f"{tool} gives a time of zero for {{}}, from which no ratio follows": sum(
+            2 * sum(trial.seconds == 0 for trial in trials) > len(trials) for trials in measured
+        ),
+    }
+    return [
+        note.replace("{}", "each case" if count == len(measured) else f"{count} of {len(good)} cases")
+        for note, count in notes.items()
+        if count
+    ]
+
+
+def cases_named(tool: str, entries: Iterable[tuple[str, str, Mapping[str, Any]]]) -> list[Case]:
+    """A distinct case for each entry: its full name, its name without parameters, and those."""
+    cases: list[Case] = []
+    seen: Counter[str] = Counter()
+    for title, family, params in entries:
+        own = {f"param.{axis}" if axis == NAME_AXIS else axis: value for axis, value in params.items()}
+        while (copy := seen[title]) or seen.update([title]):
+            seen[title] += 1
+            title, own["copy"] = f"{title} #{copy + 1}", copy + 1
+        cases.append(Case(tool, {NAME_AXIS: family, **own}, title))
+    points = Counter(point_key(case.params) for case in cases)
+    return [
+        replace(case, params={**case.params, NAME_AXIS: case.name})
+        if points[point_key(case.params)] > 1
+        else case
+        for case in cases
+    ]
+
+
+def mapping(value: object) -> Document:
+    """For what a file may leave out."""
+    return value if isinstance(value, dict) else {}
+
+
+def first_of(value: object) -> Document:
+    return mapping(value[0]) if isinstance(value, list) and value else {}
+
+
+def required(record: object, key: str, kind: type[T], where: str) -> T:
+    if key not in mapping(record):
+        raise ValueError(f"{where} has no {key}")
+    value = mapping(record)[key]
+    if not isinstance(value, kind):
+        raise ValueError(f"{where} has {json.dumps(value):.40} as its {key}")
+    return value
+
+
+def text_of(value: object) -> str | None:
+    return str(value) if isinstance(value, str | int) else None
+
+
+def is_number(value: Any) -> bool:
+    """Finite, and small enough that sums and squares of it are too."""
+    return type(value) in (int, float) and abs(value) < 1e100
+
+
+def time_of(value: Any, what: str) -> float:
+    if not is_number(value) or value < 0:
+        raise ValueError(f"{what} is {json.dumps(value):.40}, which is not a time")
+    return float(value)
+
+
+def times_or_nothing(values: object) -> Sequence[float]:
+    """For samples that come beside a summary, which serves if they are damaged."""
+    is_sound = isinstance(values, list) and all(is_number(value) and value >= 0 for value in values)
+    return [float(value) for value in values] if is_sound and isinstance(values, list) else ()
+
+
+def numbers_in(record: object, without: Iterable[str] = ()) -> Document:
+    left_out = set(without)
+    return {key: value for key, value in mapping(record).items() if is_number(value) and key not in left_out}
+
+
+def number_or_text(text: str) -> int | float | str:
+    """A number only if that would be spelt the same, so that version 1.10 is not taken for 1.1."""
+    if re.fullmatch(r"-?\d{1,30}(\.\d{1,30})?(e[-+]\d\d)?", text, re.ASCII):
+        value = int(text) if text.lstrip("-").isdigit() else float(text)
+        return value if repr(value) == text else text
+    return text
+
+
+def failure(case: Case, reason: str, **fields: Any) -> Trial:
+    return Trial(case=case, status="failed", reason=reason, **fields)

@@ -1,0 +1,83 @@
+"""pytest-benchmark's --benchmark-json, --benchmark-save and --benchmark-autosave."""
+
+from pathlib import Path
+from typing import Any
+
+from benchctl.formats.tools import importer
+from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, mapping, required, text_of
+from benchctl.records import Case, Run, Trial
+
+_TOOL = "pytest-benchmark"
+_LONGEST_PARAMETER = 40
+
+
+def _has_shape(document: Document) -> bool:
+    has_rows = isinstance(document.get("benchmarks"), list)
+    return has_rows and ("machine_info" in document or "stats" in importer.first_of(document["benchmarks"]))
+
+
+def _convert(document: Document, _folder: Path | None) -> Run:
+    rows = document["benchmarks"]
+    cases = importer.cases_named(_TOOL, (_entry(row, number) for number, row in enumerate(rows, start=1)))
+    trials = [_trial(case, row) for case, row in zip(cases, rows, strict=True)]
+    warnings = [
+        f"the samples of {trial.case.name} are damaged or cut short, so only its median is used"
+        for trial, row in zip(trials, rows, strict=True)
+        if row["stats"].get("data") and not trial.samples
+    ]
+    return Run(trials=trials, environment=_environment(document), warnings=warnings)
+
+
+def _entry(row: Any, number: int) -> tuple[str, str, Document]:
+    name = required(row, "fullname", str, f"benchmark {number}")
+    params, test_id = mapping(row.get("params")), text_of(row.get("param"))
+    family = name.removesuffix(f"[{test_id}]")
+    if not params or not all(map(_is_plain, params.values())):
+        params = {} if family == name else {"id": test_id}
+    return name, family, params
+
+
+def _is_plain(value: object) -> bool:
+    """Not so an object, which is saved by its repr: that holds an address, and differs in every run."""
+    if isinstance(value, str):
+        return len(value) <= _LONGEST_PARAMETER and not value.startswith("UNSERIALIZABLE[")
+    return value is None or isinstance(value, bool) or importer.is_number(value)
+
+
+def _trial(case: Case, row: Document) -> Trial:
+    stats = required(row, "stats", dict, case.name)
+    samples = importer.times_or_nothing(stats.get("data"))
+    clock = text_of(mapping(row.get("options")).get("timer"))
+    return Trial(
+        case=case,
+        process=ONE_PROCESS,
+        seconds=importer.time_of(required(stats, "median", object, case.name), f"the median of {case.name}"),
+        statistic="median",
+        timer="cpu" if clock in ("process_time", "thread_time") else "wall",
+        timer_method=clock,
+        samples=samples if len(samples) == stats.get("rounds") else (),
+        metrics=importer.numbers_in(row.get("extra_info"), without=case.params),
+    )
+
+
+def _environment(document: Document) -> Document:
+    machine = mapping(document.get("machine_info"))
+    cpu, commit = mapping(machine.get("cpu")), text_of(mapping(document.get("commit_info")).get("id"))
+
+    def joined(*keys: str) -> str:
+        return " ".join(filter(None, (text_of(machine.get(key)) for key in keys)))
+
+    # hz_actual is left out: it is the clock of the moment.
+    return {
+        "tool_version": text_of(document.get("version")),
+        "host": text_of(machine.get("node")),
+        "os": joined("system", "release", "machine"),
+        "cpu": text_of(cpu.get("brand_raw") or cpu.get("brand")),
+        "cores": cpu.get("count") if importer.is_number(cpu.get("count")) else None,
+        "python": joined("python_implementation", "python_version"),
+        "git_commit": None if commit in ("unversioned", "unknown") else commit,
+        "date": text_of(document.get("datetime")),
+    }
+
+
+PYTEST_BENCHMARK = Importer(_TOOL, _has_shape, _convert)
