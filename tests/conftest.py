@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from hypothesis import settings
 
-from support import Project
+from support import InlineProject, Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -14,6 +14,11 @@ settings.load_profile("seeded")
 def project(tmp_path):
     (tmp_path / "project").mkdir()
     return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def inline(project):
+    return InlineProject(project.path)
 
 
 @functools.cache

@@ -1,10 +1,12 @@
 """What the tests share: a throwaway project to run the real command in, and made-up results."""
 
+import io
 import json
 import os
 import subprocess
 import sys
 import textwrap
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +20,18 @@ ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-P", "-m", "benchctl"]
 QUICK = ("warmup=0", "sampling=0")
 """Overrides for tests that care about what runs, and not about its time."""
+
+PLAIN_WORK = """
+    from dataclasses import dataclass
+
+    @dataclass
+    class Work:
+        x: int = 1
+
+        def setup(self, backend): pass
+        def run(self): return self.x
+        def metrics(self, output): return {"output": output}
+"""
 
 
 def strict_json(text):
@@ -68,12 +82,61 @@ class Project:
         assert code in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
         return done
 
+    def refusal(self, *arguments):
+        """The message for bad input, which is brief, exits 2 and leaves nothing behind."""
+        before = self.files()
+        done = self.benchctl(*arguments, code=2)
+        assert done.stdout == ""
+        assert done.stderr.startswith("error: ") and len(done.stderr.splitlines()) <= 3, done.stderr
+        assert self.files() == before
+        return done.stderr
+
+    def files(self):
+        return {path.relative_to(self.path).as_posix() for path in self.path.rglob("*")}
+
     def json(self, *arguments, code=0):
         return strict_json(self.benchctl(*arguments, "--format", "json", code=code).stdout)
 
     def journal(self, folder="results/a"):
         lines = (self.path / folder / "trials.ndjson").read_text(encoding="utf-8").splitlines()
         return [strict_json(line) for line in lines]
+
+
+class InlineProject(Project):
+    """Runs the command in this process, which saves Hydra's import. Its workers are still real."""
+
+    def benchctl(self, *arguments, code=0, env=None):
+        from benchctl.cli.main import main
+
+        out, err = io.StringIO(), io.StringIO()
+        with (
+            chdir(self.path),
+            redirect_stdout(out),
+            redirect_stderr(err),
+            pytest.MonkeyPatch.context() as patch,
+        ):
+            for name, value in {"COLUMNS": "200", **(env or {})}.items():
+                patch.setenv(name, value)
+            try:
+                returned = main([*map(str, arguments)])
+            except SystemExit as stop:  # After --help.
+                returned = stop.code
+            finally:
+                self._forget_own_modules()
+        assert code in (None, returned), f"exit {returned}\n{out.getvalue()}\n{err.getvalue()}"
+        return subprocess.CompletedProcess(arguments, returned, out.getvalue(), err.getvalue())
+
+    def _forget_own_modules(self):
+        for name in (file.stem for file in self.path.glob("*.py")):
+            if str(getattr(sys.modules.get(name), "__file__", "")).startswith(str(self.path)):
+                del sys.modules[name]
+
+
+def schema_check(document, schema_file):
+    """Holds a document against a JSON Schema of the checkout."""
+    import jsonschema
+
+    jsonschema.validate(document, json.loads((ROOT / schema_file).read_text(encoding="utf-8")))
 
 
 def made_trials(times, suite="demo", fields=None, **params):
