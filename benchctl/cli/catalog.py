@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,21 +43,25 @@ class Catalog:
 
     def formats(self) -> Iterator[Format]:
         """Installed formats, then the documents of the user's suites. Each is imported in its turn."""
-        loaders: list[Callable[[], Format | None]] = [
-            partial(plugins.load_format, target) for target in plugins.format_targets().values()
-        ]
-        for load in (*loaders, *(partial(self.document_of, suite) for suite in self.suites())):
-            try:
-                if found := load():
-                    yield found
-            except UsageError as error:  # One broken plugin must not hide the formats after it.
-                warn(str(error))
+        for target in plugins.format_targets().values():
+            yield from _if_loadable(plugins.load_format, target)
+        for suite in self.suites():
+            yield from _if_loadable(self.document_of, suite)
 
     def document_of(self, suite: str) -> Format | None:
         """Looked up by the suite's name. A result file never gets to say which module is imported."""
         path = self.suites().get(suite)
         target = peek(path).get("document") if path else None
         return plugins.load_format(str(target), self.import_paths) if target else None
+
+
+def _if_loadable(load: Callable[[str], Format | None], name: str) -> list[Format]:
+    """One broken plugin must not hide the formats after it."""
+    try:
+        return [found] if (found := load(name)) else []
+    except UsageError as error:
+        warn(str(error))
+        return []
 
 
 def find_catalog(config_dir: str | None) -> Catalog:

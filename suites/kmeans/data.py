@@ -2,7 +2,6 @@
 
 from functools import lru_cache
 from pathlib import Path
-from tokenize import TokenError
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +40,7 @@ def load(path: Path, n: int | None) -> Points:
         raise ValueError(f"{path} is not a .npy file; write one with numpy.save")
     try:
         stored = np.load(path.expanduser(), mmap_mode="r")
-    except (ValueError, EOFError, SyntaxError, TokenError) as error:
+    except Exception as error:  # NumPy's header parser raises half a dozen kinds.
         raise ValueError(f"{path} is damaged, or holds Python objects: {error}") from error
     if stored.ndim not in (1, 2) or stored.size == 0 or stored.dtype.kind not in "fiub":
         raise ValueError(

@@ -1,8 +1,8 @@
 """kmeans.json: a row for each trial, sorted by task, backend, variant and repeat."""
 
 import json
-import math
 import re
+import sys
 from typing import Any
 
 from benchctl import Case, Peak, Run, Trial
@@ -77,17 +77,25 @@ def _task_params(label: str) -> dict[str, Any]:
     return {axis: value for axis, value in {**params, "k": k}.items() if value is not None}
 
 
-def _trial(number: int, row: Any) -> Trial:
-    for key, types in _ROW_TYPES.items():
-        if not isinstance(row, dict) or (key not in row and type(None) not in types):
-            raise ValueError(f"row {number} has no {key}")
-        value = row.get(key)
-        if type(value) not in types or (isinstance(value, _NUMBER) and not 0 <= value < math.inf):
-            raise ValueError(f"row {number} has {value!r:.40} as its {key}")
+def _value(number: int, row: Any, key: str) -> Any:
+    types = _ROW_TYPES[key]
+    value = row.get(key) if isinstance(row, dict) else None
+    if value in (None, "") and type(None) not in types:
+        raise ValueError(f"row {number} has no {key}")
+    if type(value) is float and float not in types and int in types and value.is_integer():
+        value = int(value)  # pandas writes 12.0 once a column has had a gap.
+    if type(value) not in types or (isinstance(value, _NUMBER) and not 0 <= value <= sys.float_info.max):
+        wanted = "text" if str in types else f"a {'' if float in types else 'whole '}number of at least 0"
+        raise ValueError(f"row {number} has {value!r:.40} as its {key}, which must be {wanted}")
+    return value
+
+
+def _trial(number: int, stored: Any) -> Trial:
+    row = {key: _value(number, stored, key) for key in _ROW_TYPES}
     backend, _, device = row["backend"].partition("@")
     params = {**_task_params(row["task"]), "variant": row["variant"], "backend": backend}
     # The document does not say where torch ran, so its peak may be the device's or the host's.
-    peak = Peak(row.get("peak_extra_bytes"))
+    peak = Peak(row["peak_extra_bytes"])
     return Trial(
         case=Case("kmeans", {**params, "device": device or None}),
         round=row["repeat"],
