@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchctl.analysis.baseline import speedups
-from benchctl.analysis.summary import figure_names, summarise
+from benchctl.analysis.summary import Summary, figure_names, summarise
 from benchctl.cli.catalog import Catalog, find_catalog
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.cli.options import Parser, add_config_dir, add_output_options
@@ -45,12 +45,17 @@ def print_result(
         if not equals:
             raise UsageError(f"--baseline takes AXIS=VALUE, not {baseline!r}")
         gains = speedups(summaries, axis, value, metric)
+    warnings = warnings_of(run, summaries)
     emit(
         style,
-        result_json(summaries, metric, gains, run.warnings),
+        result_json(summaries, metric, gains, warnings),
         lambda: [result_table(run, summaries, metric, gains), *own_tables(run, catalog)],
-        run.warnings,
+        warnings,
     )
+
+
+def warnings_of(run: Run, summaries: Sequence[Summary]) -> list[str]:
+    return [*run.warnings]
 
 
 def own_tables(run: Run, catalog: Catalog) -> list[Table]:

@@ -1,0 +1,1 @@
+"""One self-contained HTML page of plots. Only `page` needs the extra `report`."""

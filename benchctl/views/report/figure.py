@@ -1,0 +1,131 @@
+"""What the plots share. A figure is plain data in Plotly's schema, which the page's script draws."""
+
+import html
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from benchctl.analysis.summary import Summary
+from benchctl.records import Case, Run
+from benchctl.views.rendering import printable
+from benchctl.views.table import Table, label
+
+Spec = dict[str, Any]
+
+COLOUR_COUNT = 8
+_LONGEST_LABEL = 64
+_ROW_PX = 24
+_ROWS_PER_FIGURE = 40
+MOST_ROWS = 2000
+"""A browser would take minutes to draw many more."""
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    run: Run
+    summaries: Sequence[Summary]
+
+
+@dataclass(frozen=True)
+class Figure:
+    traces: Sequence[Spec]
+    layout: Spec
+    caption: str = ""
+    is_wide: bool = True
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    notes: Sequence[str]
+    figures: Sequence[Figure] = ()
+    tables: Sequence[Table] = ()
+
+
+def colour(key: int | str) -> str:
+    """A variable of page.css, so that it follows the theme."""
+    return f"--series-{key % COLOUR_COUNT}" if isinstance(key, int) else f"--{key}"
+
+
+def plain(text: str) -> str:
+    """Plotly reads tags and entities in every label."""
+    return html.escape(printable(text).replace("\n", " "), quote=False)
+
+
+def shortened(text: str, longest: int = _LONGEST_LABEL) -> str:
+    """The end of a name tells cases apart more often than its start."""
+    return text if len(text) <= longest else f"{text[: longest // 4]}…{text[-3 * longest // 4 :]}"
+
+
+def short_names(cases: Sequence[Case]) -> list[str]:
+    labels = label([(case.suite, case.params) for case in cases])
+    return [labels.short_name(row) for row in range(len(cases))]
+
+
+def thinned(values: Sequence[Any], most: int) -> list[Any]:
+    """Evenly spaced, with the first and the last."""
+    if len(values) <= most:
+        return list(values)
+    return [values[round(step * (len(values) - 1) / (most - 1))] for step in range(most)]
+
+
+def log_axis(values: Iterable[float], spell: Callable[[float], str], least_span: float = 0.3) -> Spec:
+    """`least_span` is in decades. It keeps a difference that does not matter from filling the plot."""
+    logs = [math.log10(value) for value in values]
+    span = max(logs) - min(logs)
+    padding = 0.06 * span + max(least_span - span, 0) / 2
+    low, high = max(min(logs) - padding, -300), min(max(logs) + padding, 300)
+    ticks = _ticks(low, high)
+    return {
+        "type": "log",
+        "range": [low, high],
+        "tickvals": ticks,
+        "ticktext": [plain(spell(t)) for t in ticks],
+    }
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    if high - low < 0.9:  # Too narrow for 1, 2, 5, so evenly spaced.
+        rough = (10**high - 10**low) / 7
+        unit = 10 ** math.floor(math.log10(rough))
+        step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
+        return [step * n for n in range(math.ceil(10**low / step), math.floor(10**high / step) + 1)]
+    factors = (1, 2, 5) if high - low < 2.2 else (1,)
+    decades = range(math.floor(low), math.ceil(high) + 1, math.ceil((high - low) / 7))
+    return [factor * 10.0**decade for decade in decades for factor in factors]
+
+
+def change(ratio: float) -> str:
+    return f"{ratio:.3g}x" if not 0.5 < ratio < 2 else f"{round(100 * (ratio - 1), 3) + 0:+g}%"
+
+
+def line_at(axis: str, value: float) -> Spec:
+    across = "y" if axis == "x" else "x"
+    ends = {f"{axis}0": value, f"{axis}1": value, f"{across}0": 0, f"{across}1": 1, f"{across}ref": "paper"}
+    return {"type": "line", "layer": "below", "line": {"color": colour("muted"), "width": 1}, **ends}
+
+
+def row_figures(
+    names: Sequence[str], traces_of: Callable[[range], list[Spec]], layout: Spec, row_px: int = _ROW_PX
+) -> list[Figure]:
+    """A row for each name, at y = its position. Long lists are split, so that an axis is always in sight."""
+    names = [shortened(name) for name in names[:MOST_ROWS]]
+    margin = {"l": round(20 + 6.7 * max(map(len, names), default=0)), "t": 30, "b": 44}
+    figures = []
+    for start in range(0, len(names), _ROWS_PER_FIGURE):
+        rows = range(start, min(start + _ROWS_PER_FIGURE, len(names)))
+        y_axis = {
+            "tickvals": list(rows),
+            "ticktext": [plain(names[row]) for row in rows],
+            "range": [rows.stop - 0.4, start - 0.6],
+            "fixedrange": True,
+        }
+        size = {"height": margin["t"] + margin["b"] + 6 + row_px * len(rows), "margin": margin}
+        figures.append(Figure(traces_of(rows), {**layout, **size, "yaxis": y_axis}))
+    return figures
+
+
+def left_out_note(count: int, most: int, noun: str) -> list[str]:
+    return [f"Only the first {most:,} of {count:,} {noun} are drawn."] if count > most else []

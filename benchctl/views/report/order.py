@@ -1,0 +1,69 @@
+"""Time in order of execution. What all cases do together is the machine's drift."""
+
+from collections.abc import Sequence
+from statistics import median
+
+from benchctl.records import Case
+from benchctl.views.report import figure
+from benchctl.views.report.figure import Figure, Result, Section, colour, plain
+
+_MOST_DOTS = 2000
+_MOST_STRETCHES = 30
+_FEWEST_IN_A_STRETCH = 3
+
+
+def in_order(results: Sequence[Result]) -> Section:
+    notes, figures = [], []
+    for number, result in enumerate(results):
+        if not (ratios := _relative_times(result)):
+            notes.append(f"{result.name} has a single value for each case, which shows no drift.")
+            continue
+        figures.append(_figure(ratios, number, result.name))
+        if all(trial.started_s is None for trial in result.run.trials):
+            notes.append(f"{result.name} does not say when its trials ran, so they are in the file's order.")
+    if figures:
+        notes.insert(0, "Each time, relative to its case's median. A line that leaves 0% is drift.")
+    return Section("Time in order of execution", notes, figures)
+
+
+def _relative_times(result: Result) -> list[tuple[Case, float]]:
+    """A value for each trial, or for each sample where a case has a single trial."""
+    known = {
+        summary.case: (summary.value("seconds"), len(summary.good_trials)) for summary in result.summaries
+    }
+    ratios: list[tuple[Case, float]] = []
+    for trial in result.run.trials:
+        median_s, trial_count = known[trial.case]
+        if trial.status == "ok" and median_s and (trial_count > 1 or len(trial.samples) > 1):
+            times = [trial.seconds or 0] if trial_count > 1 else figure.thinned(trial.samples, _MOST_DOTS)
+            ratios += [(trial.case, time / median_s) for time in times if 1e-100 < time / median_s < 1e100]
+    return ratios
+
+
+def _figure(ratios: Sequence[tuple[Case, float]], number: int, name: str) -> Figure:
+    shown = figure.thinned(range(len(ratios)), _MOST_DOTS)
+    dots = {
+        "mode": "markers",
+        "x": [position + 1 for position in shown],
+        "y": [float(f"{ratios[position][1]:.5g}") for position in shown],
+        "hovertext": [plain(ratios[position][0].name) for position in shown],
+        "hoverinfo": "text",
+        "marker": {"color": colour(number), "size": 5, "opacity": 0.55},
+    }
+    count = max(1, min(_MOST_STRETCHES, len(ratios) // _FEWEST_IN_A_STRETCH))
+    stretches = [range(n * len(ratios) // count, (n + 1) * len(ratios) // count) for n in range(count)]
+    trend = {
+        "mode": "lines",
+        "x": [(stretch.start + stretch.stop + 1) / 2 for stretch in stretches],
+        "y": [median(ratios[position][1] for position in stretch) for stretch in stretches],
+        "hoverinfo": "skip",
+        "line": {"color": colour("text"), "width": 2},
+    }
+    layout = {
+        "xaxis": {"title": {"text": "position"}},
+        "yaxis": figure.log_axis([1, *(ratios[position][1] for position in shown)], figure.change, 0.04),
+        "shapes": [figure.line_at("y", 1)],
+        "height": 280,
+        "showlegend": False,
+    }
+    return Figure([dots, trend], layout, name)

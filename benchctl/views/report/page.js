@@ -1,0 +1,52 @@
+// Draws each figure in its place, in the colours of the current theme.
+"use strict";
+
+const root = document.documentElement;
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+const config = {
+  responsive: true,
+  displaylogo: false,
+  typesetMath: false,
+  modeBarButtons: [["toImage", "zoom2d", "pan2d", "autoScale2d", "resetScale2d"]],
+};
+let latestDrawing = 0;
+
+function themedLayout(layout, colour) {
+  const axis = { gridcolor: colour("--grid"), zeroline: false, automargin: true };
+  return {
+    paper_bgcolor: colour("--page"),
+    plot_bgcolor: colour("--page"),
+    font: { color: colour("--text"), family: "system-ui, sans-serif", size: 12 },
+    hoverlabel: { bgcolor: colour("--panel"), font: { color: colour("--text") } },
+    hovermode: "closest",
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    ...layout,
+    margin: { l: 64, r: 16, t: 12, b: 44, ...layout.margin },
+    xaxis: { ...axis, ...layout.xaxis },
+    yaxis: { ...axis, ...layout.yaxis },
+  };
+}
+
+async function draw(theme) {
+  const drawing = ++latestDrawing;
+  root.dataset.theme = theme;
+  delete root.dataset.drawn;
+  const style = getComputedStyle(root);
+  const colour = (name) => style.getPropertyValue(name).trim();
+  const figures = JSON.parse(document.getElementById("figures").textContent, (key, value) =>
+    key.endsWith("color") ? colour(value) : value,
+  );
+  for (const [position, place] of document.querySelectorAll(".plot").entries()) {
+    await Plotly.react(place, figures[position].data, themedLayout(figures[position].layout, colour), config);
+    await new Promise((resume) => setTimeout(resume)); // The page can be read while the rest is drawn.
+    if (drawing !== latestDrawing) return;
+  }
+  root.dataset.drawn = theme;
+}
+
+const followSystem = () => draw(prefersDark.matches ? "dark" : "light");
+prefersDark.addEventListener("change", followSystem);
+document.getElementById("theme").addEventListener("click", () => {
+  draw(root.dataset.theme === "dark" ? "light" : "dark");
+});
+followSystem();

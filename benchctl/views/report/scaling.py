@@ -1,0 +1,139 @@
+"""Time and memory against size, on logarithmic axes."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+from benchctl.analysis.summary import Summary
+from benchctl.records import NAME_AXIS, value_text
+from benchctl.views import units
+from benchctl.views.report import figure, sizes
+from benchctl.views.report.figure import Figure, Result, Section, Spec, colour, plain
+
+_MOST_PANELS = 60
+_DASHES = ("solid", "dash", "dot", "dashdot")
+_SYMBOLS = ("circle", "diamond-open", "square-open", "x")
+_Point = tuple[int, Summary]
+"""A case, and the number of the result that it is from."""
+
+
+def against_size(
+    results: Sequence[Result], what: str, metrics: Sequence[str], x: str | None, series: str | None
+) -> Section:
+    """`what` is the quantity in words, and the first of `metrics` that the results hold gives it."""
+    everything = [(number, summary) for number, result in enumerate(results) for summary in result.summaries]
+    metric = next((m for m in metrics if any(s.value(m) is not None for _, s in everything)), None)
+    if metric is None:
+        return Section(what, [f"No {what.lower()} was recorded."])
+    known = [(number, s) for number, s in everything if s.value(metric) is not None]
+    points = [(number, s) for number, s in known if 1e-100 < (s.value(metric) or 0) < 1e100]
+    notes = [] if metric in ("seconds", "peak_extra_bytes") else [f"By {metric}."]
+    if zeros := len(known) - len(points):
+        notes.append(f"Not drawn: {units.counted(zeros, 'case')} at zero, which a logarithmic axis lacks.")
+    panels: list[Figure] = []
+    sizeless: list[_Point] = []
+    for family in _families(points):
+        plan = sizes.plan([summary for _, summary in family], x, series)
+        sizeless += [point for point in family if not (plan and sizes.size_of(point[1], plan.x))]
+        if plan:
+            panels += _panels([p for p in family if sizes.size_of(p[1], plan.x)], plan, metric, results)
+    notes += figure.left_out_note(len(panels), _MOST_PANELS, "panels (see --x and --series)")
+    if sizeless:
+        notes.append(f"{'Some' if panels else 'The'} cases have no size, and are drawn by name.")
+        notes += figure.left_out_note(len(sizeless), figure.MOST_ROWS, "cases")
+    figures = [*panels[:_MOST_PANELS], *_by_name(sizeless, metric, results)]
+    return Section(f"{what} against size" if panels else what, notes, figures)
+
+
+def _families(points: Sequence[_Point]) -> Iterable[list[_Point]]:
+    """Cases of one suite, or another tool's benchmarks that have the same parameters."""
+    families: dict[object, list[_Point]] = {}
+    for point in points:
+        case = point[1].case
+        axes = None if case.title is None else frozenset(case.params)
+        families.setdefault((case.suite, axes), []).append(point)
+    return families.values()
+
+
+def _spelled(summary: Summary, axes: Sequence[str]) -> str:
+    params = sizes.params_of(summary)
+    bare = ("suite", NAME_AXIS, "backend", "variant")
+    return " ".join(f"{'' if a in bare else f'{a}='}{value_text(params[a])}" for a in axes if a in params)
+
+
+def _panels(
+    points: Sequence[_Point], plan: sizes.Plan, metric: str, results: Sequence[Result]
+) -> Iterator[Figure]:
+    panels: dict[str, dict[tuple[str, int], list[Summary]]] = {}
+    colours: dict[str, int] = {}
+    for number, summary in points:
+        line = _spelled(summary, plan.series)
+        colours.setdefault(line, len(colours))
+        named = ["suite"] if summary.case.title is None else [] if NAME_AXIS in plan.series else [NAME_AXIS]
+        caption = _spelled(summary, list(dict.fromkeys([*named, *plan.panels])))
+        panels.setdefault(caption, {}).setdefault((line, number), []).append(summary)
+    for caption, lines in panels.items():
+        traces = []
+        for (line, number), summaries in lines.items():
+            name = f"{line} ({results[number].name})".strip() if len(results) > 1 else line
+            traces.append(_line(summaries, plan, metric, name, colours[line] if line else number, number))
+        x_axis = figure.log_axis((x for trace in traces for x in trace["x"]), _size_text)
+        y_axis = figure.log_axis(
+            (y for trace in traces for y in trace["y"]), partial(units.figure, metric=metric)
+        )
+        has_legend = any(trace["name"] for trace in traces)
+        layout = {
+            "xaxis": {**x_axis, "title": {"text": plain(plan.x)}},
+            "yaxis": y_axis,
+            "height": 300 + 10 * len(traces),
+            "showlegend": has_legend,
+        }
+        yield Figure(traces, layout, caption, is_wide=False)
+
+
+def _size_text(size: float) -> str:
+    for suffix, scale in (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):
+        if size >= scale:
+            return f"{size / scale:g}{suffix}"
+    return f"{size:g}"
+
+
+def _line(
+    summaries: Sequence[Summary], plan: sizes.Plan, metric: str, name: str, hue: int, number: int
+) -> Spec:
+    ordered = sorted(summaries, key=lambda summary: sizes.size_of(summary, plan.x) or 0)
+    return {
+        "name": plain(figure.shortened(name, 48)),
+        "mode": "lines+markers" if plan.is_joined else "markers",
+        "x": [sizes.size_of(summary, plan.x) for summary in ordered],
+        "y": [summary.value(metric) for summary in ordered],
+        "line": {"color": colour(hue), "width": 1.5, "dash": _DASHES[number % len(_DASHES)]},
+        **_dots(ordered, metric, hue, number),
+    }
+
+
+def _dots(summaries: Sequence[Summary], metric: str, hue: int, number: int) -> Spec:
+    return {
+        "marker": {"color": colour(hue), "size": 7, "symbol": _SYMBOLS[number % len(_SYMBOLS)]},
+        "hovertext": [f"{plain(s.case.name)}<br>{units.figure(s.value(metric), metric)}" for s in summaries],
+        "hoverinfo": "text",
+    }
+
+
+def _by_name(points: Sequence[_Point], metric: str, results: Sequence[Result]) -> list[Figure]:
+    if not points:
+        return []
+    row_of = {case: row for row, case in enumerate(dict.fromkeys(summary.case for _, summary in points))}
+
+    def traces(rows: range) -> list[Spec]:
+        found = []
+        for number, result in enumerate(results):
+            own = [summary for n, summary in points if n == number and row_of[summary.case] in rows]
+            where = {"x": [s.value(metric) for s in own], "y": [row_of[s.case] for s in own]}
+            found.append(
+                {"name": plain(result.name), "mode": "markers", **where, **_dots(own, metric, number, number)}
+            )
+        return found
+
+    axis = figure.log_axis((s.value(metric) or 1 for _, s in points), partial(units.figure, metric=metric))
+    layout = {"xaxis": axis, "showlegend": len(results) > 1}
+    return figure.row_figures(figure.short_names(list(row_of)), traces, layout, row_px=20)

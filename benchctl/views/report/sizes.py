@@ -1,0 +1,108 @@
+"""Decides what counts as size in a result, and which cases form a line and share a panel."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from benchctl.analysis.summary import Summary, figure_names
+from benchctl.errors import UsageError, unknown
+from benchctl.records import NAME_AXIS, value_key
+from benchctl.views.report.figure import COLOUR_COUNT
+
+_SIZE_NAME = re.compile(r"n|.*(size|elements|length|rows|count).*", re.IGNORECASE)
+_SIZE_METRICS = ("elements", "bytes")
+_PLACES = ("device", "backend")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """For cases with the same axes. The remaining ones, that vary, tell the panels apart."""
+
+    x: str
+    series: Sequence[str]
+    panels: Sequence[str]
+    is_joined: bool
+    """Whether lines are drawn, which claims that only the size differs along them."""
+
+
+def params_of(summary: Summary) -> dict[str, Any]:
+    return {"suite": summary.case.suite, **{k: v for k, v in summary.case.params.items() if v is not None}}
+
+
+def size_of(summary: Summary, x: str) -> float | None:
+    """Text counts if it spells a number, as hyperfine's parameters do."""
+    value = summary.case.params[x] if x in summary.case.params else summary.value(x)
+    try:
+        size = float(value) if type(value) in (int, float, str) and value is not None else math.nan
+    except (ValueError, OverflowError):
+        return None
+    return size if 1e-100 < size < 1e100 else None
+
+
+def check_choices(summaries: Sequence[Summary], x: str | None, series: str | None) -> None:
+    axes = list(dict.fromkeys(axis for summary in summaries for axis in params_of(summary)))
+    if series is not None and series not in axes:
+        raise unknown("axis", series, axes)
+    if x is not None and x == series:
+        raise UsageError(f"--x and --series both name {x!r}")
+    if x is not None and not any(size_of(summary, x) for summary in summaries):
+        sizes = [n for n in (*axes, *figure_names(summaries)) if any(size_of(s, n) for s in summaries)]
+        if x in axes:
+            raise UsageError(
+                f"--x needs numbers above zero, and {x!r} has none; choose from: {', '.join(sizes)}"
+            )
+        raise unknown("axis", x, sizes)
+
+
+def plan(summaries: Sequence[Summary], x: str | None, series: str | None) -> Plan | None:
+    """None if nothing in these cases is a size."""
+    points = [params_of(summary) for summary in summaries]
+    axes = dict.fromkeys(axis for point in points for axis in point)
+
+    def count(*chosen: str) -> int:
+        return len({tuple(value_key(point.get(axis)) for axis in chosen) for point in points})
+
+    varying = [axis for axis in axes if count(axis) > 1]
+    x = x or _likely_size(summaries, [axis for axis in varying if axis != series])
+    if x is None or not any(size_of(summary, x) for summary in summaries):
+        return None
+    others = [axis for axis in varying if axis not in (x, series)]
+    if x in axes:
+        # An axis that changes whenever the size does, as a task's name may, splits nothing.
+        tied = [a for a in others if count(a, x) == count(x) == count(a) and a not in ("suite", NAME_AXIS)]
+    else:
+        tied = [a for a in others if _fixes_size(summaries, a, x) and a not in _PLACES]
+    others = [axis for axis in others if axis not in tied]
+    lines = [series] if series else []
+    if not series:
+        # Places and variants, which come last in a case's name, are what people compare.
+        for axis in sorted(others[::-1], key=lambda axis: axis not in _PLACES):
+            if count(*lines, axis) <= COLOUR_COUNT:
+                lines.append(axis)
+    lines = [axis for axis in axes if axis in lines]
+    if "backend" in lines and count("backend") == count("backend", "device"):
+        others, lines = ([axis for axis in found if axis != "device"] for found in (others, lines))
+    return Plan(x, lines, [axis for axis in others if axis not in lines], is_joined=not tied)
+
+
+def _fixes_size(summaries: Sequence[Summary], axis: str, x: str) -> bool:
+    """Whether cases that differ only in `axis` differ in the metric `x`."""
+    sizes: dict[str, set[float | None]] = {}
+    for summary in summaries:
+        sizes.setdefault(value_key({**params_of(summary), axis: None}), set()).add(size_of(summary, x))
+    return any(len(found) > 1 for found in sizes.values())
+
+
+def _likely_size(summaries: Sequence[Summary], axes: Sequence[str]) -> str | None:
+    for candidates in (axes, _SIZE_METRICS):
+        scores = {}
+        for name in candidates:
+            sizes = {size_of(summary, name) for summary in summaries}
+            known = [size for size in sizes if size]
+            if len(known) > 1 and None not in sizes:
+                scores[name] = (bool(_SIZE_NAME.fullmatch(name)), max(known) / min(known))
+        if scores:
+            return max(scores, key=scores.__getitem__)
+    return None
