@@ -32,6 +32,7 @@ class Workload(Protocol):
 
     These methods are optional, and none is timed:
 
+    - `check_params()` once before the run; a ValueError refuses the input
     - `reset()` before every call of `run`, for code that changes its input
     - `check(output)` on the output of a timed call; an exception fails the trial
     - `metrics(output)` on that same output; returns a dict of JSON values

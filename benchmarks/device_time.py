@@ -1,7 +1,8 @@
 """timer=device beside torch.profiler, on kernels of 1 us to 1 ms. Needs a CUDA GPU, torch and CuPy.
 
 Exits 1 unless every CUPTI reading is within 0.5 us or 2% of the profiler's, and a kernel that
-times itself agrees within 1%. The last column is the fallback, with CUPTI hidden.
+times itself agrees within 1%. The last column is the fallback, with CUPTI hidden: it may read
+long, and never short.
 """
 
 import json
@@ -97,6 +98,8 @@ def main():
         print(f"{style:14}{''.join(f'{figure:10.2f}' for figure in figures)}  {fallback}")
         if any(abs(reading - truth_us) > max(0.5, 0.02 * truth_us) for reading in readings_us):
             misses.append(f"{style} at {us} us")
+        if any(trial["seconds"] < 0.98e-6 * truth_us for trial in fallbacks):
+            misses.append(f"the fallback overlooks work in {style} at {us} us")
         misses += [f"{style} not by CUPTI" for trial in trials.values() if trial["timer_method"] != "CUPTI"]
     for backend, trial in exact["self-timed", 1000].items():
         error = trial["call_seconds"] / trial["metrics"]["own_seconds"] - 1

@@ -6,8 +6,19 @@ from typing import Any
 from benchctl.analysis.summary import Summary
 from benchctl.records import Run, value_text
 
-_MACHINE_FACTS = {"cpu": "CPU", "cores": "number of cores", "os": "system", "python": "Python"}
-_METHODS = {"timer": "timer", "cache": "cache policy"}
+_MACHINE_FACTS = {
+    "cpu": "CPU",
+    "cores": "number of cores",
+    "os": "system",
+    "python": "Python",
+    "tool": "tool",
+}
+_METHODS = {
+    "timer": "timer",
+    "cache": "cache policy",
+    "statistic": "statistic",
+    "timer_method": "timer's method",
+}
 
 
 def differences(a: Run, b: Run, pairs: Sequence[tuple[Summary, Summary]]) -> list[str]:
@@ -16,6 +27,8 @@ def differences(a: Run, b: Run, pairs: Sequence[tuple[Summary, Summary]]) -> lis
         found += _device_differences(device_facts(a, summary_a), device_facts(b, summary_b))
         for trial_a, trial_b in zip(summary_a.good_trials[:1], summary_b.good_trials[:1], strict=False):
             found += [(what, getattr(trial_a, key), getattr(trial_b, key)) for key, what in _METHODS.items()]
+    if any(what == "timer" and in_a != in_b for what, in_a, in_b in found):
+        found = [difference for difference in found if difference[0] != _METHODS["timer_method"]]
     return list(
         dict.fromkeys(
             f"the {what} differs: {value_text(in_a)} in A, {value_text(in_b)} in B"

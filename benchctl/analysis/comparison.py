@@ -1,28 +1,22 @@
 """A verdict for each case that two results share, and whether the gate passes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
-from typing import Literal
 
+from benchctl.analysis.cautions import cautions
 from benchctl.analysis.circumstances import differences
-from benchctl.analysis.estimate import Estimate, estimate_ratio, significant
+from benchctl.analysis.growth import Growth, memory_growth
+from benchctl.analysis.interleaved import axes_between_partners
 from benchctl.analysis.pairing import nothing_in_common, pair_cases
 from benchctl.analysis.summary import Summary, figure_names, summarise
+from benchctl.analysis.verdicts import Outcome, judge
 from benchctl.errors import UsageError
-from benchctl.records import Run
+from benchctl.records import Case, Run
 
-Verdict = Literal["slower", "faster", "same", "unclear", "failed"]
+__all__ = ["Comparison", "Outcome", "compare", "gate_failures", "memory_gate_failures"]
 
-
-@dataclass(frozen=True)
-class Outcome:
-    a: Summary
-    b: Summary
-    estimate: Estimate
-    verdict: Verdict
-    reason: str | None = None
-    """Why the verdict is `unclear` or `failed`."""
+Pairs = Sequence[tuple[Summary, Summary]]
 
 
 @dataclass(frozen=True)
@@ -34,6 +28,9 @@ class Comparison:
     only_b: Sequence[Summary]
     across: dict[str, tuple[str, str]]
     warnings: Sequence[str]
+    memory_threshold: float | None
+    growths: Mapping[Case, Growth]
+    """By B's case. Empty without a memory threshold."""
 
     @property
     def geomean(self) -> float | None:
@@ -42,28 +39,36 @@ class Comparison:
 
 
 def compare(
-    a: Run, b: Run, metric: str = "seconds", threshold: float = 0.02, ignore: Collection[str] = ()
+    a: Run,
+    b: Run,
+    metric: str = "seconds",
+    threshold: float = 0.02,
+    ignore: Collection[str] = (),
+    memory_threshold: float | None = None,
 ) -> Comparison:
     side_a, side_b = summarise(a), summarise(b)
-    pairing = pair_cases(side_a, side_b, ignore)
+    pairing = pair_cases(side_a, side_b, [*dict.fromkeys([*ignore, *axes_between_partners(side_a, side_b)])])
     pairs = [pair for pair in pairing.pairs if _is_comparable(*pair)]
     if not pairs:
         raise nothing_in_common(side_a, side_b)
     _require_metric(pairs, metric)
+    outcomes = judge(pairs, metric, threshold)
     left_over = [pair for pair in pairing.pairs if not _is_comparable(*pair)]
     return Comparison(
         metric=metric,
         threshold=threshold,
-        outcomes=_judge(pairs, metric, threshold),
+        outcomes=outcomes,
         only_a=_not_skipped([*pairing.only_a, *(summary for summary, _ in left_over)]),
         only_b=_not_skipped([*pairing.only_b, *(summary for _, summary in left_over)]),
         across=pairing.across,
-        warnings=[*dict.fromkeys([*a.warnings, *b.warnings]), *differences(a, b, pairs)],
+        warnings=[*dict.fromkeys([*pairing.warnings, *_warnings(a, b, pairs, outcomes, metric)])],
+        memory_threshold=memory_threshold,
+        growths={} if memory_threshold is None else _growths(pairs, memory_threshold),
     )
 
 
 def gate_failures(comparison: Comparison, strict: bool) -> list[str]:
-    """Each reason why the gate fails. None means that it passes."""
+    """Each reason why the gate on the compared metric fails. None means that it passes."""
     failures = []
     for outcome in comparison.outcomes:
         if outcome.verdict == "slower" or (strict and outcome.verdict == "unclear"):
@@ -76,6 +81,14 @@ def gate_failures(comparison: Comparison, strict: bool) -> list[str]:
     return failures
 
 
+def memory_gate_failures(comparison: Comparison, strict: bool) -> list[str]:
+    return [
+        f"the peak memory of {case.name} is {growth.verdict}"
+        for case, growth in comparison.growths.items()
+        if growth.verdict == "larger" or (strict and growth.verdict == "unclear")
+    ]
+
+
 def _is_comparable(a: Summary, b: Summary) -> bool:
     return "skipped" not in (a.status, b.status)
 
@@ -84,39 +97,28 @@ def _not_skipped(summaries: Sequence[Summary]) -> list[Summary]:
     return [summary for summary in summaries if summary.status != "skipped"]
 
 
-def _require_metric(pairs: Sequence[tuple[Summary, Summary]], metric: str) -> None:
+def _require_metric(pairs: Pairs, metric: str) -> None:
     measured = [(a, b) for a, b in pairs if a.good_trials and b.good_trials]
     if measured and all(None in (a.value(metric), b.value(metric)) for a, b in measured):
         in_a, in_b = (", ".join(figure_names(side)) for side in zip(*measured, strict=True))
         raise UsageError(f"no case has the metric {metric!r} on both sides; A has {in_a}; B has {in_b}")
 
 
-def _judge(pairs: Sequence[tuple[Summary, Summary]], metric: str, threshold: float) -> list[Outcome]:
-    estimates = [Estimate(None) if _failure(a, b) else estimate_ratio(a, b, metric) for a, b in pairs]
-    changed = significant([estimate.p_value for estimate in estimates])
-    return [
-        Outcome(a, b, estimate, "failed", failure)
-        if (failure := _failure(a, b))
-        else Outcome(a, b, estimate, *_verdict(estimate, is_changed, threshold))
-        for (a, b), estimate, is_changed in zip(pairs, estimates, changed, strict=True)
-    ]
+def _growths(pairs: Pairs, threshold: float) -> dict[Case, Growth]:
+    _require_metric(pairs, "peak_extra_bytes")
+    return {b.case: memory_growth(a, b, threshold) for a, b in pairs if a.status == b.status == "ok"}
 
 
-def _failure(a: Summary, b: Summary) -> str | None:
-    failed = [f"in {name}: {side.reason}" for name, side in (("A", a), ("B", b)) if side.status == "failed"]
-    return "\n".join(failed) or None
-
-
-def _verdict(estimate: Estimate, is_changed: bool, threshold: float) -> tuple[Verdict, str | None]:
-    if estimate.ratio is None or estimate.interval is None:
-        return "unclear", estimate.lacking
-    # Reciprocal limits, so that swapping the sides only swaps slower and faster.
-    lower_limit, upper_limit = 1 / (1 + threshold), 1 + threshold
-    low, high = estimate.interval
-    if is_changed and not lower_limit <= estimate.ratio <= upper_limit:
-        return ("slower" if estimate.ratio > 1 else "faster"), None
-    if lower_limit <= low and high <= upper_limit:
-        return "same", None
-    if not is_changed and not low <= 1 <= high:
-        return "unclear", "among this many cases, a change of this size can be chance"
-    return "unclear", "the processes differ too much among themselves"
+def _warnings(a: Run, b: Run, pairs: Pairs, outcomes: Sequence[Outcome], metric: str) -> Iterator[str]:
+    yield from (*a.warnings, *b.warnings, *differences(a, b, pairs))
+    in_a, in_b = cautions(a, [pair[0] for pair in pairs]), cautions(b, [pair[1] for pair in pairs])
+    yield from (text if text in in_b else f"A: {text}" for text in in_a)
+    yield from (f"B: {text}" for text in in_b if text not in in_a)
+    changes = [outcome for outcome in outcomes if outcome.verdict in ("slower", "faster")]
+    if not metric.endswith("bytes") and any(not (found.drift or found.pair_count) for found in changes):
+        yield (
+            "a side has no probes of the machine's speed, so the intervals do not allow for drift, "
+            "and a change may be the machine's; benchctl ab rules that out"
+        )
+    if all(outcome.verdict == "failed" for outcome in outcomes):
+        yield "every case failed on a side, so nothing was compared"

@@ -8,7 +8,7 @@ from typing import Any
 
 from benchctl.records import Case, Run, Status, Trial
 
-_OWN_FIGURES = ("seconds", "first_call_seconds", "peak_extra_bytes")
+_OWN_FIGURES = ("seconds", "wall_seconds", "first_call_seconds", "peak_extra_bytes")
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Summary:
     status: Status
     reason: str | None
     good_trials: Sequence[Trial]
+    failed_trials: Sequence[Trial] = ()
 
     def value(self, metric: str) -> float | None:
         """The median over the good trials."""
@@ -37,6 +38,11 @@ class Summary:
         """The standard deviation between processes, as a share of their mean."""
         values = self.replicates(metric)
         return stdev(values) / abs(fmean(values)) if len(values) > 1 and fmean(values) else None
+
+    @property
+    def pair_names(self) -> list[str]:
+        """Empty unless `ab` measured the case."""
+        return [trial.pair for trial in (*self.good_trials, *self.failed_trials) if trial.pair]
 
     @property
     def timer(self) -> str | None:
@@ -64,7 +70,7 @@ def summarise(run: Run) -> list[Summary]:
 def _summarise_case(case: Case, trials: Sequence[Trial]) -> Summary:
     good = [trial for trial in trials if trial.status == "ok"]
     if failed := [trial for trial in trials if trial.status == "failed"]:
-        return Summary(case, "failed", failed[0].reason, good)
+        return Summary(case, "failed", failed[0].reason, good, failed)
     return Summary(case, "ok", None, good) if good else Summary(case, "skipped", trials[0].reason, good)
 
 

@@ -17,7 +17,9 @@ class CupyBackend:
     name = "cupy"
 
     def __init__(self, device: str | None) -> None:
-        self._cupy = cupy = require("cupy", "backend cupy", "cuda13", " (or 'cuda12', for CUDA 12)")
+        self._cupy = cupy = require(
+            "cupy", "backend cupy", "cuda13", " (or 'cuda12', for CUDA 12)", "an NVIDIA GPU and "
+        )
         try:
             visible_count = cupy.cuda.runtime.getDeviceCount()
         except RuntimeError:  # No driver, or no device.
@@ -102,6 +104,9 @@ class _CurrentStream:
 
     def stall(self, cycles: int) -> None:
         self._stall((1,), (1,), (self._cupy.int64(cycles),))
+
+    def waiter(self) -> Any:
+        return self._cupy.cuda.get_current_stream().synchronize
 
     def record(self) -> Any:
         return self._cupy.cuda.get_current_stream().record(self._cupy.cuda.Event())

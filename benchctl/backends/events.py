@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from statistics import median
 from typing import Any, Protocol
 
 from benchctl.errors import Skip
@@ -9,7 +10,9 @@ from benchctl.errors import Skip
 # The stall ends by itself. One that waited for the host would deadlock a workload that synchronises.
 _SHORTEST_STALL_S, _LONGEST_STALL_S = 100e-6, 5e-3
 _CYCLES_PER_S = 3e9  # Above any GPU's clock, so that a stall is never too short.
-_STRAY_WORK_S, _STRAY_WORK_TRIES = 15e-6, 3
+_TRIES = 5
+_STRAY_WORK_S = 5e-6
+_LEAST_WORK_S = 0.7e-6  # Even an empty kernel parts two events by more.
 
 
 class Stream(Protocol):
@@ -17,8 +20,10 @@ class Stream(Protocol):
 
     def stall(self, cycles: int) -> None: ...
 
-    def record(self) -> Any:
-        """An event, which has a `synchronize` method."""
+    def waiter(self) -> Callable[[], None]:
+        """Looked up ahead of its use, since that takes longer than a short kernel."""
+
+    def record(self) -> Any: ...
 
     def elapsed_s(self, start: Any, end: Any) -> float: ...
 
@@ -28,20 +33,34 @@ class EventTimer:
 
     def __init__(self, stream: Stream, synchronize: Callable[[], None], why_not_cupti: str) -> None:
         self._stream, self._synchronize, self._why_not_cupti = stream, synchronize, why_not_cupti
-        self._host_s: float | None = None
         self.note = f"CUDA events see one stream, and add a few us to each call ({why_not_cupti})"
+        self._host_s: list[float] = []
         self._stray_work_s: list[float] = []
+        self._seen_s: list[float] = []
 
     @property
     def ready(self) -> bool:
         """The first few calls find out whether events can time this workload. Their times are dropped."""
-        return len(self._stray_work_s) >= _STRAY_WORK_TRIES
+        return len(self._seen_s) >= _TRIES
 
     def time(self, call: Callable[[], None]) -> float:
-        if not self.ready:
-            return self._look_for_other_streams(call)
+        if self.ready:
+            return self._between_events(call)
+        if len(self._stray_work_s) < _TRIES:
+            self._watch_other_streams(call)
+            return 0.0
+        self._seen_s.append(self._between_events(call) - self._between_events(lambda: None))
+        if self.ready and (
+            median(self._stray_work_s) > _STRAY_WORK_S or median(self._seen_s) < _LEAST_WORK_S
+        ):
+            raise Skip(
+                f"CUDA events see only the current stream, and not all work is there ({self._why_not_cupti})"
+            )
+        return 0.0
+
+    def _between_events(self, call: Callable[[], None]) -> float:
         # Behind a stall, the host has queued the call's work before the first event is reached.
-        stall_s = min(_SHORTEST_STALL_S + 2 * (self._host_s or 0), _LONGEST_STALL_S)
+        stall_s = min(_SHORTEST_STALL_S + 2 * min(self._host_s), _LONGEST_STALL_S)
         self._stream.stall(int(stall_s * _CYCLES_PER_S))
         start = self._stream.record()
         call()
@@ -49,15 +68,12 @@ class EventTimer:
         self._synchronize()
         return self._stream.elapsed_s(start, end)
 
-    def _look_for_other_streams(self, call: Callable[[], None]) -> float:
+    def _watch_other_streams(self, call: Callable[[], None]) -> None:
         """Work on another stream shows as a device that is still busy once this stream is done."""
-        host_s = _timed(call)
-        self._host_s = min(host_s, self._host_s or host_s)
-        self._stream.record().synchronize()
+        wait_for_stream = self._stream.waiter()
+        self._host_s.append(_timed(call))
+        wait_for_stream()
         self._stray_work_s.append(_timed(self._synchronize) - _timed(self._synchronize))
-        if self.ready and min(self._stray_work_s) > _STRAY_WORK_S:
-            raise Skip(f"CUDA events would miss the call's work on other streams ({self._why_not_cupti})")
-        return host_s
 
 
 def _timed(call: Callable[[], None]) -> float:

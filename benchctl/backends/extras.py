@@ -7,13 +7,15 @@ from typing import Any
 from benchctl.errors import Skip
 
 
-def require(module: str, needed_by: str, extra: str, remark: str = "") -> Any:
+def require(module: str, needed_by: str, extra: str, remark: str = "", hardware: str = "") -> Any:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
         if error.name != module:
             raise
-        raise Skip(f"{needed_by} needs the extra '{extra}'{remark}: {_install_command(extra)}") from None
+        raise Skip(
+            f"{needed_by} needs {hardware}the extra '{extra}'{remark}: {_install_command(extra)}"
+        ) from None
 
 
 def _install_command(extra: str) -> str:

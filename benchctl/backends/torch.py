@@ -116,6 +116,9 @@ class _CurrentStream:
     def stall(self, cycles: int) -> None:
         self._cuda._sleep(cycles)
 
+    def waiter(self) -> Any:
+        return self._cuda.current_stream().synchronize
+
     def record(self) -> Any:
         event = self._cuda.Event(enable_timing=True)
         event.record()

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +13,16 @@ from omegaconf import DictConfig
 from benchctl.cli.app import resolved
 from benchctl.cli.catalog import Catalog
 from benchctl.cli.overrides import key_of
-from benchctl.errors import UsageError, describe
-from benchctl.formats.folders import read_folder
+from benchctl.cli.recording import Recording
+from benchctl.errors import UsageError
 from benchctl.plugins import load_format
 from benchctl.records import Run
-from benchctl.running.ceilings import gives_rates, with_ceilings
 from benchctl.running.coordinator import run_trials
-from benchctl.running.plan import Plan, make_plan, place_of
+from benchctl.running.plan import Plan, make_plan
 from benchctl.running.settings import Settings, parse_settings
 from benchctl.running.workers import guarded_crew
 from benchctl.storage import environment
-from benchctl.storage.folder import RunWriter, write_whole
 from benchctl.views.progress import RunProgress, say, warn
-from benchctl.workload import Format
 
 _TOLERABLE_START_UP_S = 30
 
@@ -68,28 +65,18 @@ class Job:
             run = Run(
                 trials=(), cases=plan.cases, config=config, overrides=overrides, environment=facts, seed=seed
             )
-            writer, failed = RunWriter(out, run), False
-            rated_places: set[tuple[str, str]] = set()
-            try:
-                with (
-                    RunProgress(settings.suite.name + title, plan.cases, settings.repeats) as progress,
-                    closing(run_trials(settings, plan, crew, seed)) as trials,
-                ):
-                    for trial in trials:
-                        writer.append(trial)
-                        progress.record(trial)
-                        failed |= trial.status == "failed"
-                        rated_places.update([place_of(trial.case)] if gives_rates(trial) else ())
-                self.stopped = failed and settings.fail_fast
+            with (
+                Recording(out, run, document) as recording,
+                RunProgress(settings.suite.name + title, plan.cases, settings.repeats) as progress,
+                closing(run_trials(settings, plan, crew, seed)) as trials,
+            ):
+                for trial in trials:
+                    recording.append(trial)
+                    progress.record(trial)
+                self.stopped = recording.has_failure and settings.fail_fast
                 if not self.stopped:
-                    writer.mark_complete(environment=with_ceilings(facts, rated_places, crew))
-            except KeyboardInterrupt:
-                say(f"The finished trials are in {writer.folder}")
-                raise
-            finally:
-                if document:
-                    _write_document(document, writer.folder)
-        return writer.folder
+                    recording.complete(crew)
+        return recording.folder
 
 
 def _start_up_advice(settings: Settings, plan: Plan) -> list[str]:
@@ -97,13 +84,3 @@ def _start_up_advice(settings: Settings, plan: Plan) -> list[str]:
     if settings.isolation == "round" or len(plan.cases) == 1 or start_up_s < _TOLERABLE_START_UP_S:
         return []
     return [f"a new process for each trial will add about {start_up_s:.0f} s; isolation=round starts fewer"]
-
-
-def _write_document(document: Format, folder: Path) -> None:
-    """The document is derived from the journal, so a fault in it must not cost the run."""
-    try:
-        run = read_folder(folder)
-        if good := [trial for trial in run.trials if trial.status == "ok"]:
-            write_whole(folder / document.file_name, document.write(replace(run, trials=good)))
-    except Exception as error:
-        warn(f"the suite's document was not written: {describe(error)}")

@@ -17,6 +17,9 @@ _COMMANDS = {
     "run": ("run", "measure a suite, or with -m a sweep"),
     "show": ("show", "print one result as a table"),
     "compare": ("compare", "give a verdict on each case of two results"),
+    "ab": ("ab", "measure two sides in turns, and give a verdict"),
+    "report": ("report", "draw results as one HTML page"),
+    "doctor": ("doctor", "check how fit this machine is for measuring"),
     "list": ("listing", "list the suites and backends"),
 }
 

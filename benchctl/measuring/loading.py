@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def add_import_paths(paths: list[str]) -> None:
+def add_import_paths(paths: list[str], scratch: str | None) -> None:
     """Make the user's folders importable, without leaving a __pycache__ in them.
 
     Installed packages keep their caches, also in a virtual environment below one of these folders.
@@ -23,10 +23,22 @@ def add_import_paths(paths: list[str]) -> None:
     write_cache = loader.set_data
 
     def write_unless_users(self: object, path: str, data: bytes, **options: object) -> None:
-        if not path.startswith(folders) or "site-packages" in path:
+        if not path.startswith(folders) or "site-packages" in path or (scratch and path.startswith(scratch)):
             write_cache(self, path, data, **options)
 
     loader.set_data = write_unless_users
+
+
+def imports() -> dict[str, Any]:
+    """The file of each module imported so far, and the folders of the standard library."""
+    # By vars, since a lazy module would load something when asked for an attribute that it lacks.
+    files = {
+        name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())
+    }
+    return {
+        "files": {name: os.path.realpath(file) for name, file in files.items() if type(file) is str},
+        "libraries": [os.path.realpath(os.path.dirname(os.__file__))],
+    }
 
 
 def pad_heap() -> list[bytes]:

@@ -13,10 +13,9 @@ if TYPE_CHECKING:
     from typing import Any
 
     from benchctl.channel import Message
-    from benchctl.measuring.sampler import Sampler
 
-_HELPED_SHARE = 0.05  # Of a sample's CPU time, spent by other threads.
-_COMPUTING_SHARE = 0.5  # Of a sample's wall time, spent computing by this thread.
+_HELPED_SHARE = 0.05  # Of the warm-up's time, spent computing by other threads.
+_COMPUTING_SHARE = 0.5  # Of the warm-up's time, spent computing by this thread.
 
 
 def trial_in_turns(
@@ -25,9 +24,8 @@ def trial_in_turns(
     """Yields how the workload behaves, and is sent the terms. Then each order is a turn, or the end."""
     with Measurement(backend, skip_on_oom, time.perf_counter) as measurement:
         measurement.set_up(build, cache)
-        measurement.warm_up(warmup_s)
         sampler = measurement.sampler
-        habits = _habits(sampler)
+        habits = _warm_up(measurement, warmup_s)
         series = measurement.begin_samples(timer, warmup_s, with_probe=False)
         terms = yield {**habits, "batch": sampler.batch}
         if sampler.can_batch:
@@ -45,15 +43,15 @@ def trial_in_turns(
         return measurement.finish()
 
 
-def _habits(sampler: Sampler) -> Message:
-    """From the first sample at the final batch size."""
-    while True:
-        wall_s, process_s, thread_s = time.perf_counter(), time.process_time(), time.thread_time()
-        call_s = sampler.sample()
-        thread_s, process_s = time.thread_time() - thread_s, time.process_time() - process_s
-        wall_s = time.perf_counter() - wall_s
-        if not sampler.grow_batch(call_s):
-            break
+def _warm_up(measurement: Measurement, warmup_s: float) -> Message:
+    """Also settles the batch size, and watches how the workload uses the cores."""
+    wall_s, process_s, thread_s = time.perf_counter(), time.process_time(), time.thread_time()
+    measurement.warm_up(warmup_s)
+    sampler = measurement.sampler
+    while sampler.grow_batch(call_s := sampler.sample()):
+        pass
+    thread_s, process_s = time.thread_time() - thread_s, time.process_time() - process_s
+    wall_s = time.perf_counter() - wall_s
     has_threads = process_s - thread_s > _HELPED_SHARE * wall_s
     return {
         "call_s": call_s,

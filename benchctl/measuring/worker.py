@@ -26,10 +26,15 @@ class Requests:
     workload_class: Any
 
     def load(
-        self, import_paths: list[str], backend: str, device: str | None, workload: str | None = None
+        self,
+        import_paths: list[str],
+        backend: str,
+        device: str | None,
+        workload: str | None = None,
+        scratch: str | None = None,
     ) -> Message:
         self._padding = loading.pad_heap()
-        loading.add_import_paths(import_paths)
+        loading.add_import_paths(import_paths, scratch)
         self.backend = loading.resolve(backend)(device)
         self.workload_class = workload and loading.resolve_workload(workload)
         # Collections, ours and the workload's, need not walk the objects that torch's import made.
@@ -40,6 +45,16 @@ class Requests:
         from benchctl.measuring.plain import plain
 
         return {"facts": plain(self.backend.describe()) if hasattr(self.backend, "describe") else {}}
+
+    def imports(self) -> Message:
+        return loading.imports()
+
+    def timers(self) -> Message:
+        """Which device timer a trial would get."""
+        if not hasattr(self.backend, "device_timer") or self.backend.device == "cpu":
+            return {}
+        with self.backend.device_timer() as timer:
+            return {"method": str(timer.method), "note": getattr(timer, "note", None)}
 
     def ceilings(self) -> Message:
         measured = self.backend.ceilings() if hasattr(self.backend, "ceilings") else {}

@@ -18,6 +18,10 @@ from benchctl.running.workers import Crew, Reply, Worker, guarded_crew
 _LEAST_START_TIMEOUT_S = 120.0
 
 
+class UnloadableWorkload(UsageError):
+    pass
+
+
 @dataclass(frozen=True)
 class Plan:
     cases: list[Case] = field(default_factory=list)
@@ -34,14 +38,21 @@ class Plan:
 
 def load(worker: Worker, crew: Crew, settings: Settings, backend: str, device: str | None) -> Reply:
     """Have a new worker open the backend and import the workload."""
-    return worker.ask(
-        "load",
-        max(settings.timeout_s, _LEAST_START_TIMEOUT_S),
-        import_paths=crew.import_paths,
-        backend=backend_targets()[backend],
-        device=device,
-        workload=settings.suite.target,
-    )
+    return worker.ask("load", start_timeout_s(settings), **load_arguments(crew, settings, backend, device))
+
+
+def start_timeout_s(settings: Settings) -> float:
+    return max(settings.timeout_s, _LEAST_START_TIMEOUT_S)
+
+
+def load_arguments(crew: Crew, settings: Settings, backend: str, device: str | None) -> dict[str, Any]:
+    return {
+        "import_paths": crew.import_paths,
+        "scratch": crew.home.scratch,
+        "backend": backend_targets()[backend],
+        "device": device,
+        "workload": settings.suite.target,
+    }
 
 
 def make_plan(settings: Settings, crew: Crew) -> Plan:
@@ -56,10 +67,14 @@ def make_plan(settings: Settings, crew: Crew) -> Plan:
             if reason := _scout(plan, settings, crew, backend, device):
                 refusals[backend, device] = reason
     if not plan.devices:
-        raise UsageError("; ".join(dict.fromkeys(refusals.values())))
+        kind = UnloadableWorkload if plan.warnings else UsageError
+        raise kind("; ".join(dict.fromkeys(refusals.values())))
     if not plan.cases:
         raise UsageError(f"suite {suite.name} excludes every case that was asked for; see its 'exclude' key")
-    for (backend, device), reason in refusals.items() if settings.backends else ():
+    for (backend, device), reason in refusals.items():
+        is_device_unmet = device and all((name, device) in refusals for name in installed)
+        if not (settings.backends or is_device_unmet):
+            continue
         for case in _cases(settings, grid.points(suite, _size(settings, device)), backend, device):
             plan.unavailable[case] = reason
     if len(set(plan.sizes.values())) > 1:
@@ -78,7 +93,18 @@ def check_grids(jobs: Sequence[Settings], import_paths: Sequence[str]) -> None:
                 # A workload that cannot be loaded here may load where its job runs, and else fails there.
                 if load(worker, crew, group[0], "cpu", None)["status"] == "ok":
                     for settings in group:
-                        _check_grid(worker, settings.suite, _size(settings, None))
+                        _check_grid_at_either_size(worker, settings)
+
+
+def _check_grid_at_either_size(worker: Worker, settings: Settings) -> None:
+    """Which size a job gets depends on a device that has not been opened yet."""
+    try:
+        _check_grid(worker, settings.suite, _size(settings, None))
+    except UsageError as error:
+        try:
+            _check_grid(worker, settings.suite, _size(settings, "cuda"))
+        except UsageError:
+            raise error from None
 
 
 def rounds(cases: Sequence[Case], repeats: int, seed: int) -> Iterator[list[Case]]:
@@ -114,7 +140,7 @@ def _scout(plan: Plan, settings: Settings, crew: Crew, backend: str, device: str
         if loaded["status"] == "failed":
             reason = f"cannot load {suite.target} on backend {backend}: {loaded['reason']}"
             if settings.backends:
-                raise UsageError(reason)
+                raise UnloadableWorkload(reason)
             plan.warnings.append(reason)
             return reason
         device = loaded["device"]

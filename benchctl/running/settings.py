@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,6 +47,8 @@ class Settings:
     sampling_s: float
     timeout_s: float
     fail_fast: bool
+    chosen_keys: Collection[str] = ()
+    """The keys that the user or the suite set, as against those left at benchctl's default."""
 
 
 def as_list(value: Any) -> list[Any]:

@@ -9,11 +9,14 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import IO, Any, Self
+
+import psutil
 
 import benchctl
 from benchctl import channel
@@ -36,17 +39,29 @@ def _command(python: str, module: str, function: str) -> list[str]:
     return [python, "-c", code, str(_PACKAGE.parent)]
 
 
+@dataclass(frozen=True)
+class Home:
+    """Where workers run, if not as the coordinator does."""
+
+    python: str = sys.executable
+    folder: str | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
+    scratch: str | None = None
+    """A folder of ours, in which Python may keep its caches."""
+
+
 class Worker:
     """One process. After `ask` has reported a crash or a timeout, it is dead."""
 
-    def __init__(self, python: str, name: str) -> None:
+    def __init__(self, home: Home, name: str) -> None:
         self.name = name
         self._process = subprocess.Popen(
-            _command(python, "measuring.worker", "serve"),
+            _command(home.python, "measuring.worker", "serve"),
+            cwd=home.folder,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env={**os.environ, MARK_VARIABLE: f"{name}."},
+            env={**os.environ, **home.variables, MARK_VARIABLE: f"{name}."},
             start_new_session=True,  # Ctrl-C is the coordinator's to handle.
         )
         assert self._process.stdin
@@ -63,13 +78,21 @@ class Worker:
 
     def ask(self, request: str, timeout_s: float, /, **arguments: Any) -> Reply:
         """The reply, whose `status` is ok, skipped or failed. The last two come with a `reason`."""
-        with suppress(OSError):  # A worker that has died is reported below.
+        self.tell(request, **arguments)
+        reply = self.answer(timeout_s)
+        if request == "trial" or arguments.get("finish"):
+            self._printed_tail = ""
+        return reply
+
+    def tell(self, request: str, /, **arguments: Any) -> None:
+        with suppress(OSError, ValueError):  # `answer` reports a worker that has died.
             channel.send(self._requests, {"request": request, **arguments})
+
+    def answer(self, timeout_s: float) -> Reply:
         deadline = time.monotonic() + timeout_s
         while (left_s := deadline - time.monotonic()) > 0:
             try:
                 if reply := self._replies.get(timeout=min(left_s, _LIVENESS_CHECK_S)):
-                    self._printed_tail = "" if request == "trial" else self._printed_tail
                     return reply
             except queue.Empty:
                 # A forked child can hold the pipe open after the worker's death.
@@ -80,10 +103,26 @@ class Worker:
         self.kill()
         return self._failure(f"timed out after {timeout_s:g} s; raise timeout= if it needs longer")
 
-    def close(self) -> None:
-        """Let the worker exit by itself, so that exit handlers run, then kill what remains."""
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        process = psutil.Process(self._process.pid) if self.alive else None
+        with suppress(psutil.Error):
+            if process:
+                process.suspend()
+        try:
+            yield
+        finally:
+            with suppress(psutil.Error):
+                if process:
+                    process.resume()
+
+    def hang_up(self) -> None:
         with suppress(OSError):
             self._requests.close()
+
+    def close(self) -> None:
+        """Let the worker exit by itself, so that exit handlers run, then kill what remains."""
+        self.hang_up()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_GRACE_S)
         self.kill()
@@ -97,8 +136,7 @@ class Worker:
                 os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()
         self._process.wait()
-        with suppress(OSError):
-            self._requests.close()
+        self.hang_up()
         for reader in self._readers:
             reader.join(timeout=1)
         self._ended = True
@@ -158,18 +196,18 @@ def _cause_of_death(code: int) -> str:
 class Crew:
     """Starts the workers of one run. Their names all begin with the run's mark."""
 
-    def __init__(self, import_paths: Sequence[str]) -> None:
-        self.import_paths = list(import_paths)
+    def __init__(self, import_paths: Sequence[str], home: Home | None = None) -> None:
+        self.import_paths, self.home = list(import_paths), home or Home()
         self.mark = secrets.token_hex(6)
         self._serials = count()
 
     def start(self) -> Worker:
-        return Worker(sys.executable, f"{self.mark}-{next(self._serials)}")
+        return Worker(self.home, f"{self.mark}-{next(self._serials)}")
 
 
 @contextmanager
-def guarded_crew(import_paths: Sequence[str]) -> Iterator[Crew]:
-    crew = Crew(import_paths)
+def guarded_crew(import_paths: Sequence[str], home: Home | None = None) -> Iterator[Crew]:
+    crew = Crew(import_paths, home)
     command = [*_command(sys.executable, "running.warden", "stand_guard"), crew.mark]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, bufsize=0, start_new_session=True

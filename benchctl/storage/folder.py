@@ -40,7 +40,7 @@ def refuse_unusable(out: Path | None) -> None:
 
 
 def refuse_results_in(out: Path, *document_names: str) -> None:
-    marks = (MANIFEST, JOURNAL, SWEEP_MANIFEST, f"0/{MANIFEST}", *document_names)
+    marks = (MANIFEST, JOURNAL, SWEEP_MANIFEST, *(f"{inner}/{MANIFEST}" for inner in "0ab"), *document_names)
     if any((out / mark).exists() for mark in marks):
         raise _taken(out)
 
@@ -61,6 +61,12 @@ def claim(out: Path | None, first_file: str) -> Path:
         except FileExistsError:
             raise _taken(out) from None
     return out
+
+
+def claim_for_sides(out: Path | None) -> Path:
+    """A folder to hold `a` and `b`, which are claimed in their turn."""
+    with writing_to(out or Path("results")):
+        return out or _make_next_unused(Path("results"))
 
 
 def _make_next_unused(parent: Path) -> Path:

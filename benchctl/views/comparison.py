@@ -2,29 +2,35 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
-from benchctl.analysis.comparison import Comparison, Outcome
+from benchctl.analysis.comparison import Comparison
+from benchctl.analysis.growth import Growth
 from benchctl.analysis.summary import Summary
-from benchctl.records import Case
+from benchctl.analysis.verdicts import Outcome
+from benchctl.records import Case, point_key, value_key, value_text
 from benchctl.views import units
 from benchctl.views.table import Column, Table, label, reasons_with_cases
 
 _VERDICT_STYLES = {"failed": "bold red", "slower": "red", "faster": "green", "unclear": "yellow", "same": ""}
+_MOST_NAMED = 5
+_GROWTH_STYLES = {"larger": "red", "smaller": "green", "unclear": "yellow"}
 
 
 def comparison_table(comparison: Comparison, name_a: str, name_b: str) -> Table:
-    outcomes, metric = sorted(comparison.outcomes, key=_importance), comparison.metric
+    outcomes, metric = by_importance(comparison), comparison.metric
     shared = [_shared_case(comparison, outcome) for outcome in outcomes]
     labels = label([(case.suite, case.params) for case in shared])
     estimates = [outcome.estimate for outcome in outcomes]
     columns = [
         *labels.columns,
-        Column("A", [units.figure(outcome.a.value(metric), metric) for outcome in outcomes], True),
-        Column("B", [units.figure(outcome.b.value(metric), metric) for outcome in outcomes], True),
+        Column("A", [units.figure(outcome.values[0], metric) for outcome in outcomes], True),
+        Column("B", [units.figure(outcome.values[1], metric) for outcome in outcomes], True),
         Column("B/A", [units.ratio(estimate.ratio) for estimate in estimates], True),
         Column("95% interval", [units.interval(estimate.interval) for estimate in estimates], True),
         Column("verdict", [outcome.verdict for outcome in outcomes], styles=_VERDICT_STYLES),
+        *_memory_columns(comparison, outcomes),
     ]
     reasons = [f"{outcome.verdict}: {outcome.reason}" if outcome.reason else None for outcome in outcomes]
     above = [labels.title, f"A is {name_a}, B is {name_b}; {_what_is_compared(comparison)}"]
@@ -34,10 +40,30 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str) -> Table:
         below=[
             headline(comparison),
             *reasons_with_cases(labels, reasons),
-            *(f"only in A: {_name_and_fate(summary)}" for summary in comparison.only_a),
-            *(f"only in B: {_name_and_fate(summary)}" for summary in comparison.only_b),
+            *_drift_note(outcomes),
+            *_unpaired_notes("A", comparison.only_a, shared),
+            *_unpaired_notes("B", comparison.only_b, shared),
         ],
     )
+
+
+def _memory_columns(comparison: Comparison, outcomes: Sequence[Outcome]) -> list[Column]:
+    if comparison.memory_threshold is None:
+        return []
+    growths = [comparison.growths.get(outcome.b.case, Growth(None, None, "unclear")) for outcome in outcomes]
+    return [
+        Column("peak A", [units.figure(growth.a_bytes, "bytes") for growth in growths], True),
+        Column("peak B", [units.figure(growth.b_bytes, "bytes") for growth in growths], True),
+        Column("memory", [growth.verdict for growth in growths], styles=_GROWTH_STYLES),
+    ]
+
+
+def _drift_note(outcomes: Sequence[Outcome]) -> list[str]:
+    moves = [outcome.drift.log for outcome in outcomes if outcome.drift and any(outcome.drift.bias)]
+    if not moves or abs(largest := max(moves, key=abs)) < 0.01:
+        return []
+    moved = f"{units.percent(math.expm1(abs(largest)))} {'slower' if largest > 0 else 'faster'}"
+    return [f"by its probes, the machine was up to {moved} during B; the intervals allow for that"]
 
 
 def headline(comparison: Comparison) -> str:
@@ -45,10 +71,12 @@ def headline(comparison: Comparison) -> str:
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in _VERDICT_STYLES if verdict in counts)
     has_mean = comparison.geomean and len(comparison.outcomes) > 1
     mean = f"; geometric mean {units.ratio(comparison.geomean)}" if has_mean else ""
-    return f"{tally} at a threshold of {100 * comparison.threshold:g}%{mean}"
+    grown = sum(growth.verdict == "larger" for growth in comparison.growths.values())
+    memory = f"; peak memory larger in {grown}" if grown else ""
+    return f"{tally} at a threshold of {100 * comparison.threshold:g}%{mean}{memory}"
 
 
-def comparison_json(comparison: Comparison) -> dict[str, Any]:
+def comparison_json(comparison: Comparison, settling: str | None = None) -> dict[str, Any]:
     note = _pairing_note(comparison)
     return {
         "metric": comparison.metric,
@@ -57,21 +85,33 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
         "only_a": [summary.case.name for summary in comparison.only_a],
         "only_b": [summary.case.name for summary in comparison.only_b],
         "geomean": comparison.geomean,
+        "next": settling,
         "warnings": [*([note] if note else []), *comparison.warnings],
     }
 
 
 def _outcome_json(comparison: Comparison, outcome: Outcome) -> dict[str, Any]:
-    return {
+    record = {
         "name": outcome.b.case.name,
         "params": dict(outcome.b.case.params),
-        "a": outcome.a.value(comparison.metric),
-        "b": outcome.b.value(comparison.metric),
+        "a": outcome.values[0],
+        "b": outcome.values[1],
         "ratio": outcome.estimate.ratio,
         "interval": outcome.estimate.interval,
         "verdict": outcome.verdict,
         "reason": outcome.reason,
+        "statistic": outcome.statistic,
+        "pairs": outcome.pair_count,
+        "drift": math.exp(outcome.drift.log) if outcome.drift else None,
     }
+    if growth := comparison.growths.get(outcome.b.case):
+        peaks = {"a": growth.a_bytes, "b": growth.b_bytes}
+        record["memory"] = {**peaks, "ratio": growth.ratio, "verdict": growth.verdict}
+    return record
+
+
+def by_importance(comparison: Comparison) -> list[Outcome]:
+    return sorted(comparison.outcomes, key=_importance)
 
 
 def _importance(outcome: Outcome) -> tuple[int, float]:
@@ -89,12 +129,37 @@ def _what_is_compared(comparison: Comparison) -> str:
     if comparison.metric != "seconds":
         return comparison.metric
     timers = dict.fromkeys(side.timer for outcome in comparison.outcomes for side in (outcome.a, outcome.b))
-    return f"{' and '.join(filter(None, timers))} time".strip()
+    counts = sorted({outcome.pair_count for outcome in comparison.outcomes if outcome.pair_count})
+    span = "-".join(map(str, dict.fromkeys(counts[:1] + counts[-1:])))
+    turns = f", in turns over {span} process pairs" if counts else ""
+    return f"{' and '.join(filter(None, timers))} time{turns}".strip()
 
 
 def _pairing_note(comparison: Comparison) -> str:
     axes = [f"{axis} ({in_a} in A, {in_b} in B)" for axis, (in_a, in_b) in comparison.across.items()]
     return f"cases are paired across {' and '.join(axes)}" if axes else ""
+
+
+def _unpaired_notes(side: str, summaries: Sequence[Summary], paired: Sequence[Case]) -> list[str]:
+    """Many cases are summed up by the values that set them apart. Failed ones are always named."""
+    sound = [summary.case for summary in summaries if summary.status != "failed"]
+    if len(sound) <= _MOST_NAMED:
+        return [f"only in {side}: {_name_and_fate(summary)}" for summary in summaries]
+    known = {item for case in paired for item in point_key(case.params)}
+    novel = [
+        [
+            f"{axis}={value_text(value)}"
+            for axis, value in case.params.items()
+            if (axis, value_key(value)) not in known
+        ]
+        for case in sound
+    ]
+    marks = list(
+        dict.fromkeys(marks[0] if marks else case.name for case, marks in zip(sound, novel, strict=True))
+    )
+    listed = ", ".join(marks[:_MOST_NAMED]) + (", ..." if len(marks) > _MOST_NAMED else "")
+    failed = [f"only in {side}: {_name_and_fate(s)}" for s in summaries if s.status == "failed"]
+    return [f"only in {side}: {len(sound)} cases ({listed})", *failed]
 
 
 def _name_and_fate(summary: Summary) -> str:

@@ -7,10 +7,11 @@ from statistics import fmean
 from typing import Self
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+from rich.progress import BarColumn, Progress, TextColumn
 
 from benchctl.records import Case, Trial
 from benchctl.views.rendering import printable
+from benchctl.views.units import counted
 
 _LOG_INTERVAL_S = 15
 
@@ -23,32 +24,28 @@ def warn(message: str) -> None:
     say(f"warning: {message}")
 
 
-class RunProgress:
+class _Bar:
     """A bar on a terminal, and a line now and then in a log.
 
     It is drawn only between trials: a thread that redrew it would compete with the timed calls.
     """
 
-    def __init__(self, title: str, cases: Sequence[Case], repeats: int) -> None:
+    def __init__(self, title: str) -> None:
         self._title = printable(title)
-        self._trials_left = dict.fromkeys(cases, repeats)
-        self._durations_s: dict[Case, float] = {}
         self._reported: set[object] = set()
-        self._done = 0
         self._logged_at = time.monotonic()
         console = Console(stderr=True)
         self._bar = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
-            MofNCompleteColumn(),
-            TextColumn("{task.fields[left]}"),
+            TextColumn("{task.fields[state]}"),
             console=console,
             auto_refresh=False,
             transient=True,
             redirect_stdout=False,
             disable=not console.is_terminal,
         )
-        self._task = self._bar.add_task(self._title, total=len(cases) * repeats, left="")
+        self._task = self._bar.add_task(self._title, total=1, state="")
 
     def __enter__(self) -> Self:
         if not self._bar.disable:
@@ -59,19 +56,38 @@ class RunProgress:
         if not self._bar.disable:
             self._bar.stop()
 
-    def record(self, trial: Trial) -> None:
-        if trial.status == "failed" and (trial.case, trial.reason) not in self._reported:
-            say(f"failed: {trial.case.name}: {trial.reason}")
+    def _report_failure(self, trial: Trial, heading: str) -> None:
+        if trial.status == "failed" and (key := (heading, trial.case, trial.reason)) not in self._reported:
+            say(f"{heading}: {trial.case.name}: {trial.reason}")
             if trial.traceback and trial.traceback not in self._reported:
                 say(trial.traceback.rstrip())
-            self._reported |= {(trial.case, trial.reason), trial.traceback}
+            self._reported |= {key, trial.traceback}
+
+    def _draw(self, share: float, done: str, left_s: float | None) -> None:
+        state = done if left_s is None else "{}, {}:{:02} left".format(done, *divmod(round(left_s), 60))
+        self._bar.update(self._task, completed=share, state=state, refresh=True)
+        if self._bar.disable and time.monotonic() - self._logged_at >= _LOG_INTERVAL_S:
+            self._logged_at = time.monotonic()
+            say(f"{self._title}: {state}")
+
+
+class RunProgress(_Bar):
+    def __init__(self, title: str, cases: Sequence[Case], repeats: int) -> None:
+        super().__init__(title)
+        self._trials_left = dict.fromkeys(cases, repeats)
+        self._durations_s: dict[Case, float] = {}
+        self._done = 0
+
+    def record(self, trial: Trial) -> None:
+        self._report_failure(trial, "failed")
         if trial.status == "skipped":
             self._trials_left[trial.case] = 0
         else:
             self._trials_left[trial.case] -= 1
             self._durations_s[trial.case] = trial.duration_s or 0
             self._done += 1
-        self._draw()
+        total = self._done + sum(self._trials_left.values())
+        self._draw(self._done / max(total, 1), f"{self._done}/{total} trials", self.seconds_left())
 
     def seconds_left(self) -> float | None:
         """Cases differ by orders of magnitude, so each is expected to take as long as it last did."""
@@ -82,10 +98,18 @@ class RunProgress:
             count * self._durations_s.get(case, typical_s) for case, count in self._trials_left.items()
         )
 
-    def _draw(self) -> None:
-        total, left_s = self._done + sum(self._trials_left.values()), self.seconds_left()
-        left = "" if left_s is None else "{}:{:02} left".format(*divmod(round(left_s), 60))
-        self._bar.update(self._task, completed=self._done, total=total, left=left, refresh=True)
-        if self._bar.disable and time.monotonic() - self._logged_at >= _LOG_INTERVAL_S:
-            self._logged_at = time.monotonic()
-            say(f"{self._title}: {self._done}/{total} trials, {left}")
+
+class BudgetProgress(_Bar):
+    """For `ab`, which goes on for a time rather than for a number of trials."""
+
+    def __init__(self, title: str, budget_s: float, case_count: int) -> None:
+        super().__init__(title)
+        self._total_s, self._began = budget_s * case_count, time.monotonic()
+        self._pairs: set[str | None] = set()
+
+    def record(self, trial: Trial, side: str) -> None:
+        self._report_failure(trial, f"failed in {side}")
+        self._pairs.add(trial.pair)
+        left_s = self._total_s - (time.monotonic() - self._began)
+        share = min(1, 1 - left_s / self._total_s)
+        self._draw(share, counted(len(self._pairs), "pair"), left_s if left_s > 0 else None)

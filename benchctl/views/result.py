@@ -5,24 +5,28 @@ from typing import Any
 
 from benchctl.analysis.circumstances import device_facts
 from benchctl.analysis.estimate import Estimate
+from benchctl.analysis.rates import WORK_METRICS, rate_of
 from benchctl.analysis.summary import Summary, figure_names
 from benchctl.records import Case, Run
 from benchctl.views import units
-from benchctl.views.table import Column, Table, label, reasons_with_cases
+from benchctl.views.table import Column, Table, basis, label, reasons_with_cases
 
 Speedups = Mapping[Case, Estimate] | None
 
 STATUS_STYLES = {"failed": "bold red", "skipped": "dim"}
+_HEADINGS = {"peak_extra_bytes": "memory", "wall_seconds": "wall"}
 _NO_SPEEDUP = Estimate(None)
 
 
 def result_table(run: Run, summaries: Sequence[Summary], metric: str, speedups: Speedups = None) -> Table:
     labels = label([(summary.case.suite, summary.case.params) for summary in summaries])
+    spreads = [summary.spread(metric) for summary in summaries]
     columns = [
         *labels.columns,
         Column("time" if metric == "seconds" else metric, _figures(summaries, metric), is_numeric=True),
-        Column("spread", [units.percent(summary.spread(metric)) for summary in summaries], is_numeric=True),
     ]
+    if any(spread is not None for spread in spreads):
+        columns.append(Column("spread", [units.percent(spread) for spread in spreads], is_numeric=True))
     if speedups is not None:
         estimates = [speedups.get(summary.case, _NO_SPEEDUP) for summary in summaries]
         columns.append(Column("speed-up", [units.ratio(e.ratio) for e in estimates], is_numeric=True))
@@ -30,33 +34,54 @@ def result_table(run: Run, summaries: Sequence[Summary], metric: str, speedups: 
     counts = {len(summary.good_trials) for summary in summaries if summary.status != "skipped"}
     if len(counts) > 1:
         columns.append(Column("trials", [str(len(summary.good_trials)) for summary in summaries], True))
+    columns += _rate_columns(run, summaries)
+    left_out = {metric, "seconds", "first_call_seconds", *WORK_METRICS}
+    if not any(summary.timer == "device" for summary in summaries):
+        left_out.add("wall_seconds")
     for name in figure_names(summaries):
-        if name not in (metric, "seconds", "first_call_seconds"):
-            heading = "memory" if name == "peak_extra_bytes" else name
+        if name not in left_out:
+            heading = _HEADINGS.get(name, name)
             columns.append(Column(heading, _figures(summaries, name), is_numeric=True, is_optional=True))
     if any(summary.status != "ok" for summary in summaries):
         statuses = ["" if summary.status == "ok" else summary.status for summary in summaries]
         columns.append(Column("status", statuses, styles=STATUS_STYLES))
     reasons = [f"{s.status}: {s.reason}" if s.status != "ok" else None for s in summaries]
     unknown_peaks = [f"memory is unknown: {s.peak_reason}" if s.peak_reason else None for s in summaries]
+    if not any(trial.peak for summary in summaries for trial in summary.good_trials):
+        unknown_peaks = []
     return Table(
-        above=[line for line in (labels.title, _circumstances(run, summaries, counts)) if line],
+        above=[line for line in (labels.title, _circumstances(run, summaries)) if line],
         columns=columns,
         below=reasons_with_cases(labels, reasons) + reasons_with_cases(labels, unknown_peaks),
     )
+
+
+def _rate_columns(run: Run, summaries: Sequence[Summary]) -> list[Column]:
+    columns = []
+    for work, ceiling in zip(WORK_METRICS, ("of copy", "of matmul"), strict=True):
+        rates = [rate_of(run, summary, work) for summary in summaries]
+        if any(rates):
+            cells = [units.figure(rate.per_s if rate else None, f"{work}_per_s") for rate in rates]
+            columns.append(Column(f"{work}/s", cells, is_numeric=True, is_optional=True))
+        if any(rate and rate.share is not None for rate in rates):
+            cells = [units.percent(rate.share if rate else None) for rate in rates]
+            columns.append(Column(ceiling, cells, is_numeric=True, is_optional=True))
+    return columns
 
 
 def _figures(summaries: Sequence[Summary], metric: str) -> list[str]:
     return [units.figure(summary.value(metric), metric) for summary in summaries]
 
 
-def _circumstances(run: Run, summaries: Sequence[Summary], trial_counts: set[int]) -> str:
+def _circumstances(run: Run, summaries: Sequence[Summary]) -> str:
     measured = [summary for summary in summaries if summary.good_trials]
     models = (device_facts(run, summary).get("model") or run.environment.get("cpu") for summary in measured)
     parts = [str(model) for model in dict.fromkeys(filter(None, models))]
     parts += [f"{timer} time" for timer in dict.fromkeys(summary.timer for summary in measured) if timer]
-    if measured and len(trial_counts) == 1:
-        parts.append(f"median of {units.counted(min(trial_counts), 'trial')}")
+    if any(trial.cache == "flushed" for summary in measured for trial in summary.good_trials):
+        parts.append("cache flushed")
+    bases = list(dict.fromkeys(basis(summary.good_trials) for summary in measured))
+    parts += bases if len(bases) == 1 else []
     return ", ".join(parts)
 
 
@@ -67,13 +92,19 @@ def own_table(rows: Sequence[Mapping[str, object]]) -> Table:
 
 
 def result_json(
-    summaries: Sequence[Summary], metric: str, speedups: Speedups, warnings: Sequence[str]
+    summaries: Sequence[Summary],
+    metric: str,
+    speedups: Speedups,
+    warnings: Sequence[str],
+    run: Run | None = None,
 ) -> dict[str, Any]:
-    cases = [_case_json(summary, metric, speedups) for summary in summaries]
+    cases = [_case_json(run or Run(trials=()), summary, metric, speedups) for summary in summaries]
     return {"metric": metric, "cases": cases, "warnings": list(warnings)}
 
 
-def _case_json(summary: Summary, metric: str, speedups: Speedups) -> dict[str, Any]:
+def _case_json(run: Run, summary: Summary, metric: str, speedups: Speedups) -> dict[str, Any]:
+    good = summary.good_trials
+    rates = {work: rate for work in WORK_METRICS if (rate := rate_of(run, summary, work))}
     record: dict[str, Any] = {
         "name": summary.case.name,
         "params": dict(summary.case.params),
@@ -82,11 +113,20 @@ def _case_json(summary: Summary, metric: str, speedups: Speedups) -> dict[str, A
         "seconds": summary.value("seconds"),
         "timer": summary.timer,
         "trials": len(summary.good_trials),
+        "processes": len(summary.replicates(metric)),
+        "samples": sum(len(trial.samples) for trial in good),
+        "statistic": (len(good) == 1 and good[0].statistic) or "median",
+        "wall_seconds": summary.value("wall_seconds"),
         "value": summary.value(metric),
         "spread": summary.spread(metric),
         "peak_extra_bytes": summary.value("peak_extra_bytes"),
         "peak_reason": summary.peak_reason,
         "metrics": dict(summary.metrics),
+        "rates": {
+            name: value
+            for work, rate in rates.items()
+            for name, value in ((f"{work}_per_s", rate.per_s), (f"{work}_share", rate.share))
+        },
     }
     if speedups is not None:
         estimate = speedups.get(summary.case, _NO_SPEEDUP)

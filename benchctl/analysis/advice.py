@@ -1,0 +1,67 @@
+"""The `ab` command that would settle what a comparison left unclear."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from benchctl.analysis.comparison import Comparison
+from benchctl.records import Case, Run, value_text
+
+# `ab` decides these itself.
+_LEFT_OUT = ("out", "seed", "repeats", "resume", "hydra")
+
+
+def settling_arguments(a: Run, b: Run, comparison: Comparison) -> list[str] | None:
+    """None if nothing is unclear, or the results do not say how they were made, or `ab` made them."""
+    unclear = [outcome for outcome in comparison.outcomes if outcome.verdict == "unclear"]
+    in_a, in_b = _overrides(a), _overrides(b)
+    if not unclear or "suite" not in in_a or "suite" not in in_b or any(o.pair_count for o in unclear):
+        return None
+    shared = {key: text for key, text in in_a.items() if in_b.get(key) == text}
+    every_case = [outcome.b.case for outcome in comparison.outcomes]
+    for axis, values in _narrowing(b, [outcome.b.case for outcome in unclear], every_case):
+        if (key := f"suite.grid.{axis}") in shared or key not in in_a | in_b:
+            shared[key] = f"{key}={values}"
+    own = [
+        word
+        for flag, overrides in (("--a", in_a), ("--b", in_b))
+        for key, text in overrides.items()
+        if key not in shared
+        for word in (flag, text)
+    ]
+    return [*shared.values(), *own, *_revisions(a, b, differ_otherwise=bool(own))]
+
+
+def _overrides(run: Run) -> dict[str, str]:
+    """By key, with lists as people type them: some shells reject bare brackets."""
+    typed = (re.sub(r"^([^=]+)=\[([^\[\]]+,[^\[\]]+)\]$", r"\1=\2", text) for text in run.overrides)
+    keyed = {text.partition("=")[0].lstrip("+~"): text for text in typed}
+    return {key: text for key, text in keyed.items() if re.split("[./]", key)[0] not in _LEFT_OUT}
+
+
+def _narrowing(run: Run, wanted: Sequence[Case], remaining: Sequence[Case]) -> Iterator[tuple[str, str]]:
+    """The axes that leave out settled cases, and those that a sweep varied, with the values to keep."""
+    suite = run.config.get("suite")
+    grid = suite.get("grid") if isinstance(suite, dict) else None
+    for axis, configured in grid.items() if isinstance(grid, dict) else ():
+        values = list(dict.fromkeys(value_text(case.params.get(axis)) for case in wanted))
+        if not all(re.fullmatch(r"[\w./+-]+", value) and value != "null" for value in values):
+            continue
+        kept = [case for case in remaining if value_text(case.params.get(axis)) in values]
+        is_sweep = run.seed is None
+        if len(kept) < len(remaining) or (is_sweep and configured is not None):
+            remaining = kept
+            yield axis, ",".join(values)
+
+
+def _revisions(a: Run, b: Run, differ_otherwise: bool) -> list[str]:
+    """A side with uncommitted changes can only be the working tree, which is `ab`'s default."""
+    commits = [run.environment.get("git_commit") for run in (a, b)]
+    are_dirty = [bool(run.environment.get("git_dirty")) for run in (a, b)]
+    if not all(isinstance(commit, str) and re.fullmatch("[0-9a-f]+", commit) for commit in commits):
+        return []
+    if commits[0] == commits[1] and are_dirty[0] == are_dirty[1] and (differ_otherwise or not are_dirty[0]):
+        return []
+    if all(are_dirty):
+        are_dirty[0] = False
+    sides = zip(("--a-rev", "--b-rev"), commits, are_dirty, strict=True)
+    return [word for flag, commit, is_dirty in sides if not is_dirty for word in (flag, str(commit)[:12])]

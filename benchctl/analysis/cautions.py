@@ -1,0 +1,119 @@
+"""Warnings about how a result was measured. Each gives the symptom, the likely cause and a remedy."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from statistics import median
+
+from benchctl.analysis.circumstances import device_facts
+from benchctl.analysis.drift import condition
+from benchctl.analysis.summary import Summary
+from benchctl.records import Run, Trial
+
+_TREND, _FEWEST_FOR_TREND, _TRENDING_SHARE = 0.05, 6, 0.75
+_HIGH_SPREAD = 0.10
+_BUSY_QUEUED_SHARE = 0.10
+# Below these, a single call's time is largely the timer's own.
+_SHORTEST_S = {"perf_counter": 2e-6, "CUDA events": 50e-6}
+_SHORTEST_GPU_WALL_S = 50e-6
+_NAMED_CASES = 2
+
+# A finding is the symptom, worded to follow the cases' names, and the rest of the warning.
+Findings = Iterator[tuple[str, str]]
+
+
+def cautions(run: Run, summaries: Sequence[Summary]) -> list[str]:
+    """One warning for each kind of trouble, however many cases have it."""
+    measured = [summary for summary in summaries if summary.good_trials]
+    checks: Iterable[Callable[[Summary], Findings]] = (
+        _fallen_back,
+        _unsettled,
+        _spread,
+        _throttled,
+        _busy,
+        _short,
+    )
+    affected: dict[tuple[str, str], list[Summary]] = {}
+    for check in checks:
+        for summary in measured:
+            for finding in check(summary):
+                affected.setdefault(finding, []).append(summary)
+    return [
+        *_caveats(run, measured),
+        *(f"{symptom} in {_names(cases, measured)}: {rest}" for (symptom, rest), cases in affected.items()),
+    ]
+
+
+def _names(cases: Sequence[Summary], measured: Sequence[Summary]) -> str:
+    if len(cases) == len(measured) > 1:
+        return "every case"
+    more = f" and {len(cases) - _NAMED_CASES} more" if len(cases) > _NAMED_CASES else ""
+    return ", ".join(summary.case.name for summary in cases[:_NAMED_CASES]) + more
+
+
+def _caveats(run: Run, measured: Sequence[Summary]) -> Iterable[str]:
+    """What a backend says of its device, or a workload of its own figures."""
+    found = (source.get("caveat") for s in measured for source in (device_facts(run, s), s.metrics))
+    return dict.fromkeys(text for text in found if text and isinstance(text, str))
+
+
+def _fallen_back(summary: Summary) -> Findings:
+    for note in dict.fromkeys(trial.timer_note for trial in summary.good_trials if trial.timer_note):
+        yield "a fallback", note
+    if len({trial.timer for trial in summary.good_trials} - {None}) > 1:
+        yield "mixed timers", "the device timer worked for some trials only; run again with timer=wall"
+
+
+def _unsettled(summary: Summary) -> Findings:
+    """Noise moves some trials up and others down. A trend moves most of them the same way."""
+    trends = [_trend(trial) for trial in summary.good_trials if len(trial.samples) >= _FEWEST_FOR_TREND]
+    needed = max(1, _TRENDING_SHARE * len(trends))
+    if sum(trend < 1 - _TREND for trend in trends) >= needed:
+        yield "not settled", "calls were still getting faster, as when caches or a JIT warm up; raise warmup="
+    if sum(trend > 1 + _TREND for trend in trends) >= needed:
+        yield "not settled", "calls kept getting slower, as when each leaves state behind; undo it in reset()"
+
+
+def _trend(trial: Trial) -> float:
+    part = len(trial.samples) // 3
+    first, last = median(trial.samples[:part]), median(trial.samples[-part:])
+    return last / first if first else 1
+
+
+def _spread(summary: Summary) -> Findings:
+    # Taking turns cancels what the two processes of a pair have in common.
+    if not summary.pair_names and (summary.spread("seconds") or 0) > _HIGH_SPREAD:
+        yield (
+            "high spread",
+            f"processes differ by over {_HIGH_SPREAD:.0%}, from other load or from memory layout; "
+            "raise repeats=, or compare with benchctl ab",
+        )
+
+
+def _throttled(summary: Summary) -> Findings:
+    listed = (trial.conditions.get("throttled") for trial in summary.good_trials)
+    if causes := sorted({str(cause) for found in listed if isinstance(found, list) for cause in found}):
+        yield (
+            "throttled",
+            f"the GPU lowered its clock ({', '.join(causes)}), so times depend on what ran before; "
+            "let it cool, or compare with benchctl ab",
+        )
+
+
+def _busy(summary: Summary) -> Findings:
+    if median(condition(trial, "queued_share") or 0 for trial in summary.good_trials) > _BUSY_QUEUED_SHARE:
+        yield (
+            "a busy machine",
+            f"calls waited for a core over {_BUSY_QUEUED_SHARE:.0%} of the time; stop other programs, "
+            "or use no more threads than there are cores",
+        )
+
+
+def _short(summary: Summary) -> Findings:
+    trial, seconds = summary.good_trials[0], summary.value("seconds") or 0
+    if trial.timer_method == "perf_counter" and trial.device_memory and seconds < _SHORTEST_GPU_WALL_S:
+        remedy = "give each call more work" if trial.timer_note else "use timer=device"
+        yield "a call too short for its timer", f"launching and waiting are much of its wall time; {remedy}"
+    elif trial.batch == 1 and seconds < _SHORTEST_S.get(trial.timer_method or "", 0):
+        yield (
+            "a call too short for its timer",
+            "it is timed singly, so the timer's own cost is much of the figure; give each call more work",
+        )

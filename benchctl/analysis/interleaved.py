@@ -1,0 +1,58 @@
+"""The ratio of two sides that took turns, in pairs of processes. The pair is the unit of replication."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+
+from benchctl.analysis.interval import Change, Estimate, mean_of
+from benchctl.analysis.summary import Summary, figure
+from benchctl.records import Trial, value_key
+
+Partners = Sequence[tuple[Trial, Trial]]
+
+_TRIMMED_SHARE = 0.2  # From each end.
+
+
+def partners(a: Summary, b: Summary, metric: str) -> Partners:
+    """The trials that took turns with each other. Empty unless there are enough for an interval."""
+    of_b = {trial.pair: trial for trial in b.good_trials if trial.pair}
+    found = [(trial, of_b[trial.pair]) for trial in a.good_trials if trial.pair in of_b]
+    is_usable = all((figure(trial, metric) or 0) > 0 for pair in found for trial in pair)
+    return found if len(found) > 1 and is_usable else []
+
+
+def axes_between_partners(side_a: Sequence[Summary], side_b: Sequence[Summary]) -> list[str]:
+    """What `ab` varied between the sides, so that `compare` pairs the same cases without being told."""
+    of_b = {pair: summary.case for summary in side_b for pair in summary.pair_names}
+    axes = []
+    for summary in side_a:
+        if other := next((of_b[pair] for pair in summary.pair_names if pair in of_b), None):
+            in_a, in_b = ({"suite": case.suite, **case.params} for case in (summary.case, other))
+            axes += [axis for axis in in_a | in_b if value_key(in_a.get(axis)) != value_key(in_b.get(axis))]
+    return list(dict.fromkeys(axes))
+
+
+def typical_change(pairs: Partners, metric: str) -> Change:
+    return mean_of([_typical_log(a, b, metric) for a, b in pairs])
+
+
+def mean_change(pairs: Partners) -> Change:
+    """Of the mean time, which a rare slow call moves and the typical time does not."""
+    return mean_of([math.log(mean_seconds(b) / mean_seconds(a)) for a, b in pairs])
+
+
+def mean_seconds(trial: Trial) -> float:
+    return (fmean(trial.samples) if len(trial.samples) else 0) or trial.seconds or 0
+
+
+def estimate_of(change: Change) -> Estimate:
+    return change.estimate(math.exp(change.log))
+
+
+def _typical_log(a: Trial, b: Trial, metric: str) -> float:
+    """Samples with the same index were taken next to each other, on a machine in the same state."""
+    if metric == "seconds" and len(a.samples) == len(b.samples) > 0 and min(*a.samples, *b.samples) > 0:
+        logs = sorted(math.log(in_b / in_a) for in_a, in_b in zip(a.samples, b.samples, strict=True))
+        cut = int(_TRIMMED_SHARE * len(logs))
+        return fmean(logs[cut : len(logs) - cut])
+    return math.log((figure(b, metric) or 0) / (figure(a, metric) or 0))

@@ -1,0 +1,72 @@
+"""A ratio with its interval, and the tests on it. docs/statistics.md gives the reasoning."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class Estimate:
+    ratio: float | None
+    interval: tuple[float, float] | None = None
+    p_value: float | None = None
+    """For the hypothesis that nothing changed, before any correction for the number of cases."""
+    lacking: str | None = None
+    """Why there is no interval."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """The logarithm of a ratio, as a mean over processes."""
+
+    log: float
+    standard_error: float
+    freedom: float
+
+    def estimate(self, ratio: float, bias: tuple[float, float] = (0.0, 0.0)) -> Estimate:
+        """A t interval, stretched if need be to hold `ratio`, which may be of medians.
+
+        `bias` holds the least and the most that something other than the code may have added to `log`.
+        """
+        from scipy.special import stdtr, stdtrit  # A quarter of a second that `run` need not wait.
+
+        least, most = self.log - bias[1], self.log - bias[0]
+        margin = float(stdtrit(self.freedom, 1 - ALPHA / 2)) * self.standard_error
+        bounds = min(_exp(least - margin), ratio), max(_exp(most + margin), ratio)
+        certain = least if ratio > 1 else -most if ratio < 1 else 0
+        if certain <= 0:
+            return Estimate(ratio, bounds, 1.0)
+        t_value = certain / self.standard_error if self.standard_error else math.inf
+        return Estimate(ratio, bounds, 2 * float(stdtr(self.freedom, -t_value)))
+
+
+def _exp(exponent: float) -> float:
+    return math.exp(max(-700.0, min(exponent, 700.0)))  # JSON has no infinity.
+
+
+def mean_of(logs: Sequence[float]) -> Change:
+    mean = math.fsum(logs) / len(logs)
+    variance = math.fsum((log - mean) ** 2 for log in logs) / (len(logs) - 1)
+    return Change(mean, math.sqrt(variance / len(logs)), len(logs) - 1)
+
+
+def difference(a: Change, b: Change) -> Change:
+    """B less A, by Welch's rule."""
+    total = a.standard_error**2 + b.standard_error**2
+    shares = [(side.standard_error**2 / total) ** 2 / side.freedom for side in (a, b)] if total else [1.0]
+    return Change(b.log - a.log, math.sqrt(total), 1 / sum(shares))
+
+
+def significant(p_values: Sequence[float | None], alpha: float = ALPHA) -> list[bool]:
+    """Holm's method: however many cases there are, the chance of any false alarm stays under `alpha`."""
+    tested = sorted((p, position) for position, p in enumerate(p_values) if p is not None)
+    found = [False] * len(p_values)
+    for rank, (p, position) in enumerate(tested):
+        if p > alpha / (len(tested) - rank):
+            break
+        found[position] = True
+    return found

@@ -1,0 +1,148 @@
+"""One round of `ab`: a worker for each side, and the two taking turns."""
+
+import math
+import os
+import random
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from benchctl.records import Case
+from benchctl.running.plan import load_arguments, place_of, start_timeout_s, trial_arguments
+from benchctl.running.sides import Side
+from benchctl.running.workers import Reply, Worker
+
+# A case of each side, by the side's position. One that has no partner is measured alone.
+Match = dict[int, Case]
+
+# Pairs differ from each other more than a pair's samples do, so many short pairs beat a few long ones.
+# Unless the user says otherwise, a pair warms up and samples in proportion to what it cost to start.
+_LEAST_WARMUP_S, _WARMUP_PER_START = 0.01, 0.2
+_LEAST_SAMPLING_S, _SAMPLING_PER_START = 0.05, 0.5
+# A GPU or a thread pool takes a while to get going after the other side has had the hardware.
+_LONG_TURN_S = 0.005
+_ALIKE_BATCHES = 4
+
+
+class PairedRound(ExitStack):
+    def __init__(self, sides: Sequence[Side], chance: random.Random) -> None:
+        super().__init__()
+        self._sides, self._chance = sides, chance
+        self._workers: dict[tuple[int, str, str], Worker] = {}
+        self._start_s = 0.0
+
+    def measure(self, match: Match) -> dict[int, Reply]:
+        order = self._chance.sample(list(match), len(match))  # Going first may be worth something.
+        started = time.monotonic()
+        workers, replies = self._loaded_workers(match, order)
+        for at in order:
+            if replies[at]["status"] == "ok":
+                replies[at] = self._begin(workers[at], self._sides[at], match[at])
+        ready = {at: workers[at] for at in order if replies[at]["status"] == "ok"}
+        if ready:
+            replies |= self._take_turns(ready, replies, match, time.monotonic() - started)
+        # A failure may have left the process broken: its CUDA context, say.
+        for at in order:
+            if replies[at]["status"] == "failed" or self._sides[at].settings.isolation == "trial":
+                self._workers.pop((at, *place_of(match[at]))).hang_up()
+        for worker in workers.values():
+            if worker not in self._workers.values():
+                worker.close()
+        return {at: {**replies[at], "process": workers[at].name} for at in order}
+
+    def _loaded_workers(self, match: Match, order: list[int]) -> tuple[dict[int, Worker], dict[int, Reply]]:
+        """New workers start side by side. Nothing is being timed yet."""
+        workers, new, started = {}, [], time.monotonic()
+        for at in order:
+            side, key = self._sides[at], (at, *place_of(match[at]))
+            if key not in self._workers or not self._workers[key].alive:
+                self._workers[key] = self.enter_context(side.crew.start())
+                self._workers[key].tell("load", **load_arguments(side.crew, side.settings, *key[1:]))
+                new.append(at)
+            workers[at] = self._workers[key]
+        replies: dict[int, Reply] = {at: {"status": "ok"} for at in order}
+        for at in new:
+            replies[at] = workers[at].answer(start_timeout_s(self._sides[at].settings))
+            if replies[at]["status"] != "ok":
+                workers[at].close()
+            self._start_s = time.monotonic() - started
+        return workers, replies
+
+    def _begin(self, worker: Worker, side: Side, case: Case) -> Reply:
+        arguments = trial_arguments(side.settings, side.plan, case)
+        if "warmup" not in side.settings.chosen_keys:
+            affordable_s = max(_LEAST_WARMUP_S, _WARMUP_PER_START * self._start_s)
+            arguments["warmup_s"] = min(arguments["warmup_s"], affordable_s)
+        reply = worker.ask("begin_turns", side.settings.timeout_s, **arguments)
+        if side.origins and worker.alive:  # By now it has made its late imports too.
+            imported = worker.ask("imports", start_timeout_s(side.settings))
+            side.origins.check(imported.get("files", {}), imported.get("libraries", ()))
+        return reply
+
+    def _take_turns(
+        self, workers: dict[int, Worker], habits: dict[int, Reply], match: Match, prepared_s: float
+    ) -> dict[int, Reply]:
+        """In blocks of ABBA or BAAB, which cancel a steady drift and the effect of going first."""
+        habits = {at: habits[at] for at in workers}
+        has_threads = any(habit["has_threads"] for habit in habits.values())
+        on_gpu = any(place_of(match[at])[1] != "cpu" for at in workers)
+        turns = _Turns(workers, {at: self._sides[at].settings.timeout_s for at in workers})
+        core = None if on_gpu else self._shared_core(habits)
+        for at in workers:
+            turns.order(at, core=core, batch=_batch(habits, at))
+        sample_s = max(habit["call_s"] * _batch(habits, at) for at, habit in habits.items()) or _LONG_TURN_S
+        needs_lead_in = (has_threads or on_gpu) and sample_s < 2 * _LONG_TURN_S
+        samples = min(5, math.ceil(_LONG_TURN_S / sample_s)) if needs_lead_in else 1
+        until = time.monotonic() + self._sampling_s(prepared_s)
+        blocks = 0
+        while len(turns.ended) < len(workers) and (not blocks or time.monotonic() < until):
+            first, *second = self._chance.sample(list(workers), len(workers))
+            for at, count in (
+                (first, samples),
+                *((other, 2 * samples) for other in second),
+                (first, samples),
+            ):
+                # Idle threads spin, and would take cores from the side whose turn it is.
+                turns.order(at, alone=has_threads, untimed=int(needs_lead_in), samples=count)
+            blocks += 1
+        for at in workers:
+            turns.order(at, finish=True)
+        return turns.ended
+
+    def _sampling_s(self, prepared_s: float) -> float:
+        """For both sides together."""
+        asked_s = sum(side.settings.sampling_s for side in self._sides)
+        if any("sampling" in side.settings.chosen_keys for side in self._sides):
+            return asked_s
+        return min(asked_s, max(_LEAST_SAMPLING_S, _SAMPLING_PER_START * prepared_s))
+
+    def _shared_core(self, habits: dict[int, Reply]) -> int | None:
+        """Cores differ, each with neighbours of its own, so one-threaded sides use the same one."""
+        if hasattr(os, "sched_getaffinity") and all(habit["computes_alone"] for habit in habits.values()):
+            return self._chance.choice(sorted(os.sched_getaffinity(0)))
+        return None
+
+
+def _batch(habits: dict[int, Reply], at: int) -> int:
+    """Like calls get like batches, so that they pay alike for the start of a sample."""
+    own, largest = habits[at]["batch"], max(habit["batch"] for habit in habits.values())
+    return int(largest if largest <= _ALIKE_BATCHES * own else own)
+
+
+class _Turns:
+    """Gives orders to the sides whose trials are still going, and keeps the last reply of each."""
+
+    def __init__(self, workers: dict[int, Worker], timeouts_s: dict[int, float]) -> None:
+        self._workers, self._timeouts_s = workers, timeouts_s
+        self.ended: dict[int, Reply] = {}
+
+    def order(self, at: int, alone: bool = False, **order: Any) -> None:
+        if at in self.ended:
+            return
+        with ExitStack() as paused:
+            for other in self._workers.keys() - {at} if alone else ():
+                paused.enter_context(self._workers[other].paused())
+            reply = self._workers[at].ask("turn", self._timeouts_s[at], **order)
+        if reply["status"] != "ok" or order.get("finish"):
+            self.ended[at] = reply

@@ -1,0 +1,48 @@
+"""A comparison as a pull-request comment."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from benchctl.analysis.comparison import Comparison
+from benchctl.views import units
+from benchctl.views.comparison import by_importance, headline
+from benchctl.views.rendering import markdown, markdown_text, printable
+from benchctl.views.table import Table
+
+_MOST_COMMENT_CHARACTERS = 60_000  # GitHub refuses a comment of over 65,536.
+
+
+def pull_request_comment(
+    comparison: Comparison, table: Table, settling: str | None, gate_failures: Sequence[str]
+) -> str:
+    """The answer first, then what needs a look. Cases that are the same are folded away."""
+    outcomes = by_importance(comparison)
+    grown = {case for case, growth in comparison.growths.items() if growth.verdict != "same"}
+    notable = [row for row, o in enumerate(outcomes) if o.verdict != "same" or o.b.case in grown]
+    rest = sorted(set(range(len(outcomes))).difference(notable))
+    notes = [*table.below[1:], *(f"gate: {failure}" for failure in gate_failures)]
+    head = [f"### benchctl: {markdown_text(headline(comparison))}", *map(markdown_text, table.above)]
+    tail = [
+        *map(markdown_text, notes),
+        *(f"> **Warning:** {markdown_text(warning)}" for warning in comparison.warnings),
+        *(["To settle what is unclear:", _code_block(settling)] if settling else []),
+    ]
+    shown = [_markdown_rows(table, notable or rest)]
+    if notable and rest:
+        summary = f"<summary>{units.counted(len(rest), 'case')} the same</summary>"
+        folded = f"<details>{summary}\n\n{_markdown_rows(table, rest)}\n\n</details>"
+        tail.append(folded)
+    comment = "\n\n".join([*head, *shown, *tail])
+    if len(comment) <= _MOST_COMMENT_CHARACTERS:
+        return comment
+    cut = comment[:_MOST_COMMENT_CHARACTERS].rpartition("\n")[0]
+    return f"{cut}\n\nThe rest is too long for a comment; --format csv has every case."
+
+
+def _markdown_rows(table: Table, rows: Sequence[int]) -> str:
+    return markdown(Table([], [replace(c, cells=[c.cells[row] for row in rows]) for c in table.columns]))
+
+
+def _code_block(text: str) -> str:
+    """Indented, since no text can close such a block."""
+    return "\n".join(f"    {line}" for line in printable(text).splitlines())
