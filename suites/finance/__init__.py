@@ -1,0 +1,1 @@
+"""Volatility kernels over S series of n returns, in Numba, WGSL and NumPy."""
