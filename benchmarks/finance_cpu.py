@@ -24,7 +24,7 @@ N, TURNS = 3900, 21
 
 
 def race(turns=TURNS, **calls):
-    """Each contender's seconds in every turn. An untimed call comes first, so that each warms its own data."""
+    """Each contender's seconds in every turn. An untimed call comes first, to warm its own data."""
     times = {name: [] for name in calls}
     for turn in range(turns):
         for name in list(calls)[:: 1 if turn % 2 else -1]:

@@ -20,7 +20,7 @@ COPY = files("benchctl.backends").joinpath("wgpu_copy.wgsl").read_text("utf-8")
 
 
 def copier(backend, problem):
-    """Times the copy that gives the backend's ceiling, on the same float32 input, in as few pieces as can be."""
+    """Times the copy that gives the backend's ceiling, on the same float32 input."""
     most = backend.limits["max-storage-buffer-binding-size"] // 16 * 4
     dispatches = []
     for array in problem.inputs:

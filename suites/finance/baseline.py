@@ -51,4 +51,4 @@ def _garch_nll(r: Array, parameters: Array) -> Array:
             h[t] = next_h
             next_h = drive + beta * next_h
         total += (np.log(h) + e2 / h).sum(axis=0)
-    return np.asarray(total + r.shape[1] * np.log(2 * np.pi)) / 2
+    return np.asarray((total + r.shape[1] * np.log(2 * np.pi)) / 2)

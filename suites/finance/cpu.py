@@ -7,7 +7,9 @@ import numba
 import numpy as np
 from numba import prange
 
-from .cpu_kernels import garch_nll, realized_fused, regression_stats, rolling_sumsq
+from .cpu_garch import garch_nll
+from .cpu_rolling import rolling_sumsq
+from .cpu_sums import realized_fused, regression_stats
 from .lanes import compiled, fixed, next_ticket
 from .problem import Array, Problem
 
@@ -24,7 +26,7 @@ def all_threads() -> int:
 
 
 def prepare(problem: Problem, threads: int) -> Callable[[], Array]:
-    """A call that computes `problem` into one and the same array. Its first use compiles or loads a kernel."""
+    """A call that computes `problem` into one and the same array. Its first use loads or compiles."""
     is_rolling, is_garch = problem.kernel == "rolling_sumsq", problem.kernel.startswith("garch")
     sums = out = _trailing_output(problem.returns) if is_rolling else problem.blank_output()
     parts = 1 if threads == 1 else max(1, min(_most_parts(problem), _PARTS_PER_THREAD * threads))

@@ -164,7 +164,7 @@ def _trial(number: int, record: Record) -> Trial:
 
 
 def _told_apart(trials: list[Trial]) -> list[Trial]:
-    """On a machine with one core, `all` is written as 1 too. Any other twin would pass for one more process."""
+    """With one core, `all` is written as 1 too. Any other twin would pass for one more process."""
     has_one_core = all(trial.case.params["threads"] != "all" for trial in trials)
     found: dict[tuple[Case, int], Trial] = {}
     for trial in trials:

@@ -20,9 +20,12 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numba.np.arrayobj import populate_array
 
+AHEAD = 256
+"""How many values ahead to prefetch. Unaided, one core keeps too few loads in flight to use the memory."""
+
 _DOUBLE, _I32, _I64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 _MANTISSA_BITS, _EXPONENT_BIAS = 52, 1023
-_SOURCES = [Path(__file__), Path(__file__).with_name("cpu_kernels.py")]
+_SOURCES = [Path(__file__), *sorted(Path(__file__).parent.glob("cpu_*.py"))]
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:8]
 
 
@@ -55,7 +58,7 @@ def _spread(builder: Any, scalar: Any, width: int) -> Any:
     return builder.shuffle_vector(first, first, _vector(width, _I32)(None))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
+def _address(pointee: Any, context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Of the element that the first two arguments, an array and an index, name."""
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     return builder.bitcast(builder.gep(data, [arguments[1]]), pointee.as_pointer())
@@ -82,7 +85,7 @@ _operation: Callable[[Any], Any] = intrinsic(prefer_literal=True)
 
 
 def fixed(number: int) -> Any:
-    """An argument that carries a positive number in its type, so that a kernel is compiled for that number."""
+    """An argument that carries a positive number in its type, so that a kernel is compiled for it."""
     return np.empty(0, [("room", f"S{number}")])  # A record, because Numba is slow to recognise plain text.
 
 
@@ -120,7 +123,7 @@ def splat(_typing: Any, value: Any, width: Any) -> Any:
 @_operation
 def load(_typing: Any, array: Any, index: Any, width: Any) -> Any:
     def emit(context: Any, builder: Any, *call: Any) -> Any:
-        return builder.load(_address(context, builder, *call, _vector(width.literal_value)), align=8)
+        return builder.load(_address(_vector(width.literal_value), context, builder, *call), align=8)
 
     return Lanes(width.literal_value)(array, types.intp, width), emit
 
@@ -130,7 +133,7 @@ def gather(_typing: Any, array: Any, index: Any, offsets: Any) -> Any:
     """A lane for each of a tuple of offsets from `index`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        base, lanes = _address(context, builder, signature, arguments, _DOUBLE), _vector(len(offsets))(None)
+        base, lanes = _address(_DOUBLE, context, builder, signature, arguments), _vector(len(offsets))(None)
         for lane, offset in enumerate(cgutils.unpack_tuple(builder, arguments[2])):
             lanes = builder.insert_element(lanes, builder.load(builder.gep(base, [offset])), _I32(lane))
         return lanes
@@ -141,7 +144,7 @@ def gather(_typing: Any, array: Any, index: Any, offsets: Any) -> Any:
 @_operation
 def store(_typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments, arguments[2].type), 8)
+        builder.store(arguments[2], _address(arguments[2].type, context, builder, signature, arguments), 8)
 
     return types.void(array, types.intp, lanes), emit
 
@@ -152,7 +155,7 @@ def stream(_typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     the vector's size, and `end_streams` must follow."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments, arguments[2].type)
+        address = _address(arguments[2].type, context, builder, signature, arguments)
         stored = builder.store(arguments[2], address, 8 * lanes.width)
         stored.set_metadata("nontemporal", builder.module.add_metadata([_I32(1)]))
 
@@ -172,7 +175,7 @@ def prefetch(_typing: Any, array: Any, index: Any) -> Any:
     """Harmless beyond the array's end."""
 
     def emit(context: Any, builder: Any, *call: Any) -> None:
-        address = _address(context, builder, *call, ir.IntType(8))
+        address = _address(ir.IntType(8), context, builder, *call)
         kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, _I32(0), _I32(3), _I32(1)])  # To read, into all caches, as data.
@@ -249,5 +252,5 @@ shifted_exponent = _on_bits(
         builder.lshr(bits, each(_MANTISSA_BITS)), each(_EXPONENT_BIAS + _MANTISSA_BITS << _MANTISSA_BITS)
     )
 )
-"""e + EXPONENT_SHIFT, of the same. AVX2 cannot convert 64-bit integers, so e is laid into the bits of 2^52."""
+"""e + EXPONENT_SHIFT, of the same. AVX2 cannot convert 64-bit integers, so e goes into 2^52's bits."""
 EXPONENT_SHIFT = 2.0**_MANTISSA_BITS + _EXPONENT_BIAS

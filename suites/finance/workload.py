@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from time import perf_counter
 from typing import Any, Literal
 
-from benchctl import Backend, Skip
+from benchctl import Skip
 
 from . import baseline, data, gpu, reference
 from .cells import GPU_BACKENDS, Kernel, values_in
@@ -30,7 +30,7 @@ class Finance:
         if self.kernel.startswith("garch") and self.n < 2:
             raise ValueError("GARCH starts from a series' variance, so n must be at least 2")
 
-    def setup(self, backend: Backend) -> None:
+    def setup(self, backend: Any) -> None:
         self._facts: dict[str, Any] = {}
         self._on_gpu = backend.name in GPU_BACKENDS
         if backend.name == "cpu" and not find_spec("numba"):
