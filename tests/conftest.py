@@ -1,4 +1,5 @@
 import functools
+import gc
 import subprocess
 
 import pytest
@@ -30,5 +31,6 @@ def _has_gpu():
 
 
 def pytest_runtest_setup(item):
+    gc.freeze()  # As in a worker: collections need not walk what importing torch and the like has made.
     if item.get_closest_marker("gpu") and not _has_gpu():
         pytest.skip("needs a CUDA GPU")

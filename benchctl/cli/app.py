@@ -6,6 +6,7 @@ and would print its own errors and exit. This is the one file that touches Hydra
 
 import copy
 import json
+import math
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -29,6 +30,7 @@ from omegaconf.errors import OmegaConfBaseException
 from benchctl.cli.catalog import Catalog
 from benchctl.cli.overrides import key_of, values_of
 from benchctl.errors import UsageError, unknown
+from benchctl.limits import check_case_count
 from benchctl.plugins import package_folder
 
 # Not "config": many a project has a conf/config.yaml of its own, for its own Hydra application.
@@ -70,6 +72,7 @@ class App:
                 raise UsageError(f"{text} needs a sweeper that can search an interval; list values instead")
             if not key.startswith("hydra.sweeper") and text != "hydra.mode=MULTIRUN":
                 axes.append([f"{key}={value}" for value in values] if len(values) > 1 else [text])
+        check_case_count(math.prod(map(len, axes)), "the sweep")
         return [[_single_valued(text) for text in job] for job in product(*axes)]
 
     def run(self, task: Task, overrides: Sequence[str]) -> Any:
@@ -80,7 +83,11 @@ class App:
                 return refusal
 
         with self._explained(overrides):
-            outcome = self._hydra.run(_PRIMARY, refusal_as_value, list(overrides)).return_value
+            try:
+                outcome = self._hydra.run(_PRIMARY, refusal_as_value, list(overrides)).return_value
+            except ValueError:
+                self._compose(overrides, RunMode.RUN)  # Says so if the fault is in an override.
+                raise
         if isinstance(outcome, UsageError):
             raise outcome
         return outcome
@@ -101,14 +108,11 @@ class App:
 
     def _compose(self, overrides: Sequence[str], mode: RunMode) -> DictConfig:
         try:
-            config = self._hydra.compose_config(_PRIMARY, list(overrides), mode)
+            return self._hydra.compose_config(_PRIMARY, list(overrides), mode)
         except ValueError as error:
             if type(error) is not ValueError:  # OmegaConf's own errors, and UnicodeError, say more.
                 raise
             raise UsageError(f"an override names a key inside a list: {error}") from error
-        if "suite" in config and not isinstance(config.suite, DictConfig):
-            raise UsageError("a suite's file must be a mapping with name, _target_ and grid")
-        return config
 
     @contextmanager
     def _explained(self, overrides: Sequence[str]) -> Iterator[None]:
@@ -152,6 +156,8 @@ class App:
 
 def resolved(config: DictConfig, overrides: Sequence[str], catalog: Catalog) -> dict[str, Any]:
     """A job's config as plain values. A suite that gives no name has its file's."""
+    if "suite" in config and not isinstance(config.suite, DictConfig):
+        raise UsageError("a suite's file must be a mapping with name, _target_ and grid")
     try:
         plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except OmegaConfBaseException as error:

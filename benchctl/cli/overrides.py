@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -10,6 +11,7 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString, Valu
 from hydra.errors import HydraException
 
 from benchctl.errors import UsageError
+from benchctl.limits import CASES
 
 _KEY = re.compile(r"(\+{0,2}|~)[\w$.@/-]+")
 _FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir", "hydra.job.chdir")
@@ -58,9 +60,12 @@ def translate(typed: Sequence[str], is_sweep: bool) -> Overrides:
 def values_of(override: str) -> list[str]:
     """Each value that a sweep gives the key, as text."""
     parsed = _parse(override)
-    if parsed and parsed.is_sweep_override():
-        return list(parsed.sweep_string_iterator()) if parsed.is_discrete_sweep() else []
-    return [override.partition("=")[2]]
+    if not (parsed and parsed.is_sweep_override()):
+        return [override.partition("=")[2]]
+    values = list(islice(parsed.sweep_string_iterator(), CASES + 1)) if parsed.is_discrete_sweep() else []
+    if len(values) > CASES:
+        raise UsageError(f"{override:.60} has more than {CASES:,} values, which is the limit")
+    return values
 
 
 def _put_off(override: str) -> str:

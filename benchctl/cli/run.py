@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from omegaconf import DictConfig
+
 from benchctl.analysis.summary import summarise
-from benchctl.cli.app import App
+from benchctl.cli.app import App, resolved
 from benchctl.cli.catalog import Catalog, find_catalog
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.cli.job import Job
@@ -78,10 +80,17 @@ def main(arguments: Sequence[str]) -> int:
     storage.refuse_unusable(overrides.out)
     if overrides.is_sweep:
         return _conclude(_sweep(app, catalog, overrides), catalog)
-    suite = parse_settings(app.job_config(overrides.for_hydra)).suite
-    if overrides.out and suite.document:
-        storage.refuse_results_in(overrides.out, load_format(suite.document, catalog.import_paths).file_name)
-    return _conclude(app.run(Job(catalog, overrides.out), _with_out(overrides, overrides.out)), catalog)
+    return _conclude(_single(app, catalog, overrides), catalog)
+
+
+def _single(app: App, catalog: Catalog, overrides: Overrides) -> Path:
+    def task(config: DictConfig) -> Path | None:
+        document = parse_settings(resolved(config, overrides.for_hydra, catalog)).suite.document
+        if overrides.out and document:
+            storage.refuse_results_in(overrides.out, load_format(document, catalog.import_paths).file_name)
+        return Job(catalog, overrides.out)(config)
+
+    return Path(app.run(task, _with_out(overrides, overrides.out)))
 
 
 def _with_out(overrides: Overrides, out: Path | None) -> list[str]:

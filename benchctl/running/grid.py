@@ -1,9 +1,11 @@
 """Expands a suite's grid, sizes and exclusions into points."""
 
+import math
 from collections.abc import Iterable, Mapping
 from itertools import product
 from typing import Any
 
+from benchctl.limits import check_case_count
 from benchctl.records import point_key, value_key
 from benchctl.running.settings import Point, Suite, as_list
 
@@ -15,7 +17,10 @@ def points(suite: Suite, size: str) -> list[Point]:
     """The suite's points at `size`, with axes in the grid's order. Axes left null are left out."""
     given = {axis: values for axis, values in suite.grid.items() if values is not None}
     filling = _filling(suite.sizes.get(size) or [{}], given)
-    merged = ({**fill, **point} for point in _expand(given) for fill in _narrow(filling, point))
+    merged: list[Point] = []
+    for point in _expand(given):
+        merged += ({**fill, **point} for fill in _narrow(filling, point))
+        check_case_count(len(merged), "even a part of the grid")
     ordered = unique({axis: point[axis] for axis in suite.grid if axis in point} for point in merged)
     return _grouped_by_axis(ordered, list(suite.grid))
 
@@ -35,6 +40,7 @@ def unique(candidates: Iterable[Point]) -> list[Point]:
 
 def _expand(grid: Point) -> list[Point]:
     axes = {axis: as_list(values) for axis, values in grid.items() if values is not None}
+    check_case_count(math.prod(map(len, axes.values())), "the grid")
     return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
 
 

@@ -23,7 +23,7 @@ def test_a_backend_on_the_cpu_offers_the_array_api(backend_class):
 @pytest.mark.parametrize(("backend_class", "extra"), [(TorchBackend, "torch"), (CupyBackend, "cuda13")])
 def test_a_missing_library_names_its_extra_and_the_command(backend_class, extra, monkeypatch):
     monkeypatch.setitem(sys.modules, backend_class.name, None)
-    with pytest.raises(Skip, match=rf"needs the extra '{extra}'.*pip install .*\[{extra}\]"):
+    with pytest.raises(Skip, match=rf"the extra '{extra}'.*pip install .*\[{extra}\]"):
         backend_class(None)
 
 

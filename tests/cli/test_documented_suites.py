@@ -13,7 +13,8 @@ PAGE = (ROOT / "docs/writing-a-suite.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(("suite", "sizes"), [("sorting", [1000, 100_000]), ("matmul", [256, 1024])])
-def test_an_example_suite_runs_and_passes_its_check(inline, suite, sizes):
+def test_an_example_suite_runs_and_passes_its_check(inline, monkeypatch, suite, sizes):
+    monkeypatch.setattr("benchctl.cli.recording.gives_rates", lambda trial: False)  # Ceilings take seconds.
     if suite == "matmul":
         pytest.importorskip("torch")
     for name, text in re.findall(r"```(?:python|yaml)\n# (\S+)\n(.*?)```", PAGE, re.DOTALL):

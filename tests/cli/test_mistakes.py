@@ -45,6 +45,8 @@ def demo(inline):
         ("suite=demo --bogus", ["--bogus", "benchctl run --help"]),
         ("suite=demo --config-dir nowhere", ["nowhere is not a folder"]),
         ("-m suite=demo hydra/launcher=nope", ["'nope'", "basic"]),
+        ("suite=demo suite.grid.x=range(1000000000)", ["more than 100,000 values"]),
+        ("-m suite=demo suite.grid.x=range(1000) seed=range(1000)", ["the sweep has 1,000,000"]),
         ("-m suite=demo,dmo", ["'dmo'"]),
         ("-m suite=glob(*)", ["list the values"]),
         ("-m suite=demo suite.grid.x=range(3,3)", ["has no values"]),

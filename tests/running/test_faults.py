@@ -132,10 +132,10 @@ def test_a_hang_costs_one_trial_and_no_descendant_survives(inline):
     wait_until(lambda: not survivors(inline))
 
 
-@pytest.mark.parametrize("isolation", ["trial", "round"])
-def test_a_crash_costs_one_trial_and_is_described(inline, isolation):
+def test_a_crash_costs_one_trial_even_where_a_round_shares_a_process(inline):
     inline.suite(FATES, grid={"fate": ["segfault", "vanish", "quit", "fine"]})
-    inline.benchctl("run", "suite=demo", "repeats=1", f"isolation={isolation}", *QUICK, code=3)
+    inline.benchctl("run", "suite=demo", "repeats=1", "isolation=round", "seed=1", *QUICK, code=3)
+    assert inline.journal()[-1]["params"]["fate"] == "fine", "the seed should put the crashes first"
     cases = by_fate(inline)
     assert [case["status"] for case in cases.values()] == ["failed", "failed", "failed", "ok"]
     assert "SIGSEGV" in cases["segfault"]["reason"] and "before the fault" in cases["segfault"]["reason"]
@@ -182,7 +182,7 @@ def test_a_run_of_nothing_but_skips_exits_2(inline):
 
 def test_a_device_that_is_absent_skips_its_cases_and_the_rest_runs(inline):
     inline.suite(PLAIN_WORK)
-    inline.benchctl("run", "suite=demo", "backend=cpu", "device=cpu,cuda", "repeats=1", *QUICK)
+    inline.benchctl("run", "suite=demo", "device=cpu,cuda", "repeats=1", *QUICK)
     cases = inline.json("show", "results/a")["cases"]
     assert [(case["params"]["device"], case["status"]) for case in cases] == [
         ("cpu", "ok"),

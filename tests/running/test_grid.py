@@ -2,6 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from benchctl.errors import UsageError
 from benchctl.running.grid import is_excluded, points
 
 SIZES = {
@@ -69,3 +70,11 @@ def test_a_size_fills_null_axes_and_a_set_axis_narrows_or_replaces(chosen, expec
 def test_an_exclusion_is_a_partial_point(entry, excluded):
     params = {"n": 1000, "backend": "torch", "device": "cuda:1"}
     assert is_excluded(SimpleNamespace(exclude=[entry]), params) is excluded
+
+
+def test_a_grid_beyond_the_limit_is_refused(monkeypatch):
+    with pytest.raises(UsageError, match="1,000,000,000 cases"):
+        expand(**{axis: list(range(1000)) for axis in "xyz"})
+    monkeypatch.setattr("benchctl.limits.CASES", 5)
+    with pytest.raises(UsageError, match="6 cases"):
+        expand(x=[1, 2])
