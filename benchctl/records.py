@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -26,6 +27,19 @@ def value_key(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return json.dumps(value, sort_keys=True)
+
+
+def shared_ends(names: Collection[str]) -> tuple[str, str]:
+    """The whole words with which all names begin and end. Each keeps at least one of its own."""
+    split = [re.findall(r"[^\W_]+|.", name, re.DOTALL) for name in set(names)]
+    room = min(map(len, split)) - 1
+
+    def shared(position: int) -> bool:
+        return len({words[position] for words in split}) == 1
+
+    start = next((n for n in range(room) if not shared(n)), max(room, 0))
+    end = next((n for n in range(room - start) if not shared(-1 - n)), max(room - start, 0))
+    return "".join(split[0][:start]), "".join(split[0][len(split[0]) - end :])
 
 
 def point_key(point: Mapping[str, object]) -> tuple[tuple[str, str], ...]:

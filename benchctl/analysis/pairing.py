@@ -1,6 +1,5 @@
 """Decides which case of A is compared with which case of B."""
 
-import re
 import shlex
 import unicodedata
 from collections.abc import Collection, Sequence
@@ -9,7 +8,7 @@ from typing import Any
 
 from benchctl.analysis.summary import Summary
 from benchctl.errors import UsageError, unknown
-from benchctl.records import Case, Run, point_key, value_key, value_text
+from benchctl.records import Case, Run, point_key, shared_ends, value_key, value_text
 
 # Where the same work ran may differ unasked. Any other axis can change the work itself, as a size
 # does, and is passed over only on request.
@@ -166,15 +165,10 @@ def _hint(
 
 def _likely_rule(side_a: Sequence[Summary], side_b: Sequence[Summary]) -> str:
     """The words in which the first names differ, if that explains most of the others."""
-    words_a, words_b = (re.split(r"(\W)", side[0].case.name) for side in (side_a, side_b))
-    start = _shared_length(words_a, words_b)
-    end = _shared_length(words_a[start:][::-1], words_b[start:][::-1])
-    old, new = ("".join(words[start : len(words) - end]) for words in (words_a, words_b))
+    names = [side[0].case.name for side in (side_a, side_b)]
+    start, end = shared_ends(names)
+    old, new = (name[len(start) : len(name) - len(end)] for name in names)
     names_b = {summary.case.name for summary in side_b}
     explained = sum(summary.case.name.replace(old, new) in names_b for summary in side_a)
-    is_likely = old and not (old + new).startswith("-") and 2 * explained > min(len(side_a), len(side_b))
+    is_likely = old and "-" not in (old[:1], new[:1]) and 2 * explained > min(len(side_a), len(side_b))
     return shlex.join([old, new]) if is_likely else "OLD NEW"
-
-
-def _shared_length(a: Sequence[str], b: Sequence[str]) -> int:
-    return next((n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))

@@ -29,7 +29,6 @@ def add_output_options(parser: Parser) -> None:
     parser.add_argument("--format", choices=["table", "json", "markdown", "csv"], default="table")
     parser.add_argument(
         "--metric",
-        default="seconds",
         metavar="NAME",
         help="seconds (the default), first_call_seconds, peak_extra_bytes, or one of the workload's metrics",
     )

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchctl.analysis.baseline import speedups
+from benchctl.analysis.cautions import cautions
 from benchctl.analysis.summary import Summary, figure_names, summarise
 from benchctl.cli.catalog import Catalog, find_catalog
 from benchctl.cli.exit_codes import ExitCode
@@ -55,7 +56,7 @@ def print_result(
 
 
 def warnings_of(run: Run, summaries: Sequence[Summary]) -> list[str]:
-    return [*run.warnings]
+    return [*run.warnings, *cautions(run, summaries)]
 
 
 def own_tables(run: Run, catalog: Catalog) -> list[Table]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from rich.cells import cell_len
 
-from benchctl.views.table import Column
+from benchctl.views.table import Column, factored
 
 GAP = "  "
 
@@ -16,26 +17,41 @@ class Layout:
     lifted: Sequence[Column] = ()
     """Labels that are printed on a line of their own, above the rows that share them."""
     left_out: Sequence[Column] = ()
+    notes: Sequence[str] = ()
 
 
-def fit(columns: Sequence[Column], width: int, may_lift: bool) -> Layout:
-    """Lifts as few labels as the essential columns need, then keeps the optional columns that fit."""
-    essential = [column for column in columns if not column.is_optional]
-    labels = [column for column in essential if column.is_label]
-    lifted: list[Column] = []
-    while may_lift and labels and len(essential) > 1 and total_width(essential, bool(lifted)) > width:
-        # Names before numbers: they are wide, and change seldom.
-        lifted.append(max(labels, key=lambda column: (not column.is_numeric, column_width(column))))
-        labels, essential = _without(labels, lifted), _without(essential, lifted)
-    room, left_out = width - total_width(essential, bool(lifted)), list[Column]()
+def fit(columns: Sequence[Column], width: int, must_fit: bool) -> Layout:
+    """Shortens and lifts as few labels as the essential columns need, then adds optional ones that fit."""
+    columns, notes, lifted = list(columns), list[str](), list[Column]()
+
+    def essential() -> list[Column]:
+        return [column for column in _without(columns, lifted) if not column.is_optional]
+
+    def room() -> int:
+        return width - total_width(essential(), is_indented=bool(lifted))
+
+    for position, column in enumerate(columns):
+        if must_fit and column.is_label and room() < 0:
+            columns[position], note = factored(column)
+            notes += filter(None, [note])
+    while (
+        must_fit
+        and room() < 0
+        and len(essential()) > 1
+        and (labels := [c for c in essential() if c.is_label])
+    ):
+        lifted.append(max(labels, key=lambda label: column_width(label) / _stretches(label)))
+    left, left_out = room(), list[Column]()
     for column in columns:
-        if column.is_optional:
-            room -= len(GAP) + column_width(column)
-            if room < 0:
-                left_out.append(column)
-    return Layout(
-        _without(columns, [*lifted, *left_out]), _without(columns, _without(columns, lifted)), left_out
-    )
+        if column.is_optional and (left := left - len(GAP) - column_width(column)) < 0:
+            left_out.append(column)
+    in_order = _without(columns, _without(columns, lifted))
+    return Layout(_without(columns, [*lifted, *left_out]), in_order, left_out, notes)
+
+
+def _stretches(label: Column) -> int:
+    """How many lines it would take if lifted."""
+    return sum(1 for _ in groupby(label.cells))
 
 
 def _without(columns: Sequence[Column], others: Sequence[Column]) -> list[Column]:

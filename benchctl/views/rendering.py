@@ -35,7 +35,7 @@ def print_table(table: Table) -> None:
     """In a pipe each row is one whole line, for grep, unless COLUMNS asks for a width."""
     console = Console(file=sys.stdout, highlight=False, soft_wrap=True)
     must_fit = console.is_terminal or "COLUMNS" in os.environ
-    layout = fit([_spelled_out(column) for column in table.columns], console.width, may_lift=must_fit)
+    layout = fit([_spelled_out(column) for column in table.columns], console.width, must_fit)
     below = list(table.below)
     if layout.left_out:
         below.append(f"too wide to show: {', '.join(c.heading for c in layout.left_out)}; see --format csv")
@@ -51,7 +51,7 @@ def print_table(table: Table) -> None:
             console.print(Text(text, style), end="")
         return drawn.get()
 
-    blocks = (prose(table.above), list(_grid(layout, prose, cache(styled))), prose(below))
+    blocks = (prose([*table.above, *layout.notes]), list(_grid(layout, prose, cache(styled))), prose(below))
     print("\n\n".join("\n".join(block) for block in blocks if block), flush=True)
 
 

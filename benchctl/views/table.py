@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from benchctl.records import NAME_AXIS, Trial, value_key, value_text
+from benchctl.records import NAME_AXIS, Trial, shared_ends, value_key, value_text
 from benchctl.views.units import counted
 
 _MOST_SPARSE_COLUMNS = 5
+_SHORTEST_SHARED_PART = 12
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,15 @@ def label(cases: Sequence[tuple[str, Mapping[str, Any]]]) -> Labels:
         cells = [" ".join(f"{a}={value_text(v)}" for a, v in p.items() if a in gathered) for _, p in cases]
         columns.append(Column("parameters", cells, is_label=True))
     return Labels("  ".join(stated), columns)
+
+
+def factored(column: Column) -> tuple[Column, str | None]:
+    """A label without the long start or end that all its cells share, and a line that states those."""
+    start, end = (part if len(part) >= _SHORTEST_SHARED_PART else "" for part in shared_ends(column.cells))
+    if not (start or end):
+        return column, None
+    cells = [cell[len(start) : len(cell) - len(end)] for cell in column.cells]
+    return replace(column, cells=cells), f"in full: {start}<{column.heading}>{end}"
 
 
 def basis(good_trials: Sequence[Trial]) -> str:

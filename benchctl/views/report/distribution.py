@@ -86,21 +86,23 @@ def _rows(results: Sequence[Result]) -> list[_Row]:
     return rows
 
 
-def _traces(rows: dict[int, _Row], number: int, name: str) -> list[Spec]:
-    shaped = {y: row for y, row in rows.items() if len(row.quantiles_s) >= _FEWEST_FOR_A_SHAPE}
-    shapes = {
+def _shape(row: _Row, y: int) -> Spec:
+    return {
         "type": "violin",
         "orientation": "h",
-        "x": [x for row in shaped.values() for x in row.logs(row.quantiles_s)],
-        "y": [y for y, row in shaped.items() for _ in row.quantiles_s],
+        "x": row.logs(row.quantiles_s),
+        "y0": y,
         "width": 0.85,
         "points": False,
         "spanmode": "hard",
-        "line": {"color": colour(number), "width": 1},
+        "line": {"color": colour(row.result), "width": 1},
         "opacity": 0.6,
         "hoverinfo": "skip",
         "showlegend": False,
     }
+
+
+def _traces(rows: dict[int, _Row], number: int, name: str) -> list[Spec]:
     dots = {
         "name": plain(name),
         "mode": "markers",
@@ -112,4 +114,4 @@ def _traces(rows: dict[int, _Row], number: int, name: str) -> list[Spec]:
         "hoverinfo": "text",
         "marker": {"color": colour(number), "size": 5},
     }
-    return [shapes, dots] if shaped else [dots]
+    return [*(_shape(row, y) for y, row in rows.items() if len(row.quantiles_s) >= _FEWEST_FOR_A_SHAPE), dots]

@@ -9,12 +9,12 @@ from typing import Any
 from benchctl.analysis.summary import Summary
 from benchctl.records import Case, Run
 from benchctl.views.rendering import printable
-from benchctl.views.table import Table, label
+from benchctl.views.table import Table, factored, label, row_name
 
 Spec = dict[str, Any]
 
 COLOUR_COUNT = 8
-_LONGEST_LABEL = 64
+_LONGEST_LABEL = 84
 _ROW_PX = 24
 _ROWS_PER_FIGURE = 40
 MOST_ROWS = 2000
@@ -61,7 +61,8 @@ def shortened(text: str, longest: int = _LONGEST_LABEL) -> str:
 
 def short_names(cases: Sequence[Case]) -> list[str]:
     labels = label([(case.suite, case.params) for case in cases])
-    return [labels.short_name(row) for row in range(len(cases))]
+    columns = [factored(column)[0] for column in labels.columns]
+    return [row_name(columns, row) or labels.title for row in range(len(cases))]
 
 
 def thinned(values: Sequence[Any], most: int) -> list[Any]:
@@ -98,7 +99,8 @@ def _ticks(low: float, high: float) -> list[float]:
 
 
 def change(ratio: float) -> str:
-    return f"{ratio:.3g}x" if not 0.5 < ratio < 2 else f"{round(100 * (ratio - 1), 3) + 0:+g}%"
+    percent = round(100 * (ratio - 1), 3)
+    return f"{ratio:.3g}x" if not 0.5 < ratio < 2 else f"{percent:+g}%" if percent else "0%"
 
 
 def line_at(axis: str, value: float) -> Spec:
@@ -112,7 +114,7 @@ def row_figures(
 ) -> list[Figure]:
     """A row for each name, at y = its position. Long lists are split, so that an axis is always in sight."""
     names = [shortened(name) for name in names[:MOST_ROWS]]
-    margin = {"l": round(20 + 6.7 * max(map(len, names), default=0)), "t": 30, "b": 44}
+    margin = {"l": round(20 + 6.5 * max(map(len, names), default=0)), "t": 30, "b": 44}
     figures = []
     for start in range(0, len(names), _ROWS_PER_FIGURE):
         rows = range(start, min(start + _ROWS_PER_FIGURE, len(names)))

@@ -1,6 +1,9 @@
 """Each case's ratio between two results, with its interval."""
 
-from benchctl.analysis.comparison import Comparison, Outcome
+import math
+
+from benchctl.analysis.comparison import Comparison
+from benchctl.analysis.verdicts import Outcome
 from benchctl.views import units
 from benchctl.views.report import figure
 from benchctl.views.report.figure import Section, Spec, colour, plain
@@ -11,7 +14,7 @@ _HUES = {"slower": "bad", "faster": "good", "same": "muted", "unclear": "doubt"}
 def ratios(comparison: Comparison, name_a: str, name_b: str) -> Section:
     heading = f"{name_b} over {name_a}"
     outcomes = [outcome for outcome in comparison.outcomes if 1e-100 < (outcome.estimate.ratio or 0) < 1e100]
-    outcomes.sort(key=lambda outcome: -_ratio(outcome))
+    outcomes.sort(key=lambda outcome: -abs(math.log(_ratio(outcome))))
     if not outcomes:
         return Section(heading, ["No case has a ratio."])
     names = figure.short_names([outcome.b.case for outcome in outcomes])

@@ -8,10 +8,12 @@ from benchctl.records import NAME_AXIS, value_text
 from benchctl.views import units
 from benchctl.views.report import figure, sizes
 from benchctl.views.report.figure import Figure, Result, Section, Spec, colour, plain
+from benchctl.views.table import Column, factored
 
 _MOST_PANELS = 60
 _DASHES = ("solid", "dash", "dot", "dashdot")
-_SYMBOLS = ("circle", "diamond-open", "square-open", "x")
+_SYMBOLS = ("circle", "diamond-open", "square-open", "x-thin-open", "triangle-up-open", "cross-thin-open")
+_MOST_NAMED_TICKS = 8
 _Point = tuple[int, Summary]
 """A case, and the number of the result that it is from."""
 
@@ -71,15 +73,19 @@ def _panels(
         named = ["suite"] if summary.case.title is None else [] if NAME_AXIS in plan.series else [NAME_AXIS]
         caption = _spelled(summary, list(dict.fromkeys([*named, *plan.panels])))
         panels.setdefault(caption, {}).setdefault((line, number), []).append(summary)
+    short = dict(zip(colours, factored(Column("", list(colours)))[0].cells, strict=True))
     for caption, lines in panels.items():
         traces = []
         for (line, number), summaries in lines.items():
-            name = f"{line} ({results[number].name})".strip() if len(results) > 1 else line
+            name = f"{short[line]} ({results[number].name})" if len(results) > 1 and line else short[line]
+            name = name or (results[number].name if len(results) > 1 else "")
             traces.append(_line(summaries, plan, metric, name, colours[line] if line else number, number))
         x_axis = figure.log_axis((x for trace in traces for x in trace["x"]), _size_text)
         y_axis = figure.log_axis(
             (y for trace in traces for y in trace["y"]), partial(units.figure, metric=metric)
         )
+        if plan.tied:
+            x_axis |= _named_ticks([summary for summaries in lines.values() for summary in summaries], plan)
         has_legend = any(trace["name"] for trace in traces)
         layout = {
             "xaxis": {**x_axis, "title": {"text": plain(plan.x)}},
@@ -90,10 +96,16 @@ def _panels(
         yield Figure(traces, layout, caption, is_wide=False)
 
 
+def _named_ticks(summaries: Sequence[Summary], plan: sizes.Plan) -> Spec:
+    names = {sizes.size_of(summary, plan.x) or 0: _spelled(summary, plan.tied) for summary in summaries}
+    texts = [f"{_size_text(size)}<br>{plain(figure.shortened(name, 24))}" for size, name in names.items()]
+    return {"tickvals": list(names), "ticktext": texts} if len(names) <= _MOST_NAMED_TICKS else {}
+
+
 def _size_text(size: float) -> str:
     for suffix, scale in (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):
         if size >= scale:
-            return f"{size / scale:g}{suffix}"
+            return f"{size / scale:.4g}{suffix}"
     return f"{size:g}"
 
 
@@ -103,17 +115,17 @@ def _line(
     ordered = sorted(summaries, key=lambda summary: sizes.size_of(summary, plan.x) or 0)
     return {
         "name": plain(figure.shortened(name, 48)),
-        "mode": "lines+markers" if plan.is_joined else "markers",
+        "mode": "markers" if plan.tied else "lines+markers",
         "x": [sizes.size_of(summary, plan.x) for summary in ordered],
         "y": [summary.value(metric) for summary in ordered],
         "line": {"color": colour(hue), "width": 1.5, "dash": _DASHES[number % len(_DASHES)]},
-        **_dots(ordered, metric, hue, number),
+        **_dots(ordered, metric, hue, hue if plan.tied and not number else number),
     }
 
 
 def _dots(summaries: Sequence[Summary], metric: str, hue: int, number: int) -> Spec:
     return {
-        "marker": {"color": colour(hue), "size": 7, "symbol": _SYMBOLS[number % len(_SYMBOLS)]},
+        "marker": {"color": colour(hue), "size": 8, "symbol": _SYMBOLS[number % len(_SYMBOLS)]},
         "hovertext": [f"{plain(s.case.name)}<br>{units.figure(s.value(metric), metric)}" for s in summaries],
         "hoverinfo": "text",
     }

@@ -23,8 +23,8 @@ class Plan:
     x: str
     series: Sequence[str]
     panels: Sequence[str]
-    is_joined: bool
-    """Whether lines are drawn, which claims that only the size differs along them."""
+    tied: Sequence[str]
+    """Axes that change along with the size. A line would claim that only the size does, so none is drawn."""
 
 
 def params_of(summary: Summary) -> dict[str, Any]:
@@ -78,13 +78,13 @@ def plan(summaries: Sequence[Summary], x: str | None, series: str | None) -> Pla
     lines = [series] if series else []
     if not series:
         # Places and variants, which come last in a case's name, are what people compare.
-        for axis in sorted(others[::-1], key=lambda axis: axis not in _PLACES):
+        for axis in sorted(others, key=lambda axis: (axis in _PLACES, others.index(axis)), reverse=True):
             if count(*lines, axis) <= COLOUR_COUNT:
                 lines.append(axis)
     lines = [axis for axis in axes if axis in lines]
     if "backend" in lines and count("backend") == count("backend", "device"):
         others, lines = ([axis for axis in found if axis != "device"] for found in (others, lines))
-    return Plan(x, lines, [axis for axis in others if axis not in lines], is_joined=not tied)
+    return Plan(x, lines, [axis for axis in others if axis not in lines], tied)
 
 
 def _fixes_size(summaries: Sequence[Summary], axis: str, x: str) -> bool:

@@ -1,0 +1,190 @@
+"""Files as people save them: each gives the clean file's result, or a message that names the cause."""
+
+import gzip
+import json
+import lzma
+import re
+import subprocess
+
+import pytest
+from formats.made_files import TEXTS, TIMES, read, save, times_of
+
+from benchctl import Run
+from benchctl.errors import UsageError
+from benchctl.formats.reading import read_result
+from support import COMMAND, ROOT, made_trials, outside_sample, store, strict_json
+
+LOG = '[INFO] 3 cases {fast} [1/3]\n{"level": "info", "msg": "starting"}\nsay "hi\n'
+
+
+def each_line(text, template):
+    return "".join(template.format(n, line) for n, line in enumerate(text.splitlines(), start=1))
+
+
+WAYS = {
+    "mark": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 big-endian, unmarked": lambda text: text.encode("utf-16-be"),
+    "utf-32": lambda text: text.encode("utf-32"),
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "gzip of utf-16 in a log": lambda text: gzip.compress((LOG + text + LOG).encode("utf-16")),
+    "empty lines": lambda text: "\n" + text.replace("\n", "\n \n\n"),
+    "log lines": lambda text: LOG + text + "done {ok} [100%]\n" + LOG,
+    "a prompt on the same line": lambda text: f"result: {text.rstrip()} (0.3 s)",
+    "code fence": lambda text: f"```json\n{text}```",
+    "times of a CI log": lambda text: each_line(text, "bench\tRun\t2030-01-02T03:04:05.6789012Z {1}\n"),
+    "cat -n": lambda text: each_line(text, "{:6}\t{}\n"),
+    "colours": lambda text: each_line(text, "\x1b[1;39m{1}\x1b[0m\n"),
+    "no-break spaces": lambda text: re.sub(r"(?m)^ +", lambda found: "\u00a0" * len(found[0]), text),
+    "trailing commas": lambda text: re.sub(r"\}(\s*\]|\n\Z)", r"},\1", text),
+}
+BY_RECORD = {
+    "pasted with line numbers": lambda text: each_line(text, "{}{}") + "209",
+    "as a list": lambda text: json.dumps([json.loads(line) for line in text.splitlines()], indent=1),
+    "indented": lambda text: "\n".join(json.dumps(json.loads(line), indent=1) for line in text.splitlines()),
+    "log lines between": lambda text: text.replace("\n", "\n" + LOG),
+}
+
+
+def outcome(run):
+    return [
+        (trial.case.name, trial.status, trial.seconds, list(trial.samples)) for trial in run.trials
+    ], run.warnings
+
+
+def assert_survives(text, ways, folder):
+    clean = outcome(read(save(folder / "clean.json", text)))
+    for way, resave in ways.items():
+        assert outcome(read(save(folder / "saved.TXT", resave(text)))) == clean, way
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_every_format_survives_every_way_of_saving(tmp_path, name):
+    assert list(times_of(read(save(tmp_path / "clean", TEXTS[name]))).values()) == TIMES
+    assert_survives(TEXTS[name], WAYS | (BY_RECORD if name == "journal" else {}), tmp_path)
+
+
+@pytest.mark.parametrize("name", ["cuda_graphs.json", "finance.ndjson", "reductions.json"])
+def test_so_do_the_documents_of_the_example_runs(tmp_path, name):
+    text = next((ROOT / "results/examples").rglob(name)).read_text(encoding="utf-8")
+    is_lines = name.endswith(".ndjson")
+    text = "".join(text.splitlines(keepends=True)[:30]) if is_lines else text
+    assert_survives(text, WAYS | (BY_RECORD if is_lines else {}), tmp_path)
+    whole, cut = (
+        read(save(tmp_path / "whole", text)),
+        read(save(tmp_path / "cut", text[: len(text) * 2 // 3])),
+    )
+    assert "cut off" in cut.warnings[0]
+    assert set(map(str, outcome(cut)[0])) < set(map(str, outcome(whole)[0]))
+
+
+def test_the_finance_document_as_it_was_pasted():
+    pasted, clean = (
+        read(outside_sample(f"reference/{n}")) for n in ("finance-as-pasted.txt", "finance.ndjson")
+    )
+    assert len(pasted.trials) > 200 and outcome(pasted) == outcome(clean)
+
+
+@pytest.mark.parametrize("way", [*WAYS, *BY_RECORD])
+def test_a_folder_survives_too(tmp_path, way):
+    folder = store(tmp_path / "a", made_trials([1.0, 2.0, 4.0]), seed=7)
+    clean = outcome(read(folder))
+    for name, resave in (("trials.ndjson", (WAYS | BY_RECORD)[way]), ("run.json", WAYS.get(way, str))):
+        content = resave((folder / name).read_text())
+        (folder / name).unlink()
+        save(folder / (f"{name}.gz" if way == "gzip" else name), content)
+    assert (outcome(read(folder)), read(folder).seed) == (clean, 7)
+
+
+@pytest.mark.parametrize("name", TEXTS)
+@pytest.mark.parametrize("last_words", [b"", b"\nSegmentation fault (core dumped)\n"])
+def test_a_file_cut_anywhere_keeps_whole_cases_and_says_so(tmp_path, name, last_words):
+    data, counts = TEXTS[name].rstrip().encode(), set()
+    for length in range(1, len(data), 7):
+        if name == "journal" and b"\n" in data[length - 1 : length + 1]:
+            continue  # Between two records, nothing in a lone journal tells that more was to come.
+        if last_words and (length < 20 or data[length - 1] > 127):
+            continue
+        try:
+            run = read(save(tmp_path / "cut", data[:length] + last_words))
+        except UsageError as error:
+            assert "cut off" in str(error) and not counts, length
+            continue
+        times = list(times_of(run).values())
+        assert times == TIMES[: len(times)] and not run.complete, length
+        assert f"whatever came after {run.trials[-1].case.name} is missing" in run.warnings[0]
+        counts.add(len(times))
+    assert counts >= {1, 2}
+
+
+def test_a_cut_off_gzip_stream_gives_what_came_before(tmp_path):
+    packed = gzip.compress(TEXTS["google"].encode(), compresslevel=0)
+    run = read(save(tmp_path / "cut.gz", packed[:-60]))
+    assert list(times_of(run).values()) == TIMES[:2] and "cut off" in run.warnings[0]
+
+
+def test_windows_1252_is_read_with_a_warning(tmp_path):
+    run = read(save(tmp_path / "a.json", TEXTS["google"].replace("排序", "x").encode("cp1252")))
+    assert times_of(run)["añadir"] == TIMES[0] and "Windows-1252" in run.warnings[0]
+
+
+def test_cases_that_differ_only_in_spelling_are_pointed_out(tmp_path):
+    first = TEXTS["journal"].splitlines(keepends=True)[0]
+    assert (
+        "only in spelling" in read(save(tmp_path / "a", first + first.replace("demo", "Demo "))).warnings[0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (" \n", "is empty"),
+        ("name,time\na,1\n", "holds no JSON.*Google Benchmark"),
+        (lzma.compress(TEXTS["asv"].encode()), "packed with xz"),
+        (gzip.compress(TEXTS["asv"].encode())[:-8] + bytes(8), "damaged gzip file"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "neither UTF-8 nor UTF-16"),
+        (TEXTS["google"] * 2, "holds 2 results"),
+        (
+            TEXTS["google"].replace("    {\n", "printed by a benchmark\n    {\n", 1),
+            "line 8 is not JSON.*'printed by",
+        ),
+        (TEXTS["kmeans"].replace("0.25,", "0,25,"), "damaged: line 17"),
+        (TEXTS["journal"].replace('"seconds":0.25', '"seconds":'), "damaged: line 2"),
+        (TEXTS["journal"].replace('"seconds":0.25', '"seconds":"n/a"'), "line 2 .*seconds is 'n/a'"),
+        (TEXTS["journal"].replace("[0.25]", "[-0.25]"), "line 2 .*samples"),
+        (TEXTS["journal"][100:], "damaged: line 1"),
+        ('{"format_version": 1, "cases": []}', "name the run's folder"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 45 else "",
+)
+def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path, content, cause):
+    with pytest.raises(UsageError, match=cause):
+        read(save(tmp_path / "file", content))
+
+
+def test_another_tools_file_may_be_called_run_json(tmp_path):
+    assert list(times_of(read(save(tmp_path / "run.json", TEXTS["hyperfine"]))).values()) == TIMES
+
+
+def test_a_plugin_that_is_not_json_gets_the_decoded_text(tmp_path):
+    class Lines:
+        file_name = "times.csv"
+
+        def recognise(self, text):
+            return text.startswith("time\n")
+
+        def read(self, text):
+            return Run(trials=made_trials(map(float, text.split()[1:])))
+
+    path = save(tmp_path / "a", gzip.compress("time\r\n1\r\n2\r\n".encode("utf-16")))
+    assert [trial.seconds for trial in read_result(path, [Lines()]).trials] == [1, 2]
+
+
+def test_a_pipe_is_read():
+    command = [*COMMAND, "show", "/dev/stdin", "--format", "json"]
+    done = subprocess.run(
+        command, input=gzip.compress(TEXTS["journal"].encode()), capture_output=True, check=True
+    )
+    assert [case["seconds"] for case in strict_json(done.stdout)["cases"]] == TIMES
