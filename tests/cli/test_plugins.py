@@ -34,6 +34,13 @@ BACKEND = """
 """
 
 
+@pytest.fixture(autouse=True)
+def _bytecode_is_written(monkeypatch):
+    """Or a stray __pycache__ in the user's folder could never show."""
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setattr("sys.dont_write_bytecode", False)
+
+
 @pytest.fixture
 def site(tmp_path, monkeypatch):
     """A folder on the import path, laid out as pip would leave a package."""

@@ -46,6 +46,7 @@ def awkward(tmp_path_factory):
     project.write("data.txt", "from the working directory")
     before = project.files()
     env = {"OMP_NUM_THREADS": "3", "PYTHONPATH": str(library), "MY_TOKEN": "hunter2-secret"}
+    env["PYTHONDONTWRITEBYTECODE"] = ""  # Or a stray __pycache__ could never show.
     return project, project.benchctl("run", "suite=demo", "repeats=1", *QUICK, env=env), before
 
 
