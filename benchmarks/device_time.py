@@ -8,14 +8,14 @@ long, and never short.
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
+from command import HERE, benchctl
+
 CYCLES_PER_US = 1_900  # Roughly: the profiler says how long a kernel really took.
 HOST_WORK_S = 150e-6
 
@@ -58,8 +58,7 @@ class Spin:
 
 
 def benchctl_trials(folder, *overrides, env=None):
-    command = [sys.executable, "-m", "benchctl", "run", "--config-dir", HERE / "conf", "suite=spin"]
-    subprocess.run([*command, f"out={folder}", *overrides], check=True, stdout=subprocess.DEVNULL, env=env)
+    benchctl("run", "suite=spin", f"out={folder}", *overrides, env=env)
     found = {}
     for trial in map(json.loads, Path(folder, "trials.ndjson").read_text().splitlines()):
         found.setdefault((trial["params"]["style"], trial["params"]["us"]), {})[

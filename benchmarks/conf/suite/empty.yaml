@@ -1,0 +1,2 @@
+name: empty
+_target_: known.Empty

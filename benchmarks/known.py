@@ -1,0 +1,55 @@
+"""Calls of about 1 ms whose cost is proportional to `scale`, so that the true ratio of two is known."""
+
+from itertools import repeat
+
+_STEPS = 25_000
+_RING_BYTES, _SCAN_BYTES = 64 << 20, 12 << 20
+
+
+def interpreter_bound(scale):
+    steps = round(_STEPS * scale)
+
+    def call():
+        total = 0.5
+        for _ in repeat(None, steps):
+            total = total * 0.5 + 1.0
+        return total
+
+    return call
+
+
+def memory_bound(scale):
+    """Reads the next stretch of a ring that no cache holds."""
+    ring, length, start = bytearray(b"x") * _RING_BYTES, round(_SCAN_BYTES * scale), 0
+
+    def call():
+        nonlocal start
+        end = start + length
+        start = end % _RING_BYTES
+        return ring.find(0, end - length, end), ring.find(0, 0, max(0, end - _RING_BYTES))
+
+    return call
+
+
+CALLS = {"interpreter": interpreter_bound, "memory": memory_bound}
+
+
+class Known:
+    def __init__(self, kind, scale, tenth_call_scale):
+        self.usual, self.tenth = CALLS[kind](scale), interpreter_bound(scale * tenth_call_scale)
+        self.count, self.has_tenth = 0, tenth_call_scale != 1
+
+    def setup(self, backend):
+        pass
+
+    def run(self):
+        self.count += 1
+        return self.tenth() if self.has_tenth and self.count % 10 == 0 else self.usual()
+
+
+class Empty:
+    def setup(self, backend):
+        pass
+
+    def run(self):
+        pass

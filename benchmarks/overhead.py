@@ -1,0 +1,72 @@
+"""What benchctl itself costs: an empty call beside timeit, and a worker's start beside a bare interpreter's.
+
+Run it from a plain install. An editable one adds an import hook to every interpreter's start, which
+flatters the second ratio. Exits 1 if they exceed 1.3 and 3.
+"""
+
+import os
+import subprocess
+import sys
+import time
+import timeit
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from command import HERE, benchctl, cases
+from known import Empty
+
+from benchctl.plugins import backend_targets
+from benchctl.running.workers import guarded_crew
+
+ROUNDS, STARTS = 9, 100
+
+
+def empty_call_s():
+    """The two take turns, because the machine's speed drifts."""
+    for _ in range(ROUNDS):
+        with TemporaryDirectory() as scratch:
+            benchctl("run", "suite=empty", "repeats=1", f"out={scratch}")
+            ours_s = cases("show", scratch)[0]["seconds"]
+        yield ours_s, median(timeit.repeat(Empty().run, number=100_000, repeat=30)) / 100_000
+
+
+def start_s():
+    """Until the worker has imported the workload and ended a first trial, or the interpreter has printed."""
+    loading = {"backend": backend_targets()["cpu"], "device": None, "workload": "known.Empty"}
+    with guarded_crew([]) as crew:
+        for _ in range(STARTS):
+            began = time.perf_counter()
+            with crew.start() as worker:
+                loaded = worker.ask("load", 60, import_paths=[str(HERE)], **loading)
+                loaded_s = time.perf_counter() - began
+                tried = worker.ask("trial", 60, point={}, convert=False, warmup_s=0, sampling_s=0)
+                tried_s = time.perf_counter() - began
+            assert loaded["status"] == tried["status"] == "ok", (loaded, tried)
+            began = time.perf_counter()
+            with subprocess.Popen(
+                [sys.executable, "-c", "print(flush=True)"], stdout=subprocess.PIPE
+            ) as bare:
+                os.read(bare.stdout.fileno(), 1)
+                bare_s = time.perf_counter() - began
+            yield loaded_s, tried_s, bare_s
+
+
+def report(what, pairs, unit, scale):
+    ratio = median(ours / theirs for ours, theirs in pairs)
+    ours, theirs = (scale * median(side) for side in zip(*pairs, strict=True))
+    print(f"{what}: {ours:.1f} {unit} against {theirs:.1f} {unit}, {ratio:.2f}x")
+    return ratio
+
+
+def main():
+    call = report("an empty run, against timeit", list(empty_call_s()), "ns", 1e9)
+    starts = list(start_s())
+    start = report(
+        "a worker's start, against a bare interpreter's", [(s[0], s[2]) for s in starts], "ms", 1e3
+    )
+    report("the same, with a whole trial", [(s[1], s[2]) for s in starts], "ms", 1e3)
+    sys.exit(call > 1.3 or start > 3)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,105 @@
+"""How often `ab` and its peers get a known change right, and how long they take.
+
+    python benchmarks/verdicts.py LOG                 every tool in turn, then the table (about an hour)
+    python benchmarks/verdicts.py LOG --minutes 5     add to LOG for a while
+
+Each try is appended to LOG, so that a run can be taken up again. Exits 1 if `ab` misses a target.
+"""
+
+import argparse
+import json
+import sys
+import time
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import peers
+from command import cases
+from known import CALLS
+
+SCALES = (1, 1.03)
+TRIES = {"benchctl ab": 40, "pyperf": 10, "pytest-benchmark": 20, "asv": 10}
+PEERS = {"pyperf": peers.pyperf, "pytest-benchmark": peers.pytest_benchmark, "asv": peers.asv}
+
+
+def ab(folder, kind, scale):
+    sides = ("--a", "suite.grid.scale=1", "--b", f"suite.grid.scale={scale}")
+    out, began = folder / str(scale), time.monotonic()
+    (case,) = cases(
+        "ab", "suite=known", f"suite.grid.kind={kind}", *sides, "--budget=5s", "--threshold=1%", f"out={out}"
+    )
+    took_s = time.monotonic() - began
+    at_default = cases("compare", out / "a", out / "b")[0]["verdict"]
+    return {
+        **{key: case[key] for key in ("verdict", "interval", "pairs")},
+        "took_s": took_s,
+        "at_default": at_default,
+    }
+
+
+def one_try(tool, kind):
+    with TemporaryDirectory() as scratch:
+        if tool in PEERS:
+            return [{"verdict": said, "took_s": s} for said, s in PEERS[tool](Path(scratch), kind, SCALES)]
+        return [ab(Path(scratch), kind, scale) for scale in SCALES]
+
+
+def read(log):
+    tries = {(tool, kind): [] for kind in CALLS for tool in TRIES}
+    for record in map(json.loads, log.read_text().splitlines() if log.exists() else []):
+        tries[record["tool"], record["kind"]].append(record["results"])
+    return tries
+
+
+def alarms(results, key="verdict"):
+    return sum(result[key] in ("slower", "faster") for result in results)
+
+
+def report(tries):
+    """Prints the table, and returns whether `ab` met its targets."""
+    is_met, notes = True, []
+    print(
+        "| workload | tool | false alarms | +3% called slower | seconds to a verdict |\n|---|---|--:|--:|--:|"
+    )
+    for (tool, kind), found in tries.items():
+        unchanged, slowed = zip(*found, strict=True) if found else ((), ())
+        caught, count = sum(result["verdict"] == "slower" for result in slowed), len(found)
+        took_s = median([result["took_s"] for result in (*unchanged, *slowed)] or [0])
+        print(f"| {kind} | {tool} | {alarms(unchanged)}/{count} | {caught}/{count} | {took_s:.1f} |")
+        if tool not in PEERS:
+            covered = sum(result["interval"][0] <= SCALES[1] <= result["interval"][1] for result in slowed)
+            at_default, pairs = alarms(unchanged, "at_default"), median([r["pairs"] for r in slowed] or [0])
+            notes.append(
+                f"{kind}: covered +3% {covered}/{count}; {at_default} false alarms at 2%; {pairs:g} pairs"
+            )
+            is_met &= caught >= 36 and covered >= 34 and alarms(unchanged) <= 4 and at_default <= 1
+    print("", *notes, sep="\n")
+    return is_met
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("log", type=Path)
+    parser.add_argument("--minutes", type=float, default=float("inf"))
+    parser.add_argument("--tool", action="append", choices=TRIES)
+    options = parser.parse_args()
+    until = time.monotonic() + 60 * options.minutes
+    while time.monotonic() < until:
+        # Always the one furthest behind, so that every tool meets the machine in all its moods.
+        done = {
+            key: len(found) / TRIES[key[0]]
+            for key, found in read(options.log).items()
+            if key[0] in (options.tool or TRIES)
+        }
+        tool, kind = min(done, key=done.get)
+        if done[tool, kind] >= 1:
+            break
+        record = {"tool": tool, "kind": kind, "results": one_try(tool, kind)}
+        with options.log.open("a") as log:
+            print(json.dumps(record), file=log)
+    sys.exit(not report(read(options.log)))
+
+
+if __name__ == "__main__":
+    main()

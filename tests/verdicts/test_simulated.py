@@ -1,0 +1,138 @@
+"""Coverage, false alarms and power, on made-up machines whose truth is known."""
+
+import math
+import random
+
+import pytest
+
+from benchctl import Case, Run, Trial
+from benchctl.analysis.comparison import compare
+
+TRIES = 200
+
+
+def trial(case, process, samples, **fields):
+    seconds = sorted(samples)[len(samples) // 2]
+    return Trial(case=case, process=process, samples=samples, seconds=seconds, timer="wall", **fields)
+
+
+def in_turns(chance, ratio=1.0, cases=1, pairs=25, tenth_call=1.0):
+    """The machine's speed wanders by 20%, each process keeps an offset, and some samples are interrupted."""
+    sides = [], []
+    for case in (Case("demo", {"x": x}) for x in range(cases)):
+        for pair in range(pairs):
+            speed = math.exp(chance.gauss(0, 0.2))
+            for side, factor, spike in zip(sides, (1, ratio), (1, tenth_call), strict=True):
+                base = 1e-3 * speed * factor * math.exp(chance.gauss(0, 0.02))
+                noise = [math.exp(chance.gauss(0, 0.03)) + (chance.random() < 0.01) for _ in range(20)]
+                samples = [base * n * (spike if call % 10 == 0 else 1) for call, n in enumerate(noise)]
+                side.append(trial(case, f"p{pair}", samples, pair=f"{case.name}{pair}"))
+    return [Run(trials=side) for side in sides]
+
+
+def apart(chance, ratio=1.0, drift=0.0, cpu_share=1.0, felt=1.0):
+    """Each run meets a machine of another speed, which the probe feels fully and the workload by `felt`."""
+    runs = []
+    for factor in (1, ratio):
+        speed, trials = chance.gauss(0, drift), []
+        for process in range(5):
+            seconds = 1e-3 * factor * math.exp(felt * speed + chance.gauss(0, 0.005))
+            probes = {"interpreter": 1e-4 * math.exp(speed + chance.gauss(0, 0.002))}
+            conditions = {"probes": probes, "cpu_share": cpu_share}
+            trials.append(trial(Case("demo", {}), f"p{process}", [seconds], conditions=conditions))
+        runs.append(Run(trials=trials))
+    return runs
+
+
+def outcomes(make, threshold=0.01, tries=TRIES, **keys):
+    chance = random.Random(0)
+    return [compare(*make(chance, **keys), threshold=threshold).outcomes[0] for _ in range(tries)]
+
+
+def share(found, *verdicts):
+    return sum(outcome.verdict in verdicts for outcome in found) / len(found)
+
+
+def coverage(found, truth):
+    return sum(o.estimate.interval[0] <= truth <= o.estimate.interval[1] for o in found) / len(found)
+
+
+def test_interleaved_sides_show_three_percent_and_cover_it_about_95_times_in_100():
+    found = outcomes(in_turns, ratio=1.03)
+    assert share(found, "slower") >= 0.95
+    assert 0.91 <= coverage(found, 1.03) <= 0.985
+
+
+def test_interleaved_unchanged_code_raises_few_alarms_even_with_no_threshold():
+    assert share(outcomes(in_turns, threshold=0), "slower", "faster") <= 0.07
+
+
+def test_many_cases_raise_no_more_alarms_than_one():
+    chance = random.Random(0)
+    comparisons = [compare(*in_turns(chance, cases=20, pairs=5), threshold=0) for _ in range(50)]
+    # Uncorrected, 32 of the 50 would.
+    assert sum(share(found.outcomes, "slower", "faster") > 0 for found in comparisons) <= 6
+
+
+def test_a_slow_tenth_call_is_caught_by_the_mean():
+    found = outcomes(in_turns, threshold=0.02, tenth_call=1.5, tries=50)
+    assert share(found, "slower") >= 0.9
+    by_mean = [outcome for outcome in found if outcome.statistic == "mean"]
+    assert len(by_mean) >= 40
+    assert sum(outcome.estimate.ratio for outcome in by_mean) / len(by_mean) == pytest.approx(1.05, abs=0.005)
+
+
+def test_four_times_the_pairs_halve_the_interval():
+    def width(pairs):
+        return sum(
+            math.log(o.estimate.interval[1] / o.estimate.interval[0])
+            for o in outcomes(in_turns, pairs=pairs, tries=20)
+        )
+
+    assert width(80) / width(20) == pytest.approx(0.47, abs=0.06)
+
+
+def test_swapping_interleaved_sides_gives_the_reciprocal():
+    a, b = in_turns(random.Random(1), ratio=1.1)
+    forth, back = compare(a, b).outcomes[0], compare(b, a).outcomes[0]
+    assert (forth.verdict, back.verdict) == ("slower", "faster")
+    assert forth.estimate.interval == pytest.approx([1 / bound for bound in back.estimate.interval[::-1]])
+
+
+def test_a_side_of_one_ab_is_not_paired_with_a_side_of_another():
+    a, b = in_turns(random.Random(1))
+    strangers = Run(trials=[trial(t.case, t.process, t.samples, pair=f"other-{t.pair}") for t in b.trials])
+    assert compare(a, strangers).outcomes[0].pair_count == 0
+
+
+@pytest.mark.parametrize("felt", [0.3, 1.0, 1.4])
+def test_drift_between_runs_raises_no_alarms_and_the_interval_still_covers(felt):
+    found = outcomes(apart, drift=0.2, felt=felt)
+    assert share(found, "slower", "faster") <= 0.02
+    assert coverage(found, 1.0) >= 0.95
+
+
+def test_a_doubling_shows_through_drift():
+    assert share(outcomes(apart, drift=0.15, ratio=2.0), "slower") >= 0.95
+
+
+def test_on_a_steady_machine_small_changes_get_a_verdict():
+    assert share(outcomes(apart, threshold=0.02, ratio=1.03), "slower") >= 0.95
+    assert share(outcomes(apart, threshold=0.02), "same") >= 0.95
+
+
+def test_a_workload_that_only_waits_is_not_blamed_on_the_machine():
+    assert share(outcomes(apart, drift=0.2, ratio=1.1, cpu_share=0.005, felt=0), "slower") >= 0.95
+
+
+def test_drift_widens_the_interval_and_leaves_the_ratio_alone():
+    def run(seconds, probe_s):
+        conditions = {"probes": {"memory": probe_s}, "cpu_share": 1.0}
+        return Run(
+            trials=[trial(Case("demo", {}), f"p{n}", [seconds], conditions=conditions) for n in range(5)]
+        )
+
+    (outcome,) = compare(run(0.010, 1.0), run(0.012, 1.2)).outcomes
+    assert outcome.estimate.ratio == pytest.approx(1.2)
+    assert outcome.estimate.interval[0] < 1 and outcome.estimate.interval[1] >= 1.2
+    assert (outcome.verdict, outcome.reason) == ("unclear", "the machine's own speed moved between the runs")
