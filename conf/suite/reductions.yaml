@@ -7,7 +7,7 @@ isolation: round
 timer: device
 cache: flushed
 # A call takes microseconds, and the trials of a round keep the GPU busy for one another.
-warmup: 0.02
+warmup: 0.01
 sampling: 0.02
 
 grid:

@@ -41,7 +41,7 @@ class ReductionsDocument:
         )
 
     def read(self, text: str) -> Run:
-        entries = cache.loads(text)
+        entries = sorted(cache.loads(text), key=lambda e: (-e.shape.channels, e.shape.layout, e.shape.sizes))
         # The document does not say which cuda:N it came from. Several devices go by their descriptions.
         devices = list(dict.fromkeys(entry.device for entry in entries))
         names = {device: device if len(devices) > 1 else None for device in devices}

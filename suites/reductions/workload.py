@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from typing import Literal
+from zlib import crc32
 
 import torch
 
@@ -15,7 +16,9 @@ from .cache import INTERPRETER, INTERPRETER_CAVEAT
 from .choice import FEWEST_CHANNELS, MOST_CHANNELS, candidates
 from .data import random_input
 from .launch import describe_device, is_interpreted, launch, prefer_interpreter
-from .shapes import SIZE_AXES, DType, Layout, laid_out
+from .shapes import SIZE_AXES, DType, Layout, Shape, laid_out
+
+Operation = Callable[[torch.Tensor], torch.Tensor]
 
 
 @dataclass
@@ -42,8 +45,8 @@ class Pixel:
         if isinstance(self.config, int):
             self._skip_unless_launchable(self.config, backend.device)
         shape = laid_out((self.B, self.C, self.T, self.H, self.W), self.layout, self.dtype)
-        self._x = random_input(shape, backend.device)
-        self._call = operation(self._x, self.config)
+        self._x = input_for(self.config, shape, backend.device)
+        self._operation = operation(self.config)
 
     def _skip_unless_launchable(self, config: int, device: str) -> None:
         if config not in candidates(self.C):
@@ -55,7 +58,7 @@ class Pixel:
             raise Skip("Triton was imported as a compiler; set TRITON_INTERPRET=1 to run on device=cpu")
 
     def run(self) -> torch.Tensor:
-        return self._call()
+        return self._operation(self._x)
 
     def check(self, output: torch.Tensor) -> None:
         if self.config != "copy":
@@ -71,15 +74,21 @@ class Pixel:
         return metrics
 
 
-def operation(x: torch.Tensor, config: int | str) -> Callable[[], torch.Tensor]:
-    """The call to time for a value of the `config` axis."""
+def operation(config: int | str) -> Operation:
+    """What is timed for a value of the `config` axis."""
     if isinstance(config, int):
-        return partial(launch, x, config)
-    if config == "copy":
-        # Of a dense tensor, also for a view: torch's strided copy is slow, and would flatter the kernels.
-        return partial(torch.clone, x.clone())
-    if config == "eager":
-        return partial(reference.eager, x)
-    # After eight shapes in one process, torch.compile would otherwise fall back to eager.
+        return partial(launch, config=config)
+    if config != "compile":
+        return torch.clone if config == "copy" else reference.eager
+    # After eight shapes in one process, torch.compile would otherwise compile no more.
     torch.compiler.reset()
-    return partial(torch.compile(reference.eager, dynamic=False, fullgraph=True), x)
+    compiled: Operation = torch.compile(reference.eager, dynamic=False, fullgraph=True)
+    return compiled
+
+
+def input_for(config: int | str, shape: Shape, device: str) -> torch.Tensor:
+    # Each config gets values of its own. Otherwise an element that it left unwritten could pass with what
+    # another config's output left in the same memory.
+    x = random_input(shape, device, seed=crc32(str(config).encode()))
+    # A view is made dense for the copy: torch's strided copy is slow, and would flatter the kernels.
+    return x.clone() if config == "copy" else x
