@@ -8,7 +8,12 @@ from tempfile import TemporaryDirectory
 from command import cases
 
 TRIES = 10
-OLD = "def count(words):\n    counts = {}\n    for word in words:\n        counts[word] = counts.get(word, 0) + 1\n    return counts\n"
+OLD = """def count(words):
+    counts = {}
+    for word in words:
+        counts[word] = counts.get(word, 0) + 1
+    return counts
+"""
 NEW = OLD.replace("        counts[word]", "        word = word.strip()\n        counts[word]")
 WORKLOAD = """import library
 

@@ -11,6 +11,7 @@ from benchctl.records import Run, Trial
 _TREND, _FEWEST_FOR_TREND, _TRENDING_SHARE = 0.05, 6, 0.75
 _HIGH_SPREAD = 0.10
 _BUSY_QUEUED_SHARE = 0.10
+_IDLE_SHARE = 0.4
 # Below these, a single call's time is largely the timer's own.
 _SHORTEST_S = {"perf_counter": 2e-6, "CUDA events": 50e-6}
 _SHORTEST_GPU_WALL_S = 50e-6
@@ -25,6 +26,7 @@ def cautions(run: Run, summaries: Sequence[Summary]) -> list[str]:
     measured = [summary for summary in summaries if summary.good_trials]
     checks: Iterable[Callable[[Summary], Findings]] = (
         _fallen_back,
+        _waiting_for_host,
         _unsettled,
         _spread,
         _throttled,
@@ -62,8 +64,23 @@ def _fallen_back(summary: Summary) -> Findings:
         yield "mixed timers", "the device timer worked for some trials only; run again with timer=wall"
 
 
+def _is_launch_bound(summary: Summary) -> bool:
+    return median(condition(trial, "device_idle_share") or 0 for trial in summary.good_trials) > _IDLE_SHARE
+
+
+def _waiting_for_host(summary: Summary) -> Findings:
+    if _is_launch_bound(summary):
+        yield (
+            "an idle device",
+            "much of the device time is spent between kernels, waiting for launches, which tracing slows; "
+            "go by timer=wall, or capture a CUDA graph",
+        )
+
+
 def _unsettled(summary: Summary) -> Findings:
     """Noise moves some trials up and others down. A trend moves most of them the same way."""
+    if _is_launch_bound(summary):
+        return
     trends = [_trend(trial) for trial in summary.good_trials if len(trial.samples) >= _FEWEST_FOR_TREND]
     needed = max(1, _TRENDING_SHARE * len(trends))
     if sum(trend < 1 - _TREND for trend in trends) >= needed:
@@ -80,7 +97,10 @@ def _trend(trial: Trial) -> float:
 
 def _spread(summary: Summary) -> Findings:
     # Taking turns cancels what the two processes of a pair have in common.
-    if not summary.pair_names and (summary.spread("seconds") or 0) > _HIGH_SPREAD:
+    if (
+        not (summary.pair_names or _is_launch_bound(summary))
+        and (summary.spread("seconds") or 0) > _HIGH_SPREAD
+    ):
         yield (
             "high spread",
             f"processes differ by over {_HIGH_SPREAD:.0%}, from other load or from memory layout; "

@@ -1,8 +1,11 @@
 """What the backends that run on CUDA share."""
 
+import ctypes
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 
 from benchctl.backends.cupti import CuptiTimer, tracing
 from benchctl.backends.events import EventTimer, Stream
@@ -10,6 +13,16 @@ from benchctl.errors import Skip
 
 # The L2 cache does not evict strictly by age, so a write of its own size would leave lines behind.
 FLUSH_BYTES_PER_CACHE_BYTE = 4
+
+
+def release_kept_lines() -> None:
+    """Lines that a kernel loaded as evict_last, as torch.compile's do, would survive a flush's writes."""
+    _driver().cuCtxResetPersistingL2Cache()  # Cards that keep no lines answer "not supported".
+
+
+@cache
+def _driver() -> ctypes.CDLL:
+    return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from benchctl.backends.ceilings import gpu_ceilings
-from benchctl.backends.cuda import FLUSH_BYTES_PER_CACHE_BYTE, best_timer, device_index
+from benchctl.backends.cuda import FLUSH_BYTES_PER_CACHE_BYTE, best_timer, device_index, release_kept_lines
 from benchctl.backends.extras import require
 from benchctl.backends.nvml import ManagedCard
 
@@ -63,6 +63,7 @@ class CupyBackend:
         size = FLUSH_BYTES_PER_CACHE_BYTE * self._properties["l2CacheSize"]
         if self._flush_buffer is None:
             self._flush_buffer = self._cupy.empty(size // 4, "int32")
+        release_kept_lines()
         self._flush_buffer.fill(1)
 
     def ceilings(self) -> dict[str, float]:

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from benchctl.backends.ceilings import gpu_ceilings, host_ceilings
-from benchctl.backends.cuda import FLUSH_BYTES_PER_CACHE_BYTE, best_timer, device_index
+from benchctl.backends.cuda import FLUSH_BYTES_PER_CACHE_BYTE, best_timer, device_index, release_kept_lines
 from benchctl.backends.extras import require
 from benchctl.backends.nvml import ManagedCard
 from benchctl.errors import Skip
@@ -79,6 +79,7 @@ class TorchBackend:
         if self._flush_buffer is None:
             size = FLUSH_BYTES_PER_CACHE_BYTE * self._card.L2_cache_size
             self._flush_buffer = self._torch.empty(size // 4, dtype=self._torch.int32, device=self.device)
+        release_kept_lines()
         self._flush_buffer.fill_(1)
 
     def _require_cuda(self, what: str) -> None:

@@ -41,6 +41,7 @@ def warnings_on(times=STEADY, samples=None, **fields):
             "a call too short",
             "timer=device",
         ),
+        ({"times": NOISY, "conditions": {"device_idle_share": 0.9}}, "an idle device", "timer=wall"),
         ({"timer_note": "no CUPTI"}, "a fallback", "no CUPTI"),
     ],
 )
