@@ -7,7 +7,7 @@ default_backends: [cupy]
 isolation: round
 timer: device
 warmup: 0.15
-sampling: 0.05  # thousands of replays
+sampling: 0.05  # a replay takes microseconds
 
 grid:
   rows: null

@@ -14,6 +14,12 @@ _FUNCTION_ATTRIBUTES = {
     "registers": cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_NUM_REGS,
     "static_shared_bytes": cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
 }
+_CLUSTER_SETTINGS = {
+    cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED: 1,
+    cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE: int(
+        cu.CUclusterSchedulingPolicy.CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING
+    ),
+}
 
 
 def _checked(returned: tuple[Any, ...]) -> Any:
@@ -93,10 +99,10 @@ def has_clusters(device: int) -> bool:
 
 
 def admit_cluster(function: int, blocks: int, threads: int) -> bool:
-    """Lift the portable limit on the function's cluster, and say whether this card can hold one."""
+    """Prepare the function for launches as a cluster, and say whether this card can hold one."""
     handle = cu.CUfunction(function)
-    key = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED
-    _checked(cu.cuFuncSetAttribute(handle, key, 1))
+    for key, value in _CLUSTER_SETTINGS.items():
+        _checked(cu.cuFuncSetAttribute(handle, key, value))
     launch = cu.CUlaunchConfig()
     launch.gridDimX, launch.gridDimY, launch.gridDimZ = blocks, 1, 1
     launch.blockDimX, launch.blockDimY, launch.blockDimZ = threads, 1, 1

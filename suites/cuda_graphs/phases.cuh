@@ -5,7 +5,7 @@
 // Block b works on tile b % TILES of row b / TILES. The macros COLUMNS, TILE_COLUMNS and THREADS fix
 // the shape, so that loops unroll and bounds checks vanish where the tiles are whole.
 
-constexpr int TILES = (COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS;
+constexpr int TILES = (COLUMNS - 1) / TILE_COLUMNS + 1;
 constexpr int WARPS = THREADS / 32;
 
 // The floats of one access. Rows start on 16-byte boundaries only if their length allows it.
@@ -21,10 +21,11 @@ struct Tile {
     unsigned row = blockIdx.x / TILES, index = blockIdx.x % TILES;
 
     // This thread's pack at one step, counted from the start of the tile.
-    __device__ unsigned pack(int step) const { return step * THREADS + threadIdx.x; }
+    __device__ size_t pack(int step) const { return (size_t)step * THREADS + threadIdx.x; }
 
     __device__ bool has(int step) const {
-        return TILES_ARE_WHOLE || pack(step) * PACK < min(TILE_COLUMNS, COLUMNS - index * TILE_COLUMNS);
+        const int packs = min(TILE_COLUMNS, COLUMNS - (int)index * TILE_COLUMNS) / PACK;
+        return TILES_ARE_WHOLE || step * THREADS < packs - (int)threadIdx.x;
     }
 
     __device__ size_t start() const { return (size_t)row * (COLUMNS / PACK) + index * (TILE_COLUMNS / PACK); }
@@ -83,31 +84,31 @@ __device__ inline Pack scaled(Pack pack, float factor) {
     return pack;
 }
 
-// Every lane gets the result.
-template <typename Partial>
-__device__ Partial over_warp(Partial own) {
+// Over each group of LANES neighbouring lanes, all of which get the result.
+template <int LANES = 32, typename Partial>
+__device__ Partial over_lanes(Partial own) {
 #pragma unroll
-    for (int distance = 16; distance > 0; distance /= 2) own.add(own.in_lane(distance));
+    for (int distance = LANES / 2; distance > 0; distance /= 2) own.add(own.in_lane(distance));
     return own;
 }
 
-// Each warp adds up the array for itself, which takes less time than sharing one warp's result.
-template <int COUNT, typename Partial>
+// Each group of LANES adds up the array for itself, which takes less time than sharing one result.
+template <int COUNT, int LANES = 32, typename Partial>
 __device__ Partial over_array(const Partial* partials) {
+    constexpr int SHARE = (COUNT + LANES - 1) / LANES;
+    const int first = threadIdx.x % LANES * SHARE;
     Partial own = Partial::none();
-#pragma unroll 8
-    for (int first = 0; first < COUNT; first += 32) {
-        const int i = first + threadIdx.x % 32;
-        if (i < COUNT) own.add(partials[i]);
-    }
-    return over_warp(own);
+#pragma unroll 16
+    for (int i = 0; i < SHARE; ++i)
+        if (COUNT % LANES == 0 || first + i < COUNT) own.add(partials[first + i]);
+    return over_lanes<LANES>(own);
 }
 
 // Thread 0 writes the block's result. `scratch` is 256 bytes of shared memory: a slot for each warp.
 template <typename Partial>
 __device__ void write_over_block(Partial own, void* scratch, Partial* result) {
     Partial* of_warps = static_cast<Partial*>(scratch);
-    own = over_warp(own);
+    own = over_lanes(own);
     if (threadIdx.x % 32 == 0) of_warps[threadIdx.x / 32] = own;
     __syncthreads();
     if (threadIdx.x >= 32) return;

@@ -15,6 +15,7 @@ from .tiling import LARGEST_CLUSTER, SCRATCH_BYTES, Family, Tiling, slab_rows, s
 _ARRIVALS_BYTES = 128  # sizeof(Arrivals) in retained.cu
 # Of a multiprocessor's 65,536 registers, the rest go to addresses and partial results.
 _WIDEST_CLUSTER_TILE = 49152
+_MOST_VALUES_PER_THREAD = 224  # Of 255 registers, likewise.
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,8 @@ def _cluster(tiling: Tiling, x: Any, y: Any) -> Schedule:
         raise Skip(
             f"a tile of W={tiling.width} does not fit in registers; the most is {_WIDEST_CLUSTER_TILE}"
         )
+    if tiling.width > _MOST_VALUES_PER_THREAD * tiling.threads:
+        raise Skip(f"a thread cannot keep more than {_MOST_VALUES_PER_THREAD} values in registers; raise T")
     kernel = _compile("cluster", tiling).get_function("cluster")
     if not driver.admit_cluster(kernel.kernel.ptr, blocks, tiling.threads):
         raise Skip(

@@ -30,7 +30,9 @@ class Tiling:
 def default_tiling(family: str, rows: int, columns: int, cluster_blocks: int = LARGEST_CLUSTER) -> Tiling:
     if family == "cluster":
         width = 1024 * -(-columns // (1024 * cluster_blocks))
-        return Tiling(columns, width, 256 if width <= 8192 else 512)
+        # Few rows are bound by one block's delay, and many by how many tiles a multiprocessor holds.
+        threads = 512 if width > 16384 else 128 if width <= 8192 and rows > 32 else 256
+        return Tiling(columns, width, threads)
     width = 8192 if family == "retained" and rows > 16 else 4096
     return Tiling(columns, width, 128 if family == "local_recompute" and rows > 32 else 256)
 

@@ -34,8 +34,8 @@ def registers_of_kernels(family, tiling, architecture, folder):
         ("local_recompute", 64, {"phase_a", "phase_b", "phase_c"}, 32),
         ("retained", 64, {"retained"}, 40),
         ("row_retained", 64, {"retained"}, 32),
-        ("cluster", 1, {"cluster"}, 64),
-        ("cluster", 64, {"cluster"}, 64),
+        ("cluster", 1, {"cluster"}, 48),
+        ("cluster", 64, {"cluster"}, 80),
     ],
 )
 def test_it_stays_within_its_registers_without_spills(family, rows, kernels, most_registers, tmp_path):

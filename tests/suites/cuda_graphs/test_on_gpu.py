@@ -48,6 +48,7 @@ def checked_metrics(family, **axes):
         {"rows": 64},
         {"rows": 3, "columns": 100_004, "launch": "stream"},
         {"columns": 1},
+        {"columns": 786_432},
         {"columns": 4097, "W": 1000, "T": 96},
         {"columns": 70_001, "W": 16384, "T": 1024},
     ],
@@ -73,7 +74,8 @@ def test_slabs_follow_the_occupancy(family, cupy):
     [
         ("retained", {"W": 4}, "a row takes 32768 blocks"),
         ("row_retained", {"W": 131072}, "bytes of shared memory"),
-        ("cluster", {"W": 4096}, "cluster"),
+        ("cluster", {"W": 4096}, "at most 16|no thread-block clusters"),
+        ("cluster", {"T": 32}, "raise T|no thread-block clusters"),
         ("cluster", {"columns": 2**22}, "registers|no thread-block clusters"),
     ],
 )

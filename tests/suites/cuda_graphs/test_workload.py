@@ -11,7 +11,7 @@ from benchctl_suites.cuda_graphs.workload import NormalisedSoftmax
 def test_without_a_gpu_one_line_says_what_is_needed(project):
     done = project.benchctl("run", "suite=cuda_graphs", code=2, env={"CUDA_VISIBLE_DEVICES": ""})
     (line,) = done.stderr.splitlines()
-    assert "CUDA" in line
+    assert "NVIDIA GPU" in line or "no CUDA device" in line
     assert not done.stdout
     assert not list(project.path.iterdir())
 
