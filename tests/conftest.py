@@ -1,5 +1,6 @@
 import functools
 import gc
+import secrets
 import subprocess
 
 import pytest
@@ -9,6 +10,22 @@ from support import InlineProject, Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _locks_of_the_session(tmp_path_factory):
+    """For the fixtures that outlive a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BENCHCTL_LOCK_DIR", str(tmp_path_factory.mktemp("locks")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def lock_folder(tmp_path_factory, monkeypatch):
+    """A test waits neither for another test nor for a real run on this machine."""
+    folder = tmp_path_factory.getbasetemp() / "locks" / secrets.token_hex(6)
+    monkeypatch.setenv("BENCHCTL_LOCK_DIR", str(folder))
+    return folder
 
 
 @pytest.fixture
@@ -34,3 +51,7 @@ def pytest_runtest_setup(item):
     gc.freeze()  # As in a worker: collections need not walk what importing torch and the like has made.
     if item.get_closest_marker("gpu") and not _has_gpu():
         pytest.skip("needs a CUDA GPU")
+
+
+def pytest_sessionfinish():
+    gc.unfreeze()  # Or Triton reports the frozen objects as leaks.

@@ -27,7 +27,9 @@ from benchctl.views.progress import say
 
 _KEYS = """
 keys:
-  suite=NAME            which suite to run (required)
+  suite=NAME            which suite to run
+  FILE.py:NAME          or a function or workload class, with no YAML
+  ARGUMENT=a,b          its arguments, as axes; run.KEY= if one hides a key
   suite.grid.AXIS=a,b   an axis' values; with -m, a job for each
   backend=a,b           those that `benchctl list` shows (default: the suite's)
   device=NAME           cpu, cuda, cuda:1 or mps (default: the best there is)

@@ -134,7 +134,7 @@ def _parse_suite(suite: Any) -> Suite:
         if key not in _SUITE_KEYS:
             raise unknown("suite key", key, _SUITE_KEYS)
     name, target = str(suite["name"]), suite.get("_target_")
-    if not isinstance(target, str) or not re.fullmatch(r"[^.:\s]\S*[.:]\w+", target):
+    if not isinstance(target, str) or not re.fullmatch(r".+\.py:[\w.]+|[^.:\s]\S*[.:]\w+", target):
         raise UsageError(f"suite {name} needs a _target_ that names its class, as in module.Class")
     grid = _grid(suite.get("grid") or {}, "grid")
     sizes = {
