@@ -48,6 +48,7 @@ struct Exchange {
         own = over_lanes(own);
         if (lane == 0) of_warps[threadIdx.x / 32] = own;
         __syncthreads();
+        if (TILES == 1) return over_array<WARPS, 1>(of_warps);  // st.async is invalid in a cluster of one.
         if (threadIdx.x < TILES)
             send(over_array<WARPS, 1>(of_warps),
                  address_in_block(of_blocks + own_block, lane),

@@ -21,7 +21,7 @@ def payback_table(run: Run) -> list[dict[str, str]]:
         if (rounds := _paired(trials, by_case.get(Case(case.suite, {**case.params, "launch": "stream"}), ())))
     }
     axes = dict.fromkeys(axis for case in pairs for axis in case.params)
-    shown = [axis for axis in axes if axis == "family" or len({case.params.get(axis) for case in pairs}) > 1]
+    shown = [axis for axis in axes if axis == "family" or len({str(c.params.get(axis)) for c in pairs}) > 1]
     return [
         {axis: str(case.params.get(axis, "")) for axis in shown} | _payback(rounds)
         for case, rounds in pairs.items()

@@ -48,6 +48,8 @@ def checked_metrics(family, **axes):
         {"rows": 64},
         {"rows": 3, "columns": 100_004, "launch": "stream"},
         {"columns": 1},
+        {"columns": 1024},
+        {"columns": 1025},
         {"columns": 786_432},
         {"columns": 4097, "W": 1000, "T": 96},
         {"columns": 70_001, "W": 16384, "T": 1024},
