@@ -2,7 +2,8 @@
 
     python benchmarks/finance_gpu.py [metal|vulkan]
 
-The two take turns, and each is a median of GPU timestamps. Exits with 1 if a target is missed.
+The GPU is woken as the suite does it. Then the two take turns, and each is a median of GPU timestamps.
+Exits with 1 if a target is missed.
 """
 
 import statistics
@@ -14,7 +15,7 @@ import numpy as np
 from benchctl.backends.wgpu import MetalBackend, VulkanBackend
 from benchctl_suites.finance import data, gpu, reference
 
-TURNS, AT_MOST = 5, 1.5
+TURNS, AT_MOST = 3, 1.5
 LARGEST = ((100, 390_000), (1000, 39_000), (10_000, 3900))
 COPY = files("benchctl.backends").joinpath("wgpu_copy.wgsl").read_text("utf-8")
 
@@ -36,6 +37,7 @@ def measure(backend, kernel, series, n):
     call, copy = gpu.GpuCall(backend, problem), copier(backend, problem)
     reference.check(problem, call().values, "fp32")
     copy()
+    gpu.wake(backend)
     turns = [(call().device_seconds(), copy()) for _ in range(TURNS)]
     if not all(map(all, turns)):
         sys.exit("this device gives no timestamps")

@@ -111,6 +111,8 @@ class _WgpuBackend:
         return timed
 
     def _bind_group(self, kernel: Any, buffers: Sequence[Buffer]) -> Any:
+        if not all(isinstance(buffer, Buffer) for buffer in buffers):
+            raise TypeError("a dispatch binds what backend.buffer returns; upload arrays into such buffers")
         key = kernel, *((buffer.raw, buffer.nbytes) for buffer in buffers)
         if key not in self._bind_groups:
             entries = [

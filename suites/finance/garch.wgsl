@@ -18,8 +18,8 @@ override THREADS = SETS * SEGMENTS;
 @group(0) @binding(2) var<storage, read> parameters: array<vec4f>;
 @group(0) @binding(3) var<storage, read_write> nll: array<f32>;
 
-// A segment turns h into gain * h + offset.
-struct Segment { gain: f32, offset: f32, sum_e: f32, sum_e2: f32 }
+// A segment turns h into gain * h + offset. Its two sums, of d = r - pivot, go towards the variance.
+struct Segment { gain: f32, offset: f32, sum_d: f32, sum_d2: f32 }
 
 var<workgroup> segments: array<Segment, THREADS>;
 var<workgroup> shares: array<f32, THREADS>;
@@ -53,13 +53,17 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) threa
     let start = row / 4u + thread.y * span;
     let end = min(start + span, row_end);
 
+    // A pivot among the returns keeps the variance from cancelling, however far mu lies from them.
+    let last = row + shape.n - 1u;
+    let pivot = 0.5 * (returns[row / 4u][row % 4u] + returns[last / 4u][last % 4u]);
     var own = Segment(1.0, 0.0, 0.0, 0.0);
     for (var quad = start; quad < end; quad++) {
         let s = steps(quad, row, model);
         own.gain *= s.gain.x * s.gain.y * s.gain.z * s.gain.w;
         own.offset = advance(own.offset, s).w;
-        own.sum_e += dot(s.e, vec4f(1.0));
-        own.sum_e2 += dot(s.e, s.e);
+        let d = select(vec4f(0.0), returns[quad] - pivot, s.inside);
+        own.sum_d += dot(d, vec4f(1.0));
+        own.sum_d2 += dot(d, d);
     }
     segments[thread.y * SETS + thread.x] = own;
     workgroupBarrier();
@@ -67,16 +71,16 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) threa
     var chained = Segment(1.0, 0.0, 0.0, 0.0);
     for (var index = 0u; index < SEGMENTS; index++) {
         let other = segments[index * SETS + thread.x];
-        chained.sum_e += other.sum_e;
-        chained.sum_e2 += other.sum_e2;
+        chained.sum_d += other.sum_d;
+        chained.sum_d2 += other.sum_d2;
         if index < thread.y {
             chained.gain *= other.gain;
             chained.offset = other.gain * chained.offset + other.offset;
         }
     }
     let n = f32(shape.n);
-    let mean_e = chained.sum_e / n;
-    var h = chained.gain * (chained.sum_e2 / n - mean_e * mean_e) + chained.offset;
+    let mean_d = chained.sum_d / n;
+    var h = chained.gain * (chained.sum_d2 / n - mean_d * mean_d) + chained.offset;
 
     var share = 0.0;
     for (var quad = start; quad < end; quad++) {

@@ -20,7 +20,7 @@ from .problem import Array, Problem, blocks
 
 _ROLLING_GROUP = 1024  # The returns that a workgroup of rolling.wgsl takes.
 _FOLD_COLUMNS = 32
-_WAKE_S = 0.13
+_WAKE_S = 0.3  # An H100 takes about half of this to leave its idle clock, and stays up for 1.5 s.
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def _program(backend: Any, kernel: Kernel, n: int, window: int, k: int) -> _Prog
         shader, side = compiled("regression", CHUNK=CHUNK, K=k), math.ceil(k / 4)
         return _Program(shader, lambda series: (series * chunks(n), side, side), fold((k + 1) ** 2))
     count = parameter_sets(kernel)
-    sets, segments = (1, 64) if count == 1 else (16, 16)
+    sets, segments = (1, 32) if count == 1 else (16, 16)
     shader = compiled("garch", P=count, SETS=sets, SEGMENTS=segments)
     return _Program(shader, lambda series: (series, count // sets))
 
@@ -90,8 +90,16 @@ class GpuCall:
         return int(most)
 
     def __call__(self) -> Outcome:
-        backend, program = self._backend, self._program
-        allocations, convert_s = backend.buffer_allocations, 0.0
+        backend, allocations = self._backend, self._backend.buffer_allocations
+        dispatches, results, convert_s = self.upload()
+        timed = backend.compute(*dispatches)
+        for result, output in results:
+            backend.download(result, output, np.float32)
+        return Outcome(self._output, convert_s, backend.buffer_allocations - allocations, timed.seconds)
+
+    def upload(self) -> tuple[list[Any], list[tuple[Any, Array]], float]:
+        """The dispatches to run, each result's buffer with its place in the output, and the seconds taken."""
+        backend, program, convert_s = self._backend, self._program, 0.0
         dispatches, results = [], []
         for rows, shape in self._batches:
             arrays = [array[rows] for array in self._problem.inputs]
@@ -108,10 +116,7 @@ class GpuCall:
                 groups = len(output), math.ceil(output[0].size / _FOLD_COLUMNS)
                 dispatches.append((program.fold, [shape, parts, result], groups))
             results.append((result, output))
-        timed = backend.compute(*dispatches)
-        for result, output in results:
-            backend.download(result, output, np.float32)
-        return Outcome(self._output, convert_s, backend.buffer_allocations - allocations, timed.seconds)
+        return dispatches, results, convert_s
 
     def _buffer(self, values: int) -> Any:
         return self._backend.buffer(16 * math.ceil(values / 4))  # Shaders load whole vec4s.
@@ -136,12 +141,23 @@ def load_library(backend: Any) -> dict[str, Any]:
 
 
 def wake(backend: Any) -> None:
-    """Keep a real GPU busy for a moment. Its clocks fall while the CPU's cases have their turn."""
+    """Keep a real GPU fully busy for a moment.
+
+    The driver lowers the clocks of a GPU that mostly waits, as this one does during the CPU's cases and
+    its own uploads. Device times would then depend, severalfold, on which cases came before.
+    """
     if backend.is_software:
         return
-    call, until = GpuCall(backend, data.generate("garch_nll_P64", 100, 3900)), time.perf_counter() + _WAKE_S
+    dispatches, _, _ = GpuCall(backend, _heavy_problem()).upload()
+    until = time.perf_counter() + _WAKE_S
     while time.perf_counter() < until:
-        call()
+        backend.compute(*dispatches * 8)
+        backend.synchronize()
+
+
+@cache
+def _heavy_problem() -> Problem:
+    return data.generate("garch_nll_P64", 1000, 3900)
 
 
 def _process_age_s() -> float:

@@ -54,10 +54,11 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
         let a = earlier(quad, back);
         middle += a * a;
     }
-    var t = LANE + (4u * quad) % shape.n;
-    if t.w >= shape.n {
-        t %= vec4u(shape.n);
-    }
     let total = ends + (middle.x + middle.y + middle.z + middle.w);
-    sums[quad] = select(bitcast<vec4u>(total), NAN_BITS, t < vec4u(WINDOW - 1u));
+    var bits = bitcast<vec4u>(total);
+    let t = (4u * quad) % shape.n;
+    if t < WINDOW - 1u || t + 3u >= shape.n {
+        bits = select(bits, NAN_BITS, (t + LANE) % shape.n < vec4u(WINDOW - 1u));
+    }
+    sums[quad] = bits;
 }
