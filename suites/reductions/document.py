@@ -98,12 +98,12 @@ def _configs_only(times: _Times) -> dict[int, float]:
 
 def _verdict(times: _Times) -> dict[str, str]:
     if GENERAL not in times:
-        return {"winner": "-", "over 0": "-", "of copy": "-"}
+        return {"winner": "-", "over 0": "-", "of config=copy": "-"}
     best = winner(_configs_only(times))
     return {
         "winner": str(best),
         "over 0": f"{times[GENERAL] / times[best]:.2f}x",
-        "of copy": f"{times['copy'] / times[best]:.0%}" if "copy" in times else "-",
+        "of config=copy": f"{times['copy'] / times[best]:.0%}" if "copy" in times else "-",
     }
 
 

@@ -32,7 +32,7 @@ class Pixel:
     dtype: DType
     config: Literal[0, 1, 2, 3, 4, "copy", "eager", "compile"]
 
-    def __post_init__(self) -> None:
+    def check_params(self) -> None:
         for axis in SIZE_AXES:
             if getattr(self, axis) < 1:
                 raise ValueError(f"{axis} must be at least 1, not {getattr(self, axis)}")

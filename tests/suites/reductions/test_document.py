@@ -93,7 +93,13 @@ def test_a_shape_whose_config_0_failed_has_no_entry():
 def test_the_summary_gives_the_winner_its_lead_and_its_share_of_copy_speed():
     run = good_run(trials(0, [5]), trials(3, [2]), trials("copy", [1.8]), trials("compile", [1]))
     assert DOCUMENT.summary(run) == [
-        {"B,C,T,H,W": "1,512,3,4,4", "layout": "view", "winner": "3", "over 0": "2.50x", "of copy": "90%"}
+        {
+            "B,C,T,H,W": "1,512,3,4,4",
+            "layout": "view",
+            "winner": "3",
+            "over 0": "2.50x",
+            "of config=copy": "90%",
+        }
     ]
 
 
@@ -115,7 +121,7 @@ def test_reading_gives_the_cases_that_were_written():
         (3, 0.002),
     ]
     assert run.trials[0].case.params == {**trials(0, [1])[0].case.params, "device": None}
-    assert DOCUMENT.summary(run)[0]["of copy"] == "-"
+    assert DOCUMENT.summary(run)[0]["of config=copy"] == "-"
     assert not run.warnings
 
 
