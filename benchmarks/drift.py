@@ -15,7 +15,7 @@ from datetime import datetime
 from pathlib import Path
 
 from command import benchctl, cases
-from known import CALLS
+from known import KINDS
 
 TRIES = 40
 LATER = {"unchanged": 1, "doubled": 2}
@@ -26,7 +26,7 @@ def started(folder):
 
 
 def report(folder):
-    tallies = {(change, kind): Counter() for change in LATER for kind in CALLS}
+    tallies = {(change, kind): Counter() for change in LATER for kind in KINDS}
     gaps_min, moves = [], []
     for number in range(TRIES):
         for change in LATER:
@@ -42,9 +42,9 @@ def report(folder):
             f"{change}, {kind}: {', '.join(f'{count} {verdict}' for verdict, count in tally.most_common())}"
         )
     false_alarms = max(
-        tallies["unchanged", kind]["slower"] + tallies["unchanged", kind]["faster"] for kind in CALLS
+        tallies["unchanged", kind]["slower"] + tallies["unchanged", kind]["faster"] for kind in KINDS
     )
-    return false_alarms <= 2 and min(tallies["doubled", kind]["slower"] for kind in CALLS) >= 38
+    return false_alarms <= 2 and min(tallies["doubled", kind]["slower"] for kind in KINDS) >= 38
 
 
 def main():

@@ -1,8 +1,10 @@
 """Calls of about 1 ms whose cost is proportional to `scale`, so that the true ratio of two is known."""
 
-from itertools import repeat
+from itertools import cycle, islice, repeat
 
 _STEPS = 25_000
+_PIECE_BYTES, _PIECES = 50 << 10, 100
+_COPY_RING_BYTES = 200 * _PIECE_BYTES
 _RING_BYTES, _SCAN_BYTES = 64 << 20, 12 << 20
 
 
@@ -19,7 +21,19 @@ def interpreter_bound(scale):
 
 
 def memory_bound(scale):
-    """Reads the next stretch of a ring that no cache holds."""
+    """Copies the next pieces of one buffer to another. Every scale touches the same amount of memory."""
+    source, target = (memoryview(bytearray(b"x") * _COPY_RING_BYTES) for _ in range(2))
+    starts, count = cycle(range(0, _COPY_RING_BYTES, _PIECE_BYTES)), round(_PIECES * scale)
+
+    def call():
+        for start in islice(starts, count):
+            target[start : start + _PIECE_BYTES] = source[start : start + _PIECE_BYTES]
+
+    return call
+
+
+def page_bound(scale):
+    """Reads the next stretch of a large ring. Its speed hangs on which pages the process was given."""
     ring, length, start = bytearray(b"x") * _RING_BYTES, round(_SCAN_BYTES * scale), 0
 
     def call():
@@ -31,7 +45,8 @@ def memory_bound(scale):
     return call
 
 
-CALLS = {"interpreter": interpreter_bound, "memory": memory_bound}
+CALLS = {"interpreter": interpreter_bound, "memory": memory_bound, "pages": page_bound}
+KINDS = ("interpreter", "memory")  # Those that the targets hold for. `pages` shows where they end.
 
 
 class Known:

@@ -16,10 +16,13 @@ from tempfile import TemporaryDirectory
 
 import peers
 from command import cases
-from known import CALLS
+from known import KINDS
 
 SCALES = (1, 1.03)
-TRIES = {"benchctl ab": 40, "pyperf": 10, "pytest-benchmark": 20, "asv": 10}
+TOOLS = {"benchctl ab": 40, "pyperf": 8, "pytest-benchmark": 20, "asv": 8}
+TRIES = {(tool, kind): count for kind in KINDS for tool, count in TOOLS.items()} | {
+    ("benchctl ab", "pages"): 10
+}
 PEERS = {"pyperf": peers.pyperf, "pytest-benchmark": peers.pytest_benchmark, "asv": peers.asv}
 
 
@@ -46,7 +49,7 @@ def one_try(tool, kind):
 
 
 def read(log):
-    tries = {(tool, kind): [] for kind in CALLS for tool in TRIES}
+    tries = {(tool, kind): [] for tool, kind in TRIES}
     for record in map(json.loads, log.read_text().splitlines() if log.exists() else []):
         tries[record["tool"], record["kind"]].append(record["results"])
     return tries
@@ -73,6 +76,7 @@ def report(tries):
             notes.append(
                 f"{kind}: covered +3% {covered}/{count}; {at_default} false alarms at 2%; {pairs:g} pairs"
             )
+        if tool not in PEERS and kind in KINDS:
             is_met &= caught >= 36 and covered >= 34 and alarms(unchanged) <= 4 and at_default <= 1
     print("", *notes, sep="\n")
     return is_met
@@ -82,15 +86,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("log", type=Path)
     parser.add_argument("--minutes", type=float, default=float("inf"))
-    parser.add_argument("--tool", action="append", choices=TRIES)
+    parser.add_argument("--tool", action="append", choices=TOOLS)
     options = parser.parse_args()
     until = time.monotonic() + 60 * options.minutes
     while time.monotonic() < until:
         # Always the one furthest behind, so that every tool meets the machine in all its moods.
         done = {
-            key: len(found) / TRIES[key[0]]
+            key: len(found) / TRIES[key]
             for key, found in read(options.log).items()
-            if key[0] in (options.tool or TRIES)
+            if key[0] in (options.tool or TOOLS)
         }
         tool, kind = min(done, key=done.get)
         if done[tool, kind] >= 1:
