@@ -8,6 +8,8 @@ from benchctl.records import Case, Run, value_text
 
 # `ab` decides these itself.
 _LEFT_OUT = ("out", "seed", "repeats", "resume", "hydra")
+_TARGET_KEY = "suite._target_"
+_STORED_TARGET = re.compile(r"\+\+suite\._target_='(.+:[\w.]+)'")
 
 
 def settling_arguments(a: Run, b: Run, comparison: Comparison) -> list[str] | None:
@@ -20,7 +22,7 @@ def settling_arguments(a: Run, b: Run, comparison: Comparison) -> list[str] | No
     every_case = [outcome.b.case for outcome in comparison.outcomes]
     for axis, values in _narrowing(b, [outcome.b.case for outcome in unclear], every_case):
         if (key := f"suite.grid.{axis}") in shared or key not in in_a | in_b:
-            shared[key] = f"{key}={values}"
+            shared[key] = f"{'++' * shared.get(key, '').startswith('+')}{key}={values}"
     own = [
         word
         for flag, overrides in (("--a", in_a), ("--b", in_b))
@@ -31,10 +33,24 @@ def settling_arguments(a: Run, b: Run, comparison: Comparison) -> list[str] | No
     return [*shared.values(), *own, *_revisions(a, b, differ_otherwise=bool(own))]
 
 
+def as_typed(overrides: Sequence[str]) -> list[str]:
+    """Stored overrides as people type them. Some shells reject bare brackets."""
+    typed = [re.sub(r"^([^=]+)=\[([^\[\]]+,[^\[\]]+)\]$", r"\1=\2", text) for text in overrides]
+    if not any(map(_STORED_TARGET.fullmatch, typed)) or any(text.startswith("suite=") for text in typed):
+        return typed
+    return [
+        found[1].replace("\\'", "'")
+        if (found := _STORED_TARGET.fullmatch(text))
+        else re.sub(r"^\+\+(?=suite\.)", "", text)
+        for text in typed
+    ]
+
+
 def _overrides(run: Run) -> dict[str, str]:
-    """By key, with lists as people type them: some shells reject bare brackets."""
-    typed = (re.sub(r"^([^=]+)=\[([^\[\]]+,[^\[\]]+)\]$", r"\1=\2", text) for text in run.overrides)
-    keyed = {text.partition("=")[0].lstrip("+~"): text for text in typed}
+    keys = (text.partition("=")[0].lstrip("+~") for text in run.overrides)
+    keyed = dict(zip(keys, as_typed(run.overrides), strict=True))
+    if _TARGET_KEY in keyed and "suite" not in keyed:
+        keyed = {"suite": keyed.pop(_TARGET_KEY), **keyed}
     return {key: text for key, text in keyed.items() if re.split("[./]", key)[0] not in _LEFT_OUT}
 
 

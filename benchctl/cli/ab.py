@@ -18,8 +18,9 @@ from benchctl.cli.catalog import Catalog, find_catalog
 from benchctl.cli.compare import add_verdict_options, comparison_of, deliver
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.cli.options import Parser
-from benchctl.cli.overrides import key_of, translate
+from benchctl.cli.overrides import key_of, translate, without_shorthand
 from benchctl.cli.recording import Recording
+from benchctl.cli.shorthand import TARGET_KEY, arguments_of, target_in
 from benchctl.errors import UsageError
 from benchctl.formats.folders import read_folder
 from benchctl.plugins import load_format
@@ -43,18 +44,27 @@ class _Request:
     config: Mapping[str, Any]
     overrides: Sequence[str]
     own_overrides: Sequence[str]
-
-    @property
-    def label(self) -> str:
-        return " ".join(filter(None, [self.wish.revision, self.wish.python, *self.own_overrides]))
+    label: str
+    out: Path | None
 
 
 def _parser() -> Parser:
     parser = Parser("ab", "Measure two sides in turns, so that the machine's drift cannot pass for a change.")
     add = parser.add_argument
-    add("overrides", nargs="*", metavar="KEY=VALUE", help="keys of `benchctl run`, for both sides")
+    add(
+        "overrides",
+        nargs="*",
+        metavar="KEY=VALUE",
+        help="as for `benchctl run`, for both sides; two FILE.py:NAME are A and B",
+    )
     for side, role in (("a", "the baseline"), ("b", "the candidate")):
-        add(f"--{side}", action="append", default=[], metavar="KEY=VALUE", help=f"a key for {role} alone")
+        add(
+            f"--{side}",
+            action="append",
+            default=[],
+            metavar="KEY=VALUE",
+            help=f"a key or FILE.py:NAME for {role} alone",
+        )
         add(f"--{side}-rev", metavar="REV", help=f"{role}'s git revision (default: the working tree)")
         add(f"--{side}-python", metavar="EXE", help=f"{role}'s interpreter (default: this one)")
     add("--build", metavar="CMD", help="a shell command, run once in a scratch copy of each side")
@@ -66,15 +76,16 @@ def _parser() -> Parser:
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_intermixed_args(arguments)
     budget_s, catalog = seconds("--budget", options.budget), find_catalog(options.config_dir)
-    app, out = App(catalog), translate(options.overrides, is_sweep=False).out
-    requests = [_request(name, options, app) for name in "ab"]
+    requests = _requests(options, App(catalog))
+    out = requests[0].out
     storage.refuse_unusable(out)
     wishes = [request.wish for request in requests]
     with opened_sides(wishes, catalog.import_paths, options.build, say) as sides:
         matches = _matches(sides, requests, options.ignore)
-        warnings = _sameness(sides, requests)
+        sameness = _sameness(sides, requests)
         folder = _measure(sides, requests, matches, budget_s, out, catalog)
-        warnings += [side.origins.warning for side in sides if side.origins and side.origins.warning]
+        warnings = [side.origins.warning for side in sides if side.origins and side.origins.warning]
+        warnings = [*(warnings or sameness), *_unlike_defaults(*sides)]
     say(f"Saved in {folder / 'a'} and {folder / 'b'}\n")
     comparison = comparison_of(read_folder(folder / "a"), read_folder(folder / "b"), options)
     comparison = replace(comparison, warnings=[*warnings, *comparison.warnings])
@@ -85,12 +96,34 @@ def main(arguments: Sequence[str]) -> int:
     return code or (ExitCode.TRIAL_FAILED if any(case.status == "failed" for case in in_b) else ExitCode.DONE)
 
 
-def _request(name: str, options: argparse.Namespace, app: App) -> _Request:
-    own, revision, python = (getattr(options, f"{name}{suffix}") for suffix in ("", "_rev", "_python"))
-    for text in own:
+def _requests(options: argparse.Namespace, app: App) -> list[_Request]:
+    shared, own = list(options.overrides), {name: list(getattr(options, name)) for name in "ab"}
+    if len(targets := list(filter(target_in, shared))) > 2:
+        raise UsageError(f"ab compares two functions, not {len(targets)}")
+    if len(targets) == 2:
+        shared = [word for word in shared if word not in targets]
+        own = {name: [target, *own[name]] for name, target in zip("ab", targets, strict=True)}
+    # Of both sides, so that a word means the same on each.
+    arguments = arguments_of([*shared, *own["a"], *own["b"]])
+    shared = without_shorthand(shared, arguments)
+    return [
+        _request(name, shared, without_shorthand(typed, arguments), typed, options, app)
+        for name, typed in own.items()
+    ]
+
+
+def _subject(override: str) -> str:
+    return "suite" if key_of(override) == TARGET_KEY else key_of(override)
+
+
+def _request(
+    name: str, shared: list[str], own: list[str], typed: list[str], options: argparse.Namespace, app: App
+) -> _Request:
+    revision, python = getattr(options, f"{name}_rev"), getattr(options, f"{name}_python")
+    for text, as_typed in zip(own, typed, strict=True):
         if key_of(text) in _SHARED_KEYS:
-            raise UsageError(f"{key_of(text)} holds for both sides; give {text} without --{name}")
-    shared = [text for text in options.overrides if key_of(text) not in map(key_of, own)]
+            raise UsageError(f"{key_of(text)} holds for both sides; give {as_typed} without --{name}")
+    shared = [text for text in shared if _subject(text) not in map(_subject, own)]
     translated = translate([*shared, *own], is_sweep=False)
     if translated.is_sweep:
         raise UsageError("ab makes no sweep; list an axis' values, as in suite.grid.n=1,2")
@@ -99,7 +132,11 @@ def _request(name: str, options: argparse.Namespace, app: App) -> _Request:
         {*config["suite"], *map(key_of, translated.for_hydra)} if isinstance(config["suite"], dict) else ()
     )
     settings = replace(parse_settings(config), chosen_keys=chosen_keys)
-    return _Request(Wish(name.upper(), settings, revision, python), config, translated.for_hydra, own)
+    wish, label = (
+        Wish(name.upper(), settings, revision, python),
+        " ".join(filter(None, [revision, python, *typed])),
+    )
+    return _Request(wish, config, translated.for_hydra, own, label, translated.out)
 
 
 def _name(request: _Request, other: _Request) -> str:
@@ -111,7 +148,7 @@ def _name(request: _Request, other: _Request) -> str:
 def _matches(sides: Sequence[Side], requests: Sequence[_Request], ignore: Sequence[str]) -> list[Match]:
     """Cases are paired across whatever --a and --b set, and so never with themselves."""
     in_a, in_b = ([Summary(case, "ok", None, ()) for case in side.plan.cases] for side in sides)
-    keys = [key_of(text) for request in requests for text in request.own_overrides]
+    keys = [_subject(text) for request in requests for text in request.own_overrides]
     axes = {key.removeprefix("suite.grid.") for key in keys if key.startswith("suite.grid.")}
     axes |= {"suite", "backend", "device"} & {*keys, *(["device"] if "backend" in keys else [])}
     known = {"suite", *(axis for s in (*in_a, *in_b) for axis, v in s.case.params.items() if v is not None)}
@@ -127,12 +164,21 @@ def _matches(sides: Sequence[Side], requests: Sequence[_Request], ignore: Sequen
 
 
 def _sameness(sides: Sequence[Side], requests: Sequence[_Request]) -> list[str]:
-    a, b = (
-        (r.config, s.crew.home.python, s.facts.get("git_commit"))
-        for r, s in zip(requests, sides, strict=True)
-    )
-    advice = "so this shows the machine's noise; set --a, --a-rev or --a-python"
-    return [f"A and B are the same, {advice}"] if a == b else []
+    a, b = ((r.config, s.crew.home.python) for r, s in zip(requests, sides, strict=True))
+    if a != b or sides[0].has_own_code:
+        return []
+    if any(request.wish.revision for request in requests):
+        return ["no tracked file differs between A and B, so this may show only the machine's noise"]
+    return ["A and B are the same, so this shows the machine's noise; set --a, --a-rev or --a-python"]
+
+
+def _unlike_defaults(a: Side, b: Side) -> list[str]:
+    return [
+        f"{name} defaults to {default} in A and to {b.defaults[name]} in B; "
+        f"if that changes the amount of work, set suite.grid.{name}="
+        for name, default in a.defaults.items()
+        if b.defaults.get(name, default) != default
+    ]
 
 
 def _measure(
@@ -183,6 +229,8 @@ def _with_more_budget(arguments: Sequence[str], budget_s: float, comparison: Com
         return None
     pairs = zip(arguments, ["", *arguments], strict=False)
     kept = [
-        word for word, before in pairs if before != "--budget" and key_of(word) not in ("--budget", "out")
+        word
+        for word, before in pairs
+        if before != "--budget" and key_of(word) not in ("--budget", "out", "run.out")
     ]
     return ["benchctl", "ab", *kept, "--budget", f"{math.ceil(4 * budget_s)}s"]

@@ -29,6 +29,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from benchctl.cli.catalog import Catalog
 from benchctl.cli.overrides import key_of, values_of
+from benchctl.cli.shorthand import suite_name
 from benchctl.errors import UsageError, unknown
 from benchctl.limits import check_case_count
 from benchctl.plugins import package_folder
@@ -155,7 +156,7 @@ class App:
 
 
 def resolved(config: DictConfig, overrides: Sequence[str], catalog: Catalog) -> dict[str, Any]:
-    """A job's config as plain values. A suite that gives no name has its file's."""
+    """A job's config as plain values. A suite that gives no name has its file's, or else its target's."""
     if "suite" in config and not isinstance(config.suite, DictConfig):
         raise UsageError("a suite's file must be a mapping with name, _target_ and grid")
     try:
@@ -169,7 +170,7 @@ def resolved(config: DictConfig, overrides: Sequence[str], catalog: Catalog) -> 
     if "suite" not in plain:
         raise _no_suite(catalog)
     names = [text.partition("=")[2] for text in overrides if key_of(text) == "suite"]
-    plain["suite"].setdefault("name", names[-1] if names else "suite")
+    plain["suite"].setdefault("name", names[-1] if names else suite_name(str(plain["suite"].get("_target_"))))
     return dict(plain)
 
 
@@ -180,7 +181,8 @@ def _single_valued(text: str) -> str:
 
 
 def _no_suite(catalog: Catalog) -> UsageError:
-    return UsageError(f"name a suite, as in suite=NAME; choose from: {', '.join(catalog.suites())}")
+    suites = ", ".join(catalog.suites())
+    return UsageError(f"name a function, as in bench.py:fn, or a suite=NAME; choose from: {suites}")
 
 
 def _first_lines(error: Exception) -> str:

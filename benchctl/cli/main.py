@@ -14,13 +14,15 @@ from benchctl.views.progress import say
 
 # Each is imported only when it is called: Hydra alone takes longer to load than `show` takes to run.
 _COMMANDS = {
-    "run": ("run", "measure a suite, or with -m a sweep"),
+    "run": ("run", "measure a function or a suite, or with -m a sweep"),
     "show": ("show", "print one result as a table"),
     "compare": ("compare", "give a verdict on each case of two results"),
     "ab": ("ab", "measure two sides in turns, and give a verdict"),
     "report": ("report", "draw results as one HTML page"),
     "doctor": ("doctor", "check how fit this machine is for measuring"),
     "list": ("listing", "list the suites and backends"),
+    "new": ("new", "write a starter suite"),
+    "completion": ("completion", "print the completion script for bash, zsh or fish"),
 }
 
 
@@ -58,6 +60,10 @@ def _dispatch(arguments: list[str]) -> int:
             print(_usage())
         case ["--version"]:
             print(f"benchctl {benchctl.__version__}")
+        case ["--complete", shell, line, *replaced]:  # What the completion scripts call.
+            from benchctl.cli.completion import print_candidates
+
+            print_candidates(shell, line, replaced[0] if replaced else None, _COMMANDS, _dispatch)
         case [name, *rest] if name in _COMMANDS:
             return int(import_module(f"benchctl.cli.{_COMMANDS[name][0]}").main(rest))
         case _:
@@ -66,5 +72,6 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def _usage() -> str:
-    commands = "\n".join(f"  {name:9}{purpose}" for name, (_, purpose) in _COMMANDS.items())
-    return f"usage: benchctl COMMAND [--help]\n\n{commands}\n\nTry: benchctl run suite=kmeans"
+    commands = "\n".join(f"  {name:12}{purpose}" for name, (_, purpose) in _COMMANDS.items())
+    examples = "Try: benchctl run suite=kmeans\n or: benchctl run bench.py:fn n=1000,100000"
+    return f"usage: benchctl COMMAND [--help]\n\n{commands}\n\n{examples}"

@@ -1,7 +1,8 @@
 """Rewrites overrides as people type them into overrides that Hydra's grammar accepts."""
 
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -10,6 +11,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString, ValueType
 from hydra.errors import HydraException
 
+from benchctl.cli import shorthand
 from benchctl.errors import UsageError
 from benchctl.limits import CASES
 
@@ -35,13 +37,31 @@ def literal(text: str) -> str:
     return QuotedString(escaped, Quote.single).with_quotes()
 
 
+def without_shorthand(typed: Sequence[str], arguments: Collection[str] | None) -> list[str]:
+    """`arguments` are those of the command's targets, or None if it has no target."""
+    if arguments is None:
+        return list(typed)
+    targets = {word: target for word in typed if (target := shorthand.target_in(word))}
+    chosen = [word for word in typed if word in targets or key_of(word) == "suite"]
+    if len(set(chosen)) > 1:
+        both = shlex.join(["--a", chosen[0], "--b", chosen[1]])
+        raise UsageError(f"a run takes one function or suite; to compare two, use: benchctl ab {both}")
+    return [
+        f"++{shorthand.TARGET_KEY}={literal(targets[word])}"
+        if word in targets
+        else shorthand.spelled_out(word, arguments)
+        for word in typed
+    ]
+
+
 def translate(typed: Sequence[str], is_sweep: bool) -> Overrides:
+    typed = without_shorthand(typed, shorthand.arguments_of(typed))
     is_sweep = is_sweep or "hydra.mode=MULTIRUN" in typed
     for_hydra, out = [], None
     for text in typed:
         key, equals, value = text.partition("=")
         if not (equals or text.startswith("~")) or not _KEY.fullmatch(key):
-            raise UsageError(f"{text!r} is not KEY=VALUE; try suite=NAME, and see benchctl run --help")
+            raise UsageError(f"{text!r} is not KEY=VALUE; try suite=NAME or FILE.py:FUNCTION, or --help")
         if key_of(text) == "out":
             out = _out_path(value)
         elif key_of(text) in _FOLDER_KEYS and text.lower() != "hydra.job.chdir=false":

@@ -11,25 +11,30 @@ from collections import abc
 from typing import Any
 
 from benchctl.errors import UsageError, unknown
+from benchctl.measuring.functions import FunctionSuite, parameters_of
 
 Point = dict[str, Any]
 
 
 def check_points(workload_class: Any, points: list[Point], null_axes: list[str]) -> dict[str, Any]:
     """The points as they will be stored, and whether a worker must convert them before use."""
-    parameters = inspect.signature(workload_class).parameters.values()
-    named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+    parameters = _parameters(workload_class)
+    named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
+    is_function = isinstance(workload_class, FunctionSuite)
+    owner = workload_class.name if is_function else workload_class.__name__
     hints = _hints(workload_class)
     checked, convert = [], False
     for given in points:
         point = dict(given)
         for axis in point:
-            if axis not in hints and not takes_any:
-                raise unknown(f"axis of {workload_class.__name__}", axis, [p.name for p in named])
+            if not takes_any and axis not in (p.name for p in named):
+                kind = "argument" if is_function else "axis"
+                raise unknown(f"{kind} of {owner}", axis, [p.name for p in named])
         for name in (p.name for p in named if p.name not in point and p.default is p.empty):
             if name not in null_axes or _coerce(None, hints[name]) is _MISMATCH:
-                raise UsageError(f"{workload_class.__name__} needs a value for {name}: set suite.grid.{name}")
+                briefly = f"{name}=VALUE, or in full " if is_function else ""
+                raise UsageError(f"{owner} needs a value for {name}: set {briefly}suite.grid.{name}")
             point[name] = None
         arguments = _arguments(point, hints)
         _let_workload_refuse(workload_class, arguments)
@@ -51,13 +56,20 @@ def _let_workload_refuse(workload_class: Any, arguments: Point) -> None:
             raise UsageError(str(error)) from error
 
 
+def _parameters(workload_class: Any) -> list[inspect.Parameter]:
+    if isinstance(workload_class, FunctionSuite):  # These two are handed to it, and are no axes.
+        return [p for p in parameters_of(workload_class.function) if p.name not in ("backend", "device")]
+    return list(inspect.signature(workload_class).parameters.values())
+
+
 def _hints(workload_class: Any) -> dict[str, Any]:
     """Each field's type. One that cannot be evaluated, as under TYPE_CHECKING, goes unchecked."""
     names: dict[str, Any] = {}
-    for owner in reversed(getattr(workload_class, "__mro__", [workload_class])):
-        names.update(getattr(sys.modules.get(owner.__module__), "__dict__", {}))
+    is_function = isinstance(workload_class, FunctionSuite)
+    for owner in [workload_class.function] if is_function else reversed(workload_class.__mro__):
+        names.update(getattr(sys.modules.get(getattr(owner, "__module__", "")), "__dict__", {}))
     hints = {}
-    for name, parameter in inspect.signature(workload_class).parameters.items():
+    for name, parameter in ((p.name, p) for p in _parameters(workload_class)):
         holder = types.SimpleNamespace(__annotations__={name: parameter.annotation})
         try:
             hints[name] = typing.get_type_hints(holder, names)[name]

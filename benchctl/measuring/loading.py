@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import sys
 
-from benchctl.errors import UsageError
+from benchctl.errors import UsageError, unknown
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+_users_folders: list[str] = []
 
 
 def add_import_paths(paths: list[str], scratch: str | None) -> None:
@@ -17,16 +19,21 @@ def add_import_paths(paths: list[str], scratch: str | None) -> None:
 
     Installed packages keep their caches, also in a virtual environment below one of these folders.
     """
-    sys.path[:0] = paths
-    folders = tuple(os.path.join(path, "") for path in paths)
+    _add_folders(paths)
     loader = sys.modules["_frozen_importlib_external"].SourceFileLoader  # Already loaded, unlike importlib.
     write_cache = loader.set_data
 
     def write_unless_users(self: object, path: str, data: bytes, **options: object) -> None:
-        if not path.startswith(folders) or "site-packages" in path or (scratch and path.startswith(scratch)):
+        is_users = path.startswith(tuple(_users_folders)) and "site-packages" not in path
+        if not is_users or (scratch and path.startswith(scratch)):
             write_cache(self, path, data, **options)
 
     loader.set_data = write_unless_users
+
+
+def _add_folders(paths: list[str]) -> None:
+    sys.path[:0] = paths
+    _users_folders.extend(os.path.join(path, "") for path in paths)
 
 
 def imports() -> dict[str, Any]:
@@ -53,24 +60,66 @@ def pad_heap() -> list[bytes]:
 
 
 def resolve(target: str) -> Any:
-    """The object that `package.module.Name` or `package.module:Name` names."""
-    module_name, _, name = target.rpartition(":" if ":" in target else ".")
-    __import__(module_name)
-    module = sys.modules[module_name]
-    found: Any = module
+    """The object that `package.module.Name`, `package.module:Name` or `folder/file.py:Name` names."""
+    place, _, name = target.rpartition(":" if ":" in target else ".")
+    is_file = ":" in target and place.endswith(".py")
+    found = module = _import_file(place) if is_file else _import(place)
     for part in name.split("."):
         if not hasattr(found, part):
+            if is_file:
+                raise unknown("function or class", name, _own_callables(module))
             where = getattr(module, "__file__", None) or "not a file of yours"
-            raise UsageError(f"the module {module_name} ({where}) has no {name}")
+            raise UsageError(f"the module {place} ({where}) has no {name}")
         found = getattr(found, part)
     return found
+
+
+def _import(name: str) -> Any:
+    __import__(name)
+    return sys.modules[name]
+
+
+def _import_file(path: str) -> Any:
+    """A file in a package is imported as part of it. Any other sees its own folder, as a script does."""
+    if not os.path.isfile(path):
+        raise UsageError(f"there is no file {path}")
+    file = os.path.realpath(path)
+    root, stem = os.path.split(file.removesuffix(".py"))
+    packages: list[str] = []
+    while os.path.isfile(os.path.join(root, "__init__.py")) and os.path.basename(root).isidentifier():
+        root, package = os.path.split(root)
+        packages.insert(0, package)
+    _add_folders([root])
+    name = ".".join([*packages, stem.replace(".", "_")]).removesuffix(".__init__")
+    if packages:
+        _import(".".join(packages))
+    if getattr(sys.modules.get(name), "__file__", None) == file:
+        return sys.modules[name]
+    if name in sys.modules or name in sys.stdlib_module_names:  # A file called time.py, say.
+        name = f"__{name}__"
+    spec = sys.modules["_frozen_importlib_external"].spec_from_file_location(name, file)
+    module = sys.modules[name] = sys.modules["_frozen_importlib"].module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _own_callables(module: Any) -> list[str]:
+    return [
+        name
+        for name, value in vars(module).items()
+        if callable(value) and getattr(value, "__module__", None) == module.__name__ and name[0] != "_"
+    ]
 
 
 def resolve_workload(target: str) -> Any:
     found = resolve(target)
     if not callable(found):
-        raise UsageError(f"{target} is not a class")
+        raise UsageError(f"{target} is neither a function nor a class")
+    if not isinstance(found, type):
+        from benchctl.measuring.functions import FunctionSuite
+
+        return FunctionSuite(found, target.rpartition(":" if ":" in target else ".")[2])
     for method in ("setup", "run"):
-        if isinstance(found, type) and not callable(getattr(found, method, None)):
+        if not callable(getattr(found, method, None)):
             raise UsageError(f"{target} has no {method} method; a workload needs setup(backend) and run()")
     return found

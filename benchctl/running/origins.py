@@ -18,6 +18,7 @@ class Origins:
     trees: Sequence[Path]
     workload_file: Path | None
     """Set if the side is in vain unless it imports something else from its tree too."""
+    remedy: str = ""
     _seen: set[str] = field(default_factory=set)
     _imports_own_code = False
 
@@ -43,8 +44,7 @@ class Origins:
             return None
         return (
             f"{self.side} imported nothing from its revision, so the sides may have run the same code: "
-            f"{self.workload_file.name} is the working tree's on both, and the code under test belongs in "
-            "another module"
+            f"{self.workload_file.name} is the working tree's on both{self.remedy}"
         )
 
     @cached_property

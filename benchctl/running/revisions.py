@@ -108,13 +108,16 @@ def _copy_changes(tree: Path, copy: Path) -> None:
             shutil.copy2(source, target, follow_symlinks=False)
 
 
-def lay_over(tree: Path, copy: Path, module: str, import_paths: Sequence[str]) -> Path | None:
-    """Put the working tree's file for `module` into `copy`, and return where. None if it lies elsewhere."""
-    stem = Path(*module.split("."))
-    files = (Path(root, name) for root in import_paths for name in (stem / "__init__.py", f"{stem}.py"))
-    source = next(filter(Path.is_file, files), None)
-    if source is None or not (source := source.parent.resolve() / source.name).is_relative_to(tree):
-        return None
+def differ(tree: Path, commits: Sequence[str | None]) -> bool:
+    """Whether any tracked file differs between two sides. None stands for the working tree."""
+    named = [commit for commit in commits if commit]
+    # Against the working tree, `git diff` would otherwise rewrite the index.
+    options = ("-c", "diff.autoRefreshIndex=false", "--no-optional-locks")
+    return bool(named and _git(tree, *options, "diff", "--no-ext-diff", "--numstat", *named, "--"))
+
+
+def lay_over(tree: Path, copy: Path, source: Path) -> Path:
+    """Put a file of the working tree into `copy`, and return where."""
     target = copy / source.relative_to(tree)
     if not target.parent.resolve().is_relative_to(copy):  # Through a link, it would write outside the copy.
         raise UsageError(

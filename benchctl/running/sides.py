@@ -12,10 +12,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchctl.errors import UsageError
-from benchctl.running import revisions
+from benchctl.running import revisions, targets
 from benchctl.running.origins import Origins
 from benchctl.running.plan import Plan, UnloadableWorkload, make_plan
-from benchctl.running.settings import Settings
+from benchctl.running.settings import Settings, Suite
 from benchctl.running.workers import Crew, Home, guarded_crew
 
 _OLDEST_PYTHON = (3, 11)
@@ -41,6 +41,10 @@ class Side:
     """Where its environment differs from the coordinator's."""
     origins: Origins | None = None
     """Set when revisions are compared."""
+    defaults: Mapping[str, str] = field(default_factory=dict)
+    """Those of the target's arguments that no axis sets, as source text."""
+    has_own_code: bool = False
+    """Whether its source tree differs from the other side's."""
 
 
 @contextmanager
@@ -51,6 +55,7 @@ def opened_sides(
     pythons = [_interpreter(wish.python) for wish in wishes]
     tree = revisions.working_tree() if build or any(wish.revision for wish in wishes) else None
     commits = [revisions.commit_of(tree, w.revision) if tree and w.revision else None for w in wishes]
+    trees_differ = bool(tree and revisions.differ(tree, commits))
     with ExitStack() as stack:
         scratch = Path(
             stack.enter_context(TemporaryDirectory(prefix="benchctl-", ignore_cleanup_errors=True))
@@ -59,10 +64,17 @@ def opened_sides(
         sides = []
         for wish, (python, facts), commit, copy in zip(wishes, pythons, commits, copies, strict=True):
             home, paths, origins = Home(python), list(import_paths), None
+            settings, file = (
+                wish.settings,
+                targets.source_file(wish.settings.suite.target, [*paths, *_python_path()]),
+            )
             if tree and (commit or build):
-                workload_file = _fill(copy, tree, commit, wish.settings.suite.target, paths)
+                file, remedy = _fill(copy, tree, commit, settings.suite.target, file)
+                settings = _aimed_at(settings, file, _moved(".", tree, copy))
                 home, paths = _moved_home(python, tree, copy), [_moved(path, tree, copy) for path in paths]
-                origins = Origins(wish.name, copy, [tree, *copies], None if build else workload_file)
+                origins = Origins(
+                    wish.name, copy, [tree, *copies], file if remedy and not build else None, remedy
+                )
                 if build:
                     announce(f"building {wish.name}: {build}")
                     revisions.build(build, Path(_moved(".", tree, copy)), python, wish.name)
@@ -70,8 +82,9 @@ def opened_sides(
                 origins = Origins(wish.name, tree, copies, None)
             facts |= {"git_commit": commit, "git_dirty": False} if commit else {}
             crew = stack.enter_context(guarded_crew(paths, home))
-            sides.append(Side(wish.name, wish.settings, crew, facts=facts, origins=origins))
-        yield _planned(sides)
+            side = Side(wish.name, settings, crew, facts=facts, origins=origins, has_own_code=trees_differ)
+            sides.append(replace(side, defaults=_defaults(settings.suite, file)))
+        yield _planned(sides, is_one_suite=wishes[0].settings == wishes[1].settings)
 
 
 def _interpreter(given: str | None) -> tuple[str, dict[str, Any]]:
@@ -92,14 +105,43 @@ def _interpreter(given: str | None) -> tuple[str, dict[str, Any]]:
     return python, {"python": f"{kind} {version}"}
 
 
-def _fill(copy: Path, tree: Path, commit: str | None, target: str, paths: Sequence[str]) -> Path | None:
-    """The revision with the working tree's workload in it. Returns the workload's file."""
+def _fill(
+    copy: Path, tree: Path, commit: str | None, target: str, file: Path | None
+) -> tuple[Path | None, str]:
+    """Make the side's tree. Returns its workload's file, and advice if that is not the revision's own.
+
+    A plain function is itself the code under test. A workload class only drives that code, and must
+    do so alike on both sides.
+    """
     if commit:
         revisions.check_out(tree, commit, copy)
     else:
         revisions.copy_working_tree(tree, copy)
-    module = target.rpartition(":" if ":" in target else ".")[0]
-    return revisions.lay_over(tree, copy, module, [*paths, *_python_path()])
+    if file is None:
+        return None, ""
+    if not file.is_relative_to(tree):
+        return file, ", since it lies outside the repository"
+    found, own = targets.definition_of(target, file), copy / file.relative_to(tree)
+    if found.is_class if found else not targets.names_a_file(target):
+        return revisions.lay_over(tree, copy, file), ", and the code under test belongs in another module"
+    if own.is_file():
+        return own, ""
+    return revisions.lay_over(tree, copy, file), ", since that revision lacks it; commit it first"
+
+
+def _aimed_at(settings: Settings, file: Path | None, folder: str) -> Settings:
+    """A path that is absolute, or leads through a link or out of the tree, would miss the side's file."""
+    if not (file and targets.names_a_file(settings.suite.target)):
+        return settings
+    place = file.relative_to(folder) if file.is_relative_to(folder) else file
+    target = f"{place}:{targets.split_target(settings.suite.target)[1]}"
+    return replace(settings, suite=replace(settings.suite, target=target))
+
+
+def _defaults(suite: Suite, file: Path | None) -> dict[str, str]:
+    found = targets.definition_of(suite.target, file)
+    arguments = found.arguments.items() if found else ()
+    return {name: text for name, text in arguments if text and suite.grid.get(name) is None}
 
 
 def _python_path() -> list[str]:
@@ -120,7 +162,7 @@ def _moved_home(python: str, tree: Path, copy: Path) -> Home:
     return Home(python, folder, {"PYTHONPATH": moved_path} if moved_path else {}, scratch=str(copy))
 
 
-def _planned(sides: Sequence[Side]) -> list[Side]:
+def _planned(sides: Sequence[Side], is_one_suite: bool) -> list[Side]:
     """A side that cannot load the workload, as an old revision may not, fails the other side's cases."""
     plans: dict[str, Plan] = {}
     refusals = []
@@ -129,7 +171,7 @@ def _planned(sides: Sequence[Side]) -> list[Side]:
             plans[side.name] = make_plan(side.settings, side.crew)
         except UsageError as error:
             refusals.append(UsageError(f"{side.name}: {error}"))
-            if not isinstance(error, UnloadableWorkload) or sides[0].settings != sides[1].settings:
+            if not isinstance(error, UnloadableWorkload) or not is_one_suite:
                 raise refusals[-1] from error
     if not plans:
         raise refusals[-1]

@@ -1,0 +1,1 @@
+"""An example plugin for benchctl: the backend `threads` and the suite `hashing`."""
