@@ -35,7 +35,8 @@ class CudaGraphsDocument:
         )
 
     def read(self, text: str) -> Run:
-        trials = [_trial(number, entry) for number, entry in enumerate(json.loads(text), start=1)]
+        entries = json.loads(text, object_pairs_hook=_as_written)
+        trials = [_trial(number, entry) for number, entry in enumerate(entries, start=1)]
         warnings = [f"{self.file_name} has no steady replay time, so this goes by {_FIGURE}"]
         if len({(trial.case, trial.round) for trial in trials}) < len(trials):
             warnings.append(
@@ -72,6 +73,14 @@ def _entry(trial: Trial) -> dict[str, Any]:
 def _position(entry: dict[str, Any]) -> tuple[int, ...]:
     family = get_args(Family).index(entry["family"])
     return entry["allocation"], entry["columns"], entry["rows"], family, entry["W"], entry["T"]
+
+
+def _as_written(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Undoes what other tools do to an object on the way: reorder its keys, and write 16 as 16.0."""
+    return {
+        key: int(value) if key in _LEAST_COUNTS and type(value) is float and value.is_integer() else value
+        for key, value in sorted(pairs, key=lambda pair: pair[0])
+    }
 
 
 def _trial(number: int, entry: Any) -> Trial:

@@ -3,12 +3,11 @@
 import re
 import shutil
 import subprocess
-from typing import get_args
 
 import pytest
 
 from benchctl_suites.cuda_graphs.sources import compiler_options, source
-from benchctl_suites.cuda_graphs.tiling import Family, default_tiling
+from benchctl_suites.cuda_graphs.tiling import default_tiling
 from support import lacking
 
 
@@ -44,7 +43,8 @@ def test_it_stays_within_its_registers_without_spills(family, rows, kernels, mos
     assert max(registers.values()) <= most_registers
 
 
-@pytest.mark.parametrize("family", get_args(Family))
+# One family for each file.
+@pytest.mark.parametrize("family", ["local_recompute", "row_retained", "cluster"])
 def test_it_compiles_for_ragged_rows_and_for_older_cards(family, tmp_path):
     architecture = "sm_90" if family == "cluster" else "sm_75"
     assert registers_of_kernels(family, default_tiling(family, 1, 100_003), architecture, tmp_path)

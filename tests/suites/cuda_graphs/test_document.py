@@ -86,6 +86,13 @@ def test_reading_names_only_a_tile_that_is_not_the_default():
     assert {trial.seconds for trial in run.trials} == {None}
 
 
+def test_counts_may_be_written_with_a_point():
+    text = written(trials(rows=16))
+    assert text.count('"rows": 16,') == 3
+    (case,) = DOCUMENT.read(text.replace('"rows": 16,', '"rows": 16.0,')).by_case()
+    assert "rows=16," in case.name
+
+
 def test_a_repeated_entry_is_reported_and_is_no_further_process():
     run = DOCUMENT.read(written(trials(), trials()))
     assert len({trial.process for trial in run.trials}) == 3
