@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from .problem import Array, Problem, blocks
 
-_GARCH_TEMPORARY_VALUES = 1 << 22
+_GARCH_TEMPORARY_VALUES = 1 << 16
 
 
 def compute(problem: Problem) -> Array:
@@ -43,7 +43,7 @@ def _regression_stats(y: Array, x: Array) -> Array:
 def _garch_nll(r: Array, parameters: Array) -> Array:
     mu, omega, alpha, beta = np.moveaxis(parameters, 2, 0).copy()
     next_h, total = r.var(axis=1, keepdims=True), np.zeros(mu.shape)
-    # Only the recursion needs a loop. The rest is done for as many steps at once as fit in memory.
+    # Only the recursion needs a loop. The rest is done for as many steps at once as fit in the cache.
     for steps in blocks(r.shape[1], _GARCH_TEMPORARY_VALUES // mu.size):
         e2 = (r.T[steps, :, None].copy() - mu) ** 2
         h = np.empty_like(e2)

@@ -10,7 +10,7 @@ from numba import prange
 from .cpu_garch import garch_nll
 from .cpu_rolling import rolling_sumsq
 from .cpu_sums import realized_fused, regression_stats
-from .lanes import compiled, fixed, next_ticket
+from .lanes import compiled, fixed, helper, next_ticket
 from .problem import Array, Problem
 
 # A share of fewer values is done sooner than another thread can be woken for it.
@@ -72,7 +72,7 @@ def _trailing_output(returns: Array) -> Array:
     return room[start : start + returns.size].reshape(returns.shape)
 
 
-@compiled()
+@helper()
 def _counter() -> Array:
     return np.zeros(1, np.int64)  # Apart, or Numba would start a parallel loop just to clear it.
 

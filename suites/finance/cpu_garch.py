@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from . import lanes as v
-from .lanes import compiled
+from .lanes import compiled, helper
 from .problem import Array
 
 # A product of this many variances between 1e-18 and 1e18 stays within float64's range.
@@ -14,7 +14,7 @@ _PRODUCT_STEPS = 16
 _SMALLEST_PRODUCT = 1e-290
 
 
-@compiled(fastmath={"reassoc", "contract"})
+@helper(fastmath={"reassoc", "contract"})
 def _variance(r: Array, s: int) -> float:
     n = r.shape[1]
     mean = spread = 0.0
@@ -26,7 +26,7 @@ def _variance(r: Array, s: int) -> float:
     return float(spread / n)
 
 
-@compiled()
+@helper()
 def _garch_plainly(r: Array, parameters: Array, s: int, p: int) -> float:
     """The sum of ln h + e^2 / h."""
     h, total = _variance(r, s), 0.0
@@ -37,7 +37,7 @@ def _garch_plainly(r: Array, parameters: Array, s: int, p: int) -> float:
     return total
 
 
-@compiled(forceinline=True)
+@helper(forceinline=True)
 def _garch_lanes(r: Array, rows: Any, parameters: Array, models: Any, h: Any) -> tuple[Any, Any]:
     """For 8 jobs, the sum of ln h + e^2 / h as ln(first result) + second result."""
     mu, omega = v.gather(parameters, 0, models), v.gather(parameters, 1, models)
@@ -91,7 +91,7 @@ def garch_nll(r: Array, parameters: Array, out: Array, part: int, parts: int) ->
             out[s, p] = (n * math.log(2 * math.pi) + total) / 2
 
 
-@compiled()
+@helper()
 def _eight(first: int, last: int) -> tuple[int, ...]:
     """Spare lanes repeat the last job."""
     return (
@@ -100,7 +100,7 @@ def _eight(first: int, last: int) -> tuple[int, ...]:
     )
 
 
-@compiled()
+@helper()
 def _starts(jobs: tuple[int, ...], sharing: int, length: int) -> tuple[int, ...]:
     """Where each job's record begins, if `sharing` jobs share one of this length."""
     a, b, c, d, e, f, g, h = jobs

@@ -5,20 +5,20 @@ from typing import Any
 import numpy as np
 
 from . import lanes as v
-from .lanes import compiled
+from .lanes import compiled, helper
 from .problem import Array
 
 _STREAM_FROM = 1 << 19  # An output of this many values would only push other data out of the cache.
 _STACK_VALUES = 64
 
 
-@compiled(forceinline=True)
+@helper(forceinline=True)
 def _pair_sums(r: Array, at: int) -> Any:
     now, before = v.load(r, at, 2), v.load(r, at - 1, 2)
     return now * now + before * before
 
 
-@compiled(forceinline=True)
+@helper(forceinline=True)
 def _rolling_blocks(r: Array, out: Array, window: int, start: int, end: int, streams: bool) -> None:
     span, zero = window // 2 * 2, v.splat(-0.0, 2)  # Unlike that of 0.0, its addition is optimised away.
     block = v.on_stack(_STACK_VALUES) if span < _STACK_VALUES else np.empty(span + 2)

@@ -3,13 +3,13 @@
 import math
 
 from . import lanes as v
-from .lanes import compiled
+from .lanes import compiled, helper
 from .problem import Array
 
 _TILE_ROWS = 4096
 
 
-@compiled(forceinline=True)
+@helper(forceinline=True)
 def _piece(index: int, splits: int, n: int) -> tuple[int, int, int]:
     """The series, first step and end of a piece, where each series is cut into `splits`."""
     if splits == 1:
@@ -51,7 +51,7 @@ def realized_fused(r: Array, out: Array, splits: int, part: int, parts: int) -> 
         out[piece, 3], out[piece, 4] = up, down
 
 
-@compiled(forceinline=True)
+@helper(forceinline=True)
 def _moments_block(y: Array, x: Array, out: Array, piece: int, start: int, end: int, a: int, b: int) -> None:
     """Add the 4 by 4 block of X'X at (a, b) over these rows, and on the diagonal its share of X'y and y'y."""
     k = x.shape[2]

@@ -40,6 +40,11 @@ def compiled(**options: object) -> Callable[[Callable[..., Any]], Any]:
     return decorate
 
 
+def helper(**options: object) -> Any:
+    """`njit` for a function that only kernels call. Without a way in from Python it compiles sooner."""
+    return numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
+
+
 class Lanes(types.Type):  # type: ignore[misc]
     def __init__(self, width: int) -> None:
         self.width = width

@@ -1,5 +1,6 @@
 """The finance workload: one kernel, from float64 input in host memory to its output there."""
 
+import gc
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -44,6 +45,7 @@ class Finance:
         elif backend.name == "cpu":
             from . import cpu
 
+            gc.freeze()  # Numba has so many objects that collections between trials would outlast the trials.
             threads = cpu.all_threads() if self.threads == "all" else 1
             self._facts["cpu"] = {"threads": threads}
             self._call = cpu.prepare(self._problem, threads)
