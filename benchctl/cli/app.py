@@ -93,9 +93,11 @@ class App:
             raise outcome
         return outcome
 
-    def sweep(self, task: Task, overrides: Sequence[str]) -> None:
+    def sweep(self, task: Task, overrides: Sequence[str]) -> list[Any]:
+        """What each job returned. A sweeper plugin need not pass that on."""
         with self._explained(overrides):
-            self._hydra.multirun(_PRIMARY, task, list(overrides))
+            batches = self._hydra.multirun(_PRIMARY, task, list(overrides))
+        return [job.return_value for batch in batches for job in batch] if isinstance(batches, list) else []
 
     def print_config(self, overrides: Sequence[str], kind: str, package: str | None, resolve: bool) -> None:
         with self._explained(overrides):
