@@ -1,9 +1,9 @@
 name: kmeans
-description: Lloyd's algorithm in float32, as two portable schedules and a fused CUDA kernel
+description: Lloyd's algorithm in float32, as two portable schedules and a fused kernel
 _target_: benchctl_suites.kmeans.workload.KMeans
 document: benchctl_suites.kmeans.document.KMeansDocument
-backends: [torch, cupy, numpy]
-default_backends: [torch, cupy, numpy]
+backends: [torch, cupy, numpy, cpu]
+default_backends: [torch, cupy, numpy, cpu]
 isolation: round
 
 grid:
@@ -11,7 +11,7 @@ grid:
   data: null  # a .npy file of your own, in place of a task
   n: null
   k: null
-  variant: [current, portable-tuned, fused]
+  variant: [current, portable-tuned, fused]  # and, on request, scikit-learn
 
 sizes:
   small:
@@ -27,3 +27,5 @@ sizes:
 
 exclude:
   - {backend: numpy, variant: fused}
+  - {backend: cpu, variant: [current, portable-tuned]}
+  - {backend: [torch, cupy, numpy], variant: scikit-learn}

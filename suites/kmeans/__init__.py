@@ -1,1 +1,1 @@
-"""Lloyd's algorithm in float32: two portable schedules and a fused CUDA kernel."""
+"""Lloyd's algorithm in float32: two portable schedules and fused kernels for CUDA and the CPU."""

@@ -1,4 +1,4 @@
-"""kmeans.json: a row for each trial, sorted by task, backend, variant and repeat."""
+"""kmeans.json: a row for each trial of our own variants, sorted by task, backend, variant and repeat."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from typing import Any
 
 from benchctl import Case, Peak, Run, Trial
 
-from .tasks import TASKS
+from .tasks import PEERS, TASKS
 
 _NUMBER = (int, float)
 _ROW_TYPES: dict[str, tuple[type, ...]] = {
@@ -26,9 +26,10 @@ class KMeansDocument:
     file_name = "kmeans.json"
 
     def write(self, run: Run) -> str:
-        places = {(trial.case.params["backend"], trial.case.params["device"]) for trial in run.trials}
+        ours = [trial for trial in run.trials if trial.case.params["variant"] not in PEERS]
+        places = {(trial.case.params["backend"], trial.case.params["device"]) for trial in ours}
         names_device = len(places) > len({backend for backend, _ in places})
-        rows = [_row(trial, names_device) for trial in run.trials]
+        rows = [_row(trial, names_device) for trial in ours]
         rows.sort(key=lambda row: (row["task"], row["backend"], row["variant"], row["repeat"]))
         return json.dumps(rows, indent=1, allow_nan=False) + "\n"
 

@@ -51,38 +51,42 @@ def check(points: Array, fit: Fit, known_inertia: tuple[float, float] | None) ->
 
     Whole fits cannot be compared: one tie that rounding breaks the other way sends them apart.
     """
-    k = len(fit.centres)
-    _require(
-        fit.labels.shape == (len(points),), f"there are {fit.labels.shape} labels for {len(points)} points"
-    )
-    _require(fit.labels.min() >= 0 and fit.labels.max() < k, "a label names no centre")
-    _check_nearest(points, fit)
+    check_labels(points, fit)
     _check_means(points, fit)
     exact = inertia(points, fit.labels, fit.centres)
     _require(abs(fit.inertia - exact) <= 1e-5 * exact, f"inertia is {fit.inertia}, and in float64 {exact}")
-    _require(1 <= fit.n_iter <= MOST_ITERATIONS, f"n_iter is {fit.n_iter}")
     if fit.n_iter < MOST_ITERATIONS:
         shift = ((fit.centres.astype(np.float64) - fit.centres_before) ** 2).sum()
         _require(
             shift <= 1.01 * _settled_shift(points), f"stopped after {fit.n_iter} iterations, still moving"
         )
+    check_progress(fit, known_inertia)
+
+
+def check_progress(fit: Fit, known_inertia: tuple[float, float] | None) -> None:
+    _require(1 <= fit.n_iter <= MOST_ITERATIONS, f"n_iter is {fit.n_iter}")
     if known_inertia:
         known, tolerance = known_inertia
         message = f"inertia is {fit.inertia}, and should be {known} within {tolerance:g}"
         _require(abs(fit.inertia - known) <= tolerance * known, message)
 
 
-def _check_nearest(points: Array, fit: Fit) -> None:
+def check_labels(points: Array, fit: Fit, offset: float = 0) -> None:
+    """Raise unless each names the nearest centre. `offset` is how far the fit moved the origin."""
+    _require(
+        fit.labels.shape == (len(points),), f"there are {fit.labels.shape} labels for {len(points)} points"
+    )
+    _require(fit.labels.min() >= 0 and fit.labels.max() < len(fit.centres), "a label names no centre")
     # Evenly spaced, and so including the last point, where a ragged tile would go wrong.
     sample = np.linspace(0, len(points) - 1, min(len(points), _CHECKED_POINTS)).astype(int)
-    lengths = np.linalg.norm(fit.centres_before.astype(np.float64), axis=1)
+    lengths = np.linalg.norm(fit.centres_before.astype(np.float64), axis=1) + offset
     for block in _blocks(len(sample), len(lengths)):
         rows = sample[block]
         exact, chosen = scores(points[rows], fit.centres_before), fit.labels[rows]
         excess = exact[np.arange(len(rows)), chosen] - exact.min(axis=1)
         longer = np.maximum(lengths[chosen], lengths[exact.argmin(axis=1)])
         # The worst that float32 can do to two sums of d + 1 terms. TF32 is thousands of times coarser.
-        terms = longer * (longer + 2 * np.linalg.norm(points[rows].astype(np.float64), axis=1))
+        terms = longer * (longer + 2 * (np.linalg.norm(points[rows].astype(np.float64), axis=1) + offset))
         is_near = excess <= (points.shape[1] + 2) * _FLOAT32_EPSILON * terms
         _require(is_near.all(), f"point {rows[is_near.argmin()]} is not assigned to its nearest centre")
 

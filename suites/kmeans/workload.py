@@ -3,23 +3,24 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from benchctl import Backend
+from benchctl import Backend, Skip
 
-from . import portable, reference
+from . import portable, reference, scikit_learn
 from .data import Points, generate, initial_centres, load
 from .fit import Fit
 from .fused import FusedFit
-from .tasks import TASKS, Task
+from .tasks import SCIKIT_LEARN_INERTIAS, TASKS, Task
 
 
 @dataclass
 class KMeans:
-    variant: Literal["current", "portable-tuned", "fused"]
+    variant: Literal["current", "portable-tuned", "fused", "scikit-learn"]
     task: Literal["k100-d32", "k550-d6", "k3000-d2"] | None = None
     data: Path | None = None
     n: int | None = None
@@ -48,10 +49,11 @@ class KMeans:
         return generate(str(self.task), self.n or self._task.n)
 
     def setup(self, backend: Backend) -> None:
+        self._cpu_fit = self._compiled_for_cpu() if backend.name == "cpu" else None
         self._host_points, k = self._make_points(), self.k or self._task.k
         is_known = self.task and k == self._task.k
         self._known_inertia = self._task.known_inertias.get(len(self._host_points)) if is_known else None
-        self._fit: Callable[[Any, Any], Fit] = (
+        self._fit: Callable[[Any, Any], Fit] = self._cpu_fit or (
             FusedFit(self._host_points.shape[1], k, backend.device)
             if self.variant == "fused"
             else partial(portable.fit, schedule=portable.SCHEDULES[self.variant])
@@ -64,6 +66,18 @@ class KMeans:
         self._points = backend.xp.asarray(self._host_points.copy(), **place)
         self._initial = backend.xp.asarray(initial_centres(self._host_points, k), **place)
 
+    def _compiled_for_cpu(self) -> Any:
+        """A fit that also tells its `threads`, or None for a portable variant."""
+        if self.variant == "scikit-learn":
+            return scikit_learn.ScikitLearnFit()
+        if self.variant != "fused":
+            return None
+        if not find_spec("numba"):
+            raise Skip("fused on backend cpu needs the extra 'cpu': pip install numba")
+        from .cpu import CpuFit
+
+        return CpuFit()
+
     def run(self) -> Fit:
         return self._fit(self._points, self._initial)
 
@@ -73,10 +87,21 @@ class KMeans:
             raise AssertionError(
                 f"the centres are {arrays['centres'].shape}, not {tuple(self._initial.shape)}"
             )
-        reference.check(self._host_points, replace(output, **arrays), self._known_inertia)
+        known = self._known_inertia
+        if self.variant == "scikit-learn":
+            theirs = known and (SCIKIT_LEARN_INERTIAS[str(self.task)][len(self._host_points)], known[1])
+            scikit_learn.check(self._host_points, output, theirs)
+        else:
+            reference.check(self._host_points, replace(output, **arrays), known)
 
-    def metrics(self, output: Fit) -> dict[str, float]:
-        return {"inertia": output.inertia, "n_iter": output.n_iter}
+    def metrics(self, output: Fit) -> dict[str, float | None]:
+        if self.variant == "scikit-learn":
+            output = scikit_learn.with_exact_inertia(self._host_points, output)
+        figures: dict[str, float | None] = {"inertia": output.inertia, "n_iter": output.n_iter}
+        if self._cpu_fit:
+            multiply_adds = self._host_points.size * len(output.centres) * output.n_iter
+            figures |= {"threads": self._cpu_fit.threads, "flops": 2 * multiply_adds}
+        return figures
 
 
 def _on_host(array: Any) -> Any:

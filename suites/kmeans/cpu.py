@@ -1,0 +1,84 @@
+"""`fused` on the CPU: drives the Numba kernels, and moves the centres between their passes."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numba
+import numpy as np
+
+from . import cpu_kernels
+from .cpu_kernels import Array
+from .cpu_lanes import QUAD, WIDTH
+from .data import Points
+from .fit import Fit
+from .tasks import MOST_ITERATIONS, SHIFT_TOLERANCE
+
+_BLOCK_VALUES, _MOST_BLOCK_POINTS = 16_384, 512
+_LINE_BYTES = 64
+
+
+@dataclass(frozen=True)
+class CpuFit:
+    threads: int = numba.config.NUMBA_NUM_THREADS
+    """By default the cores that this process may use, unless NUMBA_NUM_THREADS says otherwise."""
+
+    def __call__(self, points: Points, initial: Points) -> Fit:
+        return _fit(np.ascontiguousarray(points, np.float32), initial, self.threads)
+
+
+def _fit(points: Points, centres: Points, threads: int) -> Fit:
+    (n, d), k = points.shape, len(centres)
+    tiles_per_block = max(1, min(_BLOCK_VALUES // d, _MOST_BLOCK_POINTS, n // threads) // WIDTH)
+    threads = min(threads, math.ceil(n / (tiles_per_block * WIDTH)))
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    tiles = _aligned_zeros((threads, tiles_per_block, d, WIDTH), np.float32)
+    least = _aligned_zeros((threads, tiles_per_block, WIDTH), np.float32)
+    labels = _aligned_zeros((_rounded_up(n, WIDTH),), np.int32)
+    # A whole number of cache lines for each thread, so that no two write to the same one.
+    sums = _aligned_zeros((threads, _rounded_up(k, _LINE_BYTES // 8), d + 1), np.float64)
+    for n_iter in range(1, MOST_ITERATIONS + 1):
+        sums.fill(0)
+        cpu_kernels.assign(points, _table(centres), labels, sums, tiles, least, np.zeros(1, np.int64))
+        totals, counts = np.hsplit(sums[:, :k].sum(axis=0), [d])
+        if n_iter == 1:
+            mean = totals.sum(axis=0, keepdims=True) / n
+            variance = _inertia(points, np.zeros(n, np.int32), mean, threads) / points.size
+        before = centres
+        centres = np.where(counts > 0, totals / np.maximum(counts, 1), before).astype(np.float32)
+        if np.square(centres - before, dtype=np.float64).sum() <= SHIFT_TOLERANCE * variance:
+            break
+    return Fit(labels[:n], before, centres, _inertia(points, labels, centres, threads), n_iter)
+
+
+def group_size(d: int, k: int) -> int:
+    """Finding the best group first saves two instructions a score, and costs scoring that group again."""
+    return WIDTH if k >= WIDTH * (6 + 2 * d) else QUAD
+
+
+def _table(centres: Points) -> Array:
+    """Padded to whole groups with centres that are infinitely far away."""
+    k, d = centres.shape
+    size = group_size(d, k)
+    rows = np.zeros((_rounded_up(k, size), d + 1), np.float32)
+    rows[:k, :d] = -2 * centres
+    rows[:k, d] = np.einsum("jf,jf->j", centres, centres, dtype=np.float64)
+    rows[k:, d] = np.inf
+    return np.ascontiguousarray(rows.reshape(-1, size, d + 1).transpose(0, 2, 1))
+
+
+def _inertia(points: Points, labels: Array, centres: Array, threads: int) -> float:
+    totals = np.empty(threads)
+    cpu_kernels.squared_distances(points, labels, np.ascontiguousarray(centres, np.float64), totals)
+    return float(totals.sum())
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + _LINE_BYTES, np.uint8)
+    start = -room.ctypes.data % _LINE_BYTES
+    return np.ndarray(shape, dtype, room, start)
+
+
+def _rounded_up(number: int, step: int) -> int:
+    return -(-number // step) * step

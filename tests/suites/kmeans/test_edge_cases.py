@@ -1,0 +1,123 @@
+"""`fused` against float64, with the same cases on the CPU and on a GPU."""
+
+from dataclasses import replace
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+
+from benchctl_suites.kmeans import fused, reference
+from benchctl_suites.kmeans.data import initial_centres
+from support import lacking
+
+SHAPES = [
+    (5000, 32, 100),
+    (3001, 6, 550),
+    (4000, 2, 3000),
+    (777, 1, 5),
+    (1000, 3, 1),
+    (130, 5, 130),
+    (1, 1, 1),
+    (2000, 64, 10),
+    (1500, 65, 70),
+    (900, 300, 13),
+    (3000, 33, 700),
+    (500, 300, 1),
+    (70, 300, 70),
+    (600, 3, 600),
+]
+
+
+def fit_on_cpu(points, initial):
+    if not find_spec("numba"):
+        lacking("numba")
+    from benchctl_suites.kmeans.cpu import CpuFit
+
+    return CpuFit()(points, initial)
+
+
+def fit_on_gpu(points, initial):
+    cupy = pytest.importorskip("cupy")
+    fit = fused.FusedFit(points.shape[1], len(initial), "cuda:0")(cupy.asarray(points), cupy.asarray(initial))
+    on_host = {name: getattr(fit, name).get() for name in ("labels", "centres_before", "centres")}
+    return replace(fit, **on_host)
+
+
+@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def fit(request):
+    return {"cpu": fit_on_cpu, "gpu": fit_on_gpu}[request.param]
+
+
+def assert_same_fit(found, exact):
+    assert (found.labels.tolist(), found.n_iter) == (exact.labels.tolist(), exact.n_iter)
+    np.testing.assert_allclose(found.centres, exact.centres, rtol=1e-6, atol=1e-6)
+    assert found.inertia == pytest.approx(exact.inertia, rel=1e-5)
+
+
+@pytest.mark.parametrize(("n", "d", "k"), SHAPES)
+def test_it_agrees_with_float64(fit, n, d, k):
+    points = np.random.default_rng(n).standard_normal((n, d)).astype(np.float32)
+    initial = initial_centres(points, k)
+    found, exact = fit(points, initial), reference.lloyd(points, initial)
+    reference.check(points, found, (exact.inertia, 5e-3))
+    assert found.n_iter == exact.n_iter
+
+
+@pytest.mark.parametrize("d", [2, 70])
+def test_a_tie_goes_to_the_lowest_index_and_an_empty_cluster_stays(fit, d):
+    points = np.repeat(np.float32([[0], [0], [4], [6]]), d, axis=1)
+    initial = np.repeat(np.float32([[0], [0], [5], [100]]), d, axis=1)
+    found = fit(points, initial)
+    assert found.labels.tolist() == [0, 0, 2, 2]
+    assert found.centres.tolist() == initial.tolist()
+    assert (found.inertia, found.n_iter) == (2 * d, 1)
+
+
+@pytest.mark.parametrize(("d", "k"), [(1, 2500), (2, 3000), (3, 1500), (6, 700), (32, 300), (300, 50)])
+def test_duplicate_centres_far_apart_in_the_table_leave_all_but_the_first_empty(fit, d, k):
+    """Small whole numbers make every score exact, so float32 has no excuse."""
+    rng = np.random.default_rng(k)
+    places = rng.integers(-40, 40, (k // 3, d)).astype(np.float32)
+    initial = places[rng.integers(len(places), size=k)]
+    points = initial[rng.integers(k, size=1001)]
+    found = fit(points, initial)
+    assert_same_fit(found, reference.lloyd(points, initial))
+    assert (found.centres.tolist(), found.inertia) == (initial.tolist(), 0)
+
+
+@pytest.mark.parametrize("d", [1, 300])
+@pytest.mark.parametrize("k", [2, 301])
+def test_a_point_midway_between_two_centres_goes_to_the_first(fit, d, k):
+    initial = np.full((k, d), 50, np.float32)
+    initial[0], initial[-1] = 4, 0
+    points = np.repeat(np.float32([[2], [6], [0]]), d, axis=1)
+    found = fit(points, initial)
+    assert (found.labels.tolist(), found.n_iter) == ([0, 0, k - 1], 1)
+    assert_same_fit(found, reference.lloyd(points, initial))
+
+
+@pytest.mark.parametrize("d", [1, 300])
+def test_one_centre_ends_at_the_mean(fit, d):
+    points = np.random.default_rng(d).standard_normal((1001, d)).astype(np.float32)
+    assert_same_fit(fit(points, points[:1]), reference.lloyd(points, points[:1]))
+
+
+@pytest.mark.parametrize(("n", "d"), [(333, 1), (37, 300)])
+def test_as_many_centres_as_points_keep_one_each(fit, n, d):
+    points = np.random.default_rng(n).permuted(np.tile(np.arange(n, dtype=np.float32), (d, 1)).T, axis=0)
+    points = np.ascontiguousarray(points)
+    found = fit(points, points[::-1].copy())
+    assert (found.labels.tolist(), found.inertia, found.n_iter) == (list(range(n))[::-1], 0, 1)
+
+
+def test_identical_points_have_no_variance_and_settle_at_once(fit):
+    points = np.full((100, 3), 7, np.float32)
+    found = fit(points, points[:5])
+    assert (found.labels.tolist(), found.inertia, found.n_iter) == ([0] * 100, 0, 1)
+
+
+@pytest.mark.parametrize(("shift", "n_iter"), [(0.9e-4, 1), (1.1e-4, 2)])
+def test_it_stops_at_a_shift_of_1e_8_of_the_mean_variance(fit, shift, n_iter):
+    points = np.float32([[-1, 9], [1, 11]] * 50)  # Both variances are 1.
+    initial = np.float32([[shift, 10]])
+    assert fit(points, initial).n_iter == reference.lloyd(points, initial).n_iter == n_iter
