@@ -18,6 +18,7 @@ sampling: ${oc.select:suite.sampling,0.2}
 timeout: 600
 fail_fast: false
 out: null  # the next unused of results/a, results/b, ...
+resume: false
 
 # The result folder is all that a run leaves behind.
 hydra:

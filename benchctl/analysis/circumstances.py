@@ -1,4 +1,4 @@
-"""Names what differed between two sides, other than the code."""
+"""Names what differed between two sides, or between the parts of one result, other than the code."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -7,12 +7,15 @@ from benchctl.analysis.summary import Summary
 from benchctl.records import Run, value_text
 
 _MACHINE_FACTS = {
+    "host": "host",
     "cpu": "CPU",
     "cores": "number of cores",
     "os": "system",
     "python": "Python",
     "tool": "tool",
 }
+_SET_BY_SCHEDULERS = "variable CUDA_VISIBLE_DEVICES"
+_MOST_LISTED = 4
 _METHODS = {
     "timer": "timer",
     "cache": "cache policy",
@@ -38,12 +41,39 @@ def differences(a: Run, b: Run, pairs: Sequence[tuple[Summary, Summary]]) -> lis
     )
 
 
+def differences_within(environments: Sequence[Mapping[str, Any]]) -> str | None:
+    """What was not the same for all the jobs of a sweep, or for all the sittings of a resumed run."""
+    found: list[tuple[str, Any, Any]] = []
+    first_of_place: dict[str, Mapping[str, Any]] = {}
+    for environment in environments:
+        found += _environment_differences(environments[0], environment)
+        found.append(("version of benchctl", environments[0].get("benchctl"), environment.get("benchctl")))
+        for facts in _devices(environment):
+            first = first_of_place.setdefault(value_text([facts.get("backend"), facts.get("device")]), facts)
+            found += _device_differences(first, facts)
+    values: dict[str, dict[str, None]] = {}
+    for what, *pair in found:
+        if pair[0] != pair[1] and None not in pair and what != _SET_BY_SCHEDULERS:
+            values.setdefault(what, {}).update(dict.fromkeys(map(value_text, pair)))
+    return "; ".join(f"the {what} differs ({listed(list(seen))})" for what, seen in values.items()) or None
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(names[:_MOST_LISTED]) + more
+
+
 def device_facts(run: Run, summary: Summary) -> Mapping[str, Any]:
-    params, devices = summary.case.params, run.environment.get("devices")
-    for facts in map(_mapping, devices if isinstance(devices, list) else ()):
+    params = summary.case.params
+    for facts in _devices(run.environment):
         if (facts.get("backend"), facts.get("device")) == (params.get("backend"), params.get("device")):
             return facts
     return {}
+
+
+def _devices(environment: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+    devices = environment.get("devices")
+    return map(_mapping, devices if isinstance(devices, list) else ())
 
 
 def _mapping(value: object) -> Mapping[str, Any]:

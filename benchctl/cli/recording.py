@@ -1,7 +1,8 @@
 """Fills one result folder: the journal as trials end, then the ceilings and the suite's document."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from benchctl.errors import describe
 from benchctl.formats.folders import read_folder
@@ -17,21 +18,28 @@ from benchctl.workload import Format
 class Recording:
     """However the `with` block ends, the folder is readable and its document up to date."""
 
-    def __init__(self, out: Path | None, run: Run, document: Format | None) -> None:
+    def __init__(
+        self,
+        out: Path | None,
+        run: Run,
+        document: Format | None,
+        sources: Mapping[str, str] | None = None,
+        resumed: Mapping[str, Any] | None = None,
+    ) -> None:
         self._run, self._document = run, document
-        self._writer = RunWriter(out, run)
-        self._rated_places: set[tuple[str, str]] = set()
-        self.folder = self._writer.folder
+        self._writer = RunWriter(out, run, sources, resumed)
+        self.rated_places: set[tuple[str, str]] = set()
+        self.folder, self.seed = self._writer.folder, run.seed or 0
         self.has_failure = False
 
     def append(self, trial: Trial) -> None:
         self._writer.append(trial)
         self.has_failure |= trial.status == "failed"
         if gives_rates(trial):
-            self._rated_places.add(place_of(trial.case))
+            self.rated_places.add(place_of(trial.case))
 
     def complete(self, crew: Crew) -> None:
-        self._writer.mark_complete(environment=with_ceilings(self._run.environment, self._rated_places, crew))
+        self._writer.mark_complete(environment=with_ceilings(self._run.environment, self.rated_places, crew))
 
     def __enter__(self) -> Self:
         return self
@@ -39,13 +47,13 @@ class Recording:
     def __exit__(self, error_kind: object, *_: object) -> None:
         if error_kind is KeyboardInterrupt:
             say(f"The finished trials are in {self.folder}")
-        if self._document:
-            self._write_document(self._document)
+        write_document(self.folder, self._document)
 
-    def _write_document(self, document: Format) -> None:
-        """The document is derived from the journal, so a fault in it must not cost the run."""
-        try:
-            if (run := read_folder(self.folder).good_part()).trials:
-                write_whole(self.folder / document.file_name, document.write(run))
-        except Exception as error:
-            warn(f"the suite's document was not written: {describe(error)}")
+
+def write_document(folder: Path, document: Format | None) -> None:
+    """The document is derived from the journal, so a fault in it must not cost the run."""
+    try:
+        if document and (run := read_folder(folder).good_part()).trials:
+            write_whole(folder / document.file_name, document.write(run))
+    except Exception as error:
+        warn(f"the suite's document was not written: {describe(error)}")

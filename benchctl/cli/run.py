@@ -12,16 +12,16 @@ from benchctl.analysis.summary import summarise
 from benchctl.cli.app import App, resolved
 from benchctl.cli.catalog import Catalog, find_catalog
 from benchctl.cli.exit_codes import ExitCode
-from benchctl.cli.job import Job
+from benchctl.cli.job import Job, Request
+from benchctl.cli.launchers import chosen_launcher, job_overrides, require_extra
 from benchctl.cli.options import Parser, add_config_dir
 from benchctl.cli.overrides import Overrides, literal, translate
+from benchctl.cli.resume import resume_advised, resume_command, resumed_overrides, split_off_resume
 from benchctl.cli.show import print_result
+from benchctl.cli.sweep import run_sweep
 from benchctl.errors import UsageError
 from benchctl.formats.folders import planned_cases, read_folder
-from benchctl.plugins import load_format
 from benchctl.records import Case, Run
-from benchctl.running.plan import check_grids
-from benchctl.running.settings import parse_settings
 from benchctl.storage import folder as storage
 from benchctl.views.progress import say
 
@@ -44,6 +44,8 @@ keys:
   timeout=600           seconds after which a trial fails
   fail_fast=false       stop at the first failed trial
   out=FOLDER            (default: the next unused of results/a, results/b, ...)
+  resume=false          true finishes the run or sweep in out
+  hydra/launcher=NAME   with -m: slurm, ray_local or ray_cluster
 """
 
 
@@ -73,24 +75,27 @@ def main(arguments: Sequence[str]) -> int:
     parser = _parser()
     options = parser.parse_intermixed_args(arguments)
     catalog = find_catalog(options.config_dir)
-    overrides, app = translate(options.overrides, options.multirun), App(catalog)
+    typed, is_resumed = split_off_resume(options.overrides)
+    overrides = (resumed_overrides if is_resumed else translate)(typed, options.multirun)
+    require_extra(chosen_launcher(overrides.for_hydra))
+    app = App(catalog)
     if options.help:
         print(f"{parser.format_help()}{_KEYS}\nsuites: {', '.join(catalog.suites())}")
     if options.help or options.cfg or options.info:
         _print_config(app, overrides, options)
         return ExitCode.DONE
-    storage.refuse_unusable(overrides.out)
-    if overrides.is_sweep:
-        return _conclude(_sweep(app, catalog, overrides), catalog)
-    return _conclude(_single(app, catalog, overrides), catalog)
+    storage.refuse_unusable(overrides.out, may_hold_results=is_resumed)
+    return _conclude(
+        (run_sweep if overrides.is_sweep else _single)(app, catalog, overrides, is_resumed), catalog
+    )
 
 
-def _single(app: App, catalog: Catalog, overrides: Overrides) -> Path:
-    def task(config: DictConfig) -> Path | None:
-        document = parse_settings(resolved(config, overrides.for_hydra, catalog)).suite.document
-        if overrides.out and document:
-            storage.refuse_results_in(overrides.out, load_format(document, catalog.import_paths).file_name)
-        return Job(catalog, overrides.out)(config)
+def _single(app: App, catalog: Catalog, overrides: Overrides, is_resumed: bool) -> Path:
+    def task(config: DictConfig) -> Path:
+        stored = job_overrides()
+        job = Job(Request(resolved(config, stored, catalog), stored, overrides.out, is_resumed), catalog)
+        with resume_advised(lambda: job.folder, catalog):
+            return job.run()
 
     return Path(app.run(task, _with_out(overrides, overrides.out)))
 
@@ -112,26 +117,12 @@ def _print_config(app: App, overrides: Overrides, options: argparse.Namespace) -
         app.print_config(first_job, "job", "suite", resolve=False)
 
 
-def _sweep(app: App, catalog: Catalog, overrides: Overrides) -> Path:
-    jobs = app.sweep_jobs(overrides.for_hydra)
-    # A typing mistake in the last job should not wait for the others to finish.
-    check_grids([parse_settings(app.job_config(job)) for job in jobs or ()], catalog.import_paths)
-    job_count = len(jobs) if jobs else None
-    with storage.sweep_folder(overrides.out, job_count) as out:
-        try:
-            app.sweep(Job(catalog, out, is_sweep=True, job_count=job_count), _with_out(overrides, out))
-        finally:
-            (out / "multirun.yaml").unlink(missing_ok=True)  # Hydra's. Each job's run.json says it all.
-    if not (out / storage.SWEEP_MANIFEST).exists():
-        raise UsageError("no job of the sweep could run")
-    return out
-
-
 def _conclude(folder: Path, catalog: Catalog) -> int:
     run = read_folder(folder)
     print_result(run, catalog)
     summaries = summarise(run)
-    say(f"\nSaved in {folder}\nNext: {_next_command(folder, run)}")
+    following = _next_command(folder, run) if run.complete else resume_command(folder, catalog)
+    say(f"\nSaved in {folder}\nNext: {following}")
     if failed := [summary.case.name for summary in summaries if summary.status == "failed"]:
         say("\n".join(f"failed: {name}" for name in failed))
         return ExitCode.TRIAL_FAILED

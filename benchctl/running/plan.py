@@ -34,6 +34,8 @@ class Plan:
     """How long a worker took to start, for each device."""
     sizes: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    module_files: dict[str, str] = field(default_factory=dict)
+    """What workers had imported once they had loaded the workload."""
 
 
 def load(worker: Worker, crew: Crew, settings: Settings, backend: str, device: str | None) -> Reply:
@@ -148,6 +150,7 @@ def _scout(plan: Plan, settings: Settings, crew: Crew, backend: str, device: str
             return None
         size = _size(settings, device)
         checked = _check_grid(worker, suite, size)
+        plan.module_files.update(worker.ask("imports", _LEAST_START_TIMEOUT_S).get("files", {}))
         described = worker.ask("describe", _LEAST_START_TIMEOUT_S)
     cases = _cases(settings, checked["points"], backend, device)
     plan.cases.extend(cases)

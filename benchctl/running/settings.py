@@ -57,6 +57,8 @@ def as_list(value: Any) -> list[Any]:
 
 def parse_settings(config: Mapping[str, Any]) -> Settings:
     suite = _parse_suite(config["suite"])
+    if config.get("resume"):  # `run` takes the key out before the config is composed.
+        raise UsageError("resume= works only as an argument of benchctl run")
     backends = _backend_names(config.get("backend"))
     for backend in backends:
         if suite.backends and backend not in suite.backends:

@@ -6,9 +6,12 @@ process that waits for the coordinator's end, SIGKILL included, and then kills w
 """
 
 import os
+import signal
 import sys
 
 MARK_VARIABLE = "BENCHCTL_WORKER"
+SCHEDULER_SIGNALS = ("SIGTERM", "SIGHUP", "SIGINT", "SIGUSR1", "SIGUSR2")
+"""A scheduler, or a system that shuts down, sends these to every process of a job."""
 
 
 def kill_marked(mark_prefix: str) -> None:
@@ -16,17 +19,25 @@ def kill_marked(mark_prefix: str) -> None:
 
     import psutil
 
-    doomed = []
-    for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error, OSError):
-            if process.environ().get(MARK_VARIABLE, "").startswith(mark_prefix):
-                doomed += [process, *process.children(recursive=True)]
-    for process in doomed:
-        with contextlib.suppress(psutil.Error):
-            process.kill()
+    killed: set[psutil.Process] = set()
+    while True:  # One may have started another while we looked.
+        doomed = set()
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error, OSError):
+                if process.environ().get(MARK_VARIABLE, "").startswith(mark_prefix):
+                    doomed |= {process, *process.children(recursive=True)}
+        if doomed <= killed:
+            return
+        for process in doomed - killed:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        killed |= doomed
 
 
 def stand_guard() -> None:
     """The warden's whole life. Its standard input closes when the coordinator ends."""
+    for name in SCHEDULER_SIGNALS:
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
     if not os.read(0, 1):  # A byte means that the coordinator has tidied up itself.
         kill_marked(sys.argv[-1])

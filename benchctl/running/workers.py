@@ -20,13 +20,14 @@ import psutil
 
 import benchctl
 from benchctl import channel
-from benchctl.running.warden import MARK_VARIABLE, kill_marked
+from benchctl.running.warden import MARK_VARIABLE, SCHEDULER_SIGNALS, kill_marked
 
 Reply = dict[str, Any]
 
 _PACKAGE = Path(benchctl.__file__).parent
 _LIVENESS_CHECK_S = 0.25
 _EXIT_GRACE_S = 5.0
+_OUR_TURN_S = 0.5
 _TAIL_CHARACTERS, _TAIL_LINES = 8_000, 12
 
 
@@ -99,6 +100,9 @@ class Worker:
                 if self._process.poll() is None:
                     continue
             self.close()
+            if _signal_name(self._process.returncode) in (*SCHEDULER_SIGNALS, "SIGKILL"):
+                # If the whole job is being ended, our turn comes next, and this trial is no failure.
+                time.sleep(_OUR_TURN_S)
             return self._failure(_cause_of_death(self._process.returncode))
         self.kill()
         return self._failure(f"timed out after {timeout_s:g} s; raise timeout= if it needs longer")
@@ -185,10 +189,14 @@ class Worker:
                     sys.stderr.write(text)
 
 
+def _signal_name(code: int) -> str | None:
+    return {member.value: member.name for member in signal.Signals}.get(-code)
+
+
 def _cause_of_death(code: int) -> str:
     if code >= 0:
         return f"the worker exited with code {code}"
-    name = {member.value: member.name for member in signal.Signals}.get(-code, "a signal")
+    name = _signal_name(code) or "a signal"
     hint = ", perhaps because memory ran out" if name == "SIGKILL" else ""
     return f"the worker was killed by {name} (signal {-code}){hint}"
 

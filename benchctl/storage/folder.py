@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import count, product
@@ -16,6 +16,11 @@ from benchctl.storage.journal import trial_line
 
 FORMAT_VERSION = 1
 MANIFEST, JOURNAL, SWEEP_MANIFEST = "run.json", "trials.ndjson", "sweep.json"
+_WRITER_LOCK = ".writing"
+
+
+class CannotWrite(UsageError):
+    """The disk is full, say. Whatever would be measured next could not be stored either."""
 
 
 @contextmanager
@@ -23,10 +28,10 @@ def writing_to(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UsageError(f"cannot write to {path}: {error.strerror or error}") from error
+        raise CannotWrite(f"cannot write to {path}: {error.strerror or error}") from error
 
 
-def refuse_unusable(out: Path | None) -> None:
+def refuse_unusable(out: Path | None, may_hold_results: bool = False) -> None:
     """Fail early, and without creating anything, where `claim` is sure to fail."""
     folder = out or Path("results")
     with writing_to(folder):
@@ -35,18 +40,66 @@ def refuse_unusable(out: Path | None) -> None:
             raise UsageError(f"cannot write to {folder}: {nearest} is a file; choose another out=")
         if not os.access(nearest, os.W_OK | os.X_OK):
             raise UsageError(f"cannot write to {folder}: no permission in {nearest}; choose another out=")
-        if out:
+        if out and not may_hold_results:
             refuse_results_in(out)
 
 
 def refuse_results_in(out: Path, *document_names: str) -> None:
     marks = (MANIFEST, JOURNAL, SWEEP_MANIFEST, *(f"{inner}/{MANIFEST}" for inner in "0ab"), *document_names)
-    if any((out / mark).exists() for mark in marks):
+    if any((out / mark).exists() for mark in marks) or job_folders(out):
         raise _taken(out)
 
 
+def job_folders(sweep: Path) -> list[Path]:
+    """Those of the jobs that have started, in their order."""
+    started = (path.parent for path in sweep.glob(f"[0-9]*/{JOURNAL}"))
+    return sorted((job for job in started if job.name.isdecimal()), key=lambda job: int(job.name))
+
+
 def _taken(out: Path) -> UsageError:
-    return UsageError(f"{out} already holds results, which are never overwritten; choose another out=")
+    return UsageError(
+        f"{out} already holds results, which are never overwritten; choose another out=, "
+        "or add resume=true to finish them"
+    )
+
+
+def drop_empty_claim(folder: Path) -> None:
+    """A kill may fall between `claim` and the first manifest."""
+    with writing_to(folder):
+        for path in (folder / JOURNAL, folder / SWEEP_MANIFEST):
+            if path.is_file() and not path.stat().st_size:
+                path.unlink()
+        drop_drafts(folder)
+
+
+def drop_drafts(folder: Path) -> None:
+    """Those that a kill left in the middle of `write_whole`."""
+    for draft in folder.glob(".*.draft-[0-9]*"):
+        with suppress(OSError):
+            draft.unlink()
+
+
+@contextmanager
+def sole_writer(folder: Path, announce: Callable[[str], None]) -> Iterator[None]:
+    """A resumed run must not join one that is still alive, perhaps on another node."""
+    from filelock import FileLock, Timeout  # Commands that only read need not wait for this import.
+
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    # A lock that is only a file's existence would outlive a job that was killed on another node.
+    lock = FileLock(folder / _WRITER_LOCK, fallback_to_soft=False)
+    with suppress(OSError):  # Some clusters' file systems have no locks.
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            announce(f"waiting for {folder}, which another run is writing")
+            lock.acquire(poll_interval=0.5)
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # While it is held: a waiter notices, and locks a new file.
+            (folder / _WRITER_LOCK).unlink()
+        lock.release()
 
 
 def claim(out: Path | None, first_file: str) -> Path:
@@ -65,8 +118,12 @@ def claim(out: Path | None, first_file: str) -> Path:
 
 def claim_for_sides(out: Path | None) -> Path:
     """A folder to hold `a` and `b`, which are claimed in their turn."""
-    with writing_to(out or Path("results")):
-        return out or _make_next_unused(Path("results"))
+    return out or next_unused()
+
+
+def next_unused() -> Path:
+    with writing_to(Path("results")):
+        return _make_next_unused(Path("results"))
 
 
 def _make_next_unused(parent: Path) -> Path:
@@ -83,10 +140,13 @@ def _make_next_unused(parent: Path) -> Path:
 
 def write_whole(path: Path, text: str) -> None:
     """A reader, or a kill, finds either the old file or the new one."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft = path.with_name(f".{path.name}.draft-{os.getpid()}")
     with writing_to(path):
         try:
-            draft.write_text(text, encoding="utf-8", newline="\n")
+            with draft.open("w", encoding="utf-8", newline="\n") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())  # Or a power cut may leave the new name on an empty file.
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
@@ -98,49 +158,86 @@ def _write_manifest(path: Path, fields: Mapping[str, Any]) -> None:
     )
 
 
-def write_sweep_manifest(folder: Path, job_count: int | None) -> None:
-    _write_manifest(folder / SWEEP_MANIFEST, {"jobs": job_count})
+def write_sweep_manifest(folder: Path, job_count: int | None, overrides: Sequence[str] = ()) -> None:
+    _write_manifest(folder / SWEEP_MANIFEST, {"jobs": job_count, "overrides": list(overrides)})
 
 
 @contextmanager
-def sweep_folder(out: Path | None, job_count: int | None) -> Iterator[Path]:
+def sweep_folder(out: Path | None, job_count: int | None, overrides: Sequence[str] = ()) -> Iterator[Path]:
     """A claimed folder for a sweep's jobs. If none of them starts, no trace of it is left."""
     wanted = out or Path("results")
     absent = [path for path in (wanted, *wanted.parents) if not path.exists()]
-    folder = claim(out, SWEEP_MANIFEST)
-    write_sweep_manifest(folder, job_count)
+    folder, may_be_queued = claim(out, SWEEP_MANIFEST), False
     try:
+        write_sweep_manifest(folder, job_count, overrides)
         yield folder
+    except KeyboardInterrupt:  # That stops the waiting, but not the jobs that a launcher has queued.
+        may_be_queued = any(path.is_dir() for path in folder.glob(".*"))
+        raise
     finally:
-        jobs = [path for path in folder.iterdir() if path.name.isdecimal()]
-        if not any((job / JOURNAL).exists() for job in jobs):
-            (folder / SWEEP_MANIFEST).unlink()
+        if not (job_folders(folder) or may_be_queued):
+            (folder / SWEEP_MANIFEST).unlink(missing_ok=True)
+        jobs = [path for path in folder.glob("*") if path.name.isdecimal() and not may_be_queued]
         for path in (*jobs, *([] if out else [folder]), *absent):
             with suppress(OSError):  # Only empty folders go, so a launcher's logs stay.
                 path.rmdir()
 
 
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _first_manifest(run: Run, folder: Path, sources: Mapping[str, str] | None) -> dict[str, Any]:
+    return {
+        "complete": False,
+        "started": _now(),
+        "seed": run.seed,
+        "overrides": list(run.overrides),
+        "config": {**run.config, "out": str(folder)},
+        "environment": run.environment,
+        **({} if sources is None else {"sources": sources}),
+        "cases": [{"suite": case.suite, "params": case.params} for case in run.cases],
+    }
+
+
+def resumed_manifest(
+    earlier: Mapping[str, Any], trials: int, environment: Mapping[str, Any]
+) -> dict[str, Any]:
+    """It names only the machines that have added a trial, and the one that is about to."""
+    if not trials:
+        return {**earlier, "complete": False, "environment": environment, "resumed": []}
+    fruitful = [entry for entry in earlier.get("resumed", ()) if entry["trials"] < trials]
+    entry = {"started": _now(), "trials": trials, "environment": environment}
+    return {**earlier, "complete": False, "resumed": [*fruitful, entry]}
+
+
 class RunWriter:
     """Writes one run's folder, which is readable at every moment."""
 
-    def __init__(self, out: Path | None, run: Run) -> None:
-        self.folder = claim(out, JOURNAL)
-        self._manifest = {
-            "complete": False,
-            "started": datetime.now(UTC).isoformat(timespec="seconds"),
-            "seed": run.seed,
-            "overrides": list(run.overrides),
-            "config": {**run.config, "out": str(self.folder)},
-            "environment": run.environment,
-            "cases": [{"suite": case.suite, "params": case.params} for case in run.cases],
-        }
-        _write_manifest(self.folder / MANIFEST, self._manifest)
+    def __init__(
+        self,
+        out: Path | None,
+        run: Run,
+        sources: Mapping[str, str] | None = None,
+        resumed: Mapping[str, Any] | None = None,
+    ) -> None:
+        """With the manifest of a `resumed` run, `out` is added to rather than claimed."""
+        self.folder = out if out and resumed else claim(out, JOURNAL)
+        self.manifest = resumed or _first_manifest(run, self.folder, sources)
+        _write_manifest(self.folder / MANIFEST, self.manifest)
 
     def append(self, trial: Trial) -> None:
-        path = self.folder / JOURNAL
-        with writing_to(path), path.open("a", encoding="utf-8", newline="\n") as journal:
-            journal.write(trial_line(trial))
+        """All of the line or none of it, even on a full disk."""
+        path, unwritten = self.folder / JOURNAL, trial_line(trial).encode()
+        with writing_to(path), path.open("ab", buffering=0) as journal:
+            length = journal.tell()
+            try:
+                while unwritten:
+                    unwritten = unwritten[journal.write(unwritten) :]
+            except OSError:
+                journal.truncate(length)
+                raise
 
     def mark_complete(self, **learnt: Any) -> None:
         """`learnt` replaces those parts of the manifest that the run itself has added to."""
-        _write_manifest(self.folder / MANIFEST, {**self._manifest, **learnt, "complete": True})
+        _write_manifest(self.folder / MANIFEST, {**self.manifest, **learnt, "complete": True})

@@ -2,8 +2,7 @@
 
 import sys
 import time
-from collections.abc import Sequence
-from statistics import fmean
+from collections.abc import Mapping
 from typing import Self
 
 from rich.console import Console
@@ -32,7 +31,7 @@ class _Bar:
 
     def __init__(self, title: str) -> None:
         self._title = printable(title)
-        self._reported: set[object] = set()
+        self._reported: set[int] = set()
         self._logged_at = time.monotonic()
         console = Console(stderr=True)
         self._bar = Progress(
@@ -57,11 +56,14 @@ class _Bar:
             self._bar.stop()
 
     def _report_failure(self, trial: Trial, heading: str) -> None:
-        if trial.status == "failed" and (key := (heading, trial.case, trial.reason)) not in self._reported:
+        if trial.status != "failed":
+            return
+        # Hashes, since a long run may fail in new words every time.
+        if (key := hash((heading, trial.case, trial.reason))) not in self._reported:
             say(f"{heading}: {trial.case.name}: {trial.reason}")
-            if trial.traceback and trial.traceback not in self._reported:
+            if trial.traceback and hash(trial.traceback) not in self._reported:
                 say(trial.traceback.rstrip())
-            self._reported |= {key, trial.traceback}
+            self._reported |= {key, hash(trial.traceback)}
 
     def _draw(self, share: float, done: str, left_s: float | None) -> None:
         state = done if left_s is None else "{}, {}:{:02} left".format(done, *divmod(round(left_s), 60))
@@ -72,31 +74,43 @@ class _Bar:
 
 
 class RunProgress(_Bar):
-    def __init__(self, title: str, cases: Sequence[Case], repeats: int) -> None:
+    """It keeps running totals, so that a trial costs the same however many cases there are."""
+
+    def __init__(self, title: str, trials_left: Mapping[Case, int], done: int = 0) -> None:
         super().__init__(title)
-        self._trials_left = dict.fromkeys(cases, repeats)
+        self._trials_left, self._done = dict(trials_left), done
         self._durations_s: dict[Case, float] = {}
-        self._done = 0
+        self._left = self._left_unseen = sum(trials_left.values())
+        self._left_seen_s = self._one_of_each_s = 0.0
 
     def record(self, trial: Trial) -> None:
         self._report_failure(trial, "failed")
+        self._count(trial.case, -1)
         if trial.status == "skipped":
             self._trials_left[trial.case] = 0
         else:
             self._trials_left[trial.case] -= 1
             self._durations_s[trial.case] = trial.duration_s or 0
             self._done += 1
-        total = self._done + sum(self._trials_left.values())
+        self._count(trial.case, +1)
+        total = self._done + self._left
         self._draw(self._done / max(total, 1), f"{self._done}/{total} trials", self.seconds_left())
+
+    def _count(self, case: Case, sign: int) -> None:
+        left = sign * self._trials_left[case]
+        self._left += left
+        if case in self._durations_s:
+            self._left_seen_s += left * self._durations_s[case]
+            self._one_of_each_s += sign * self._durations_s[case]
+        else:
+            self._left_unseen += left
 
     def seconds_left(self) -> float | None:
         """Cases differ by orders of magnitude, so each is expected to take as long as it last did."""
         if not self._durations_s:
             return None
-        typical_s = fmean(self._durations_s.values())
-        return sum(
-            count * self._durations_s.get(case, typical_s) for case, count in self._trials_left.items()
-        )
+        typical_s = self._one_of_each_s / len(self._durations_s)
+        return max(0.0, self._left_seen_s + self._left_unseen * typical_s)
 
 
 class BudgetProgress(_Bar):
