@@ -157,6 +157,9 @@ class Run:
     def by_case(self) -> dict[Case, list[Trial]]:
         """The trials of each case that has any."""
         grouped: dict[Case, list[Trial]] = {case: [] for case in self.cases}
+        by_object: dict[int, list[Trial]] = {}  # Trials mostly share their Case, and hashing it is slow.
         for trial in self.trials:
-            grouped.setdefault(trial.case, []).append(trial)
+            if id(trial.case) not in by_object:
+                by_object[id(trial.case)] = grouped.setdefault(trial.case, [])
+            by_object[id(trial.case)].append(trial)
         return {case: trials for case, trials in grouped.items() if trials}

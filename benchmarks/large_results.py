@@ -115,8 +115,8 @@ def compare_at(trial_count: int, sample_count: int) -> Cost:
     if ours.exit_code or f"\n{expected} slower," not in ours.output:
         sys.exit(f"compare did not find the {expected} slower cases:\n{ours.output[-1000:]}")
     print(
-        f"{trial_count:>9,} trials, {size_mb:,.0f} MB of files: {ours.seconds:.1f} s, {ours.megabytes:,.0f} MB; "
-        f"{ours.seconds / peer.seconds:.2f}x the time of parsing alone",
+        f"{trial_count:>9,} trials, {size_mb:,.0f} MB on disk: {ours.seconds:.1f} s, "
+        f"{ours.megabytes:,.0f} MB; {ours.seconds / peer.seconds:.2f}x the time of parsing alone",
         flush=True,
     )
     return ours

@@ -49,7 +49,7 @@ def print_result(
     warnings = warnings_of(run, summaries)
     emit(
         style,
-        result_json(summaries, metric, gains, warnings),
+        result_json(summaries, metric, gains, warnings, run=run),
         lambda: [result_table(run, summaries, metric, gains), *own_tables(run, catalog)],
         warnings,
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
+from benchctl import limits
 from benchctl.errors import UsageError, describe
 from benchctl.formats.salvage import Piece, pieces_in, whole_records
 from benchctl.formats.text import Text, plain_lines, read_text
@@ -16,6 +17,8 @@ from benchctl.storage.journal import NotJsonLines, read_trials
 from benchctl.storage.nesting import TooDeep
 from benchctl.workload import Format
 
+LARGE_JOURNAL_BYTES = 16_000_000
+"""Beyond this, samples are read only when they are needed."""
 _LOG_KEYS = re.compile(r'"(?:msg|message|event)"\s*:')
 # Finding where each fault lies takes a pass over the file, and the first is the one reported.
 _MOST_DAMAGED_PIECES = 50
@@ -77,8 +80,11 @@ def read_journal(path: Path) -> Run:
     """Line by line if it is as benchctl wrote it, so that it may be far larger than any other file."""
     try:
         with plain_lines(path) as lines:
-            trials, warnings = read_trials(lines, str(path))
-    except (NotJsonLines, UnicodeError):
+            left_in = path.absolute() if path.stat().st_size > LARGE_JOURNAL_BYTES else None
+            trials, warnings = read_trials(lines, str(path), left_in=left_in)
+    except NotJsonLines as error:
+        if path.stat().st_size > limits.FILE_BYTES:
+            raise UsageError(f"{error}; one this large must be as benchctl wrote it") from error
         saved = open_saved(path)
         return _read_saved_journal(saved, _records(saved, _Journal()))
     return Run(trials=trials, warnings=warnings, complete=not warnings)

@@ -54,18 +54,18 @@ def read_text(path: Path) -> Text:
 
 
 @contextmanager
-def plain_lines(path: Path) -> Iterator[Iterator[str]]:
-    """The lines of a journal as benchctl wrote it, one at a time. Any other bytes raise UnicodeError."""
+def plain_lines(path: Path) -> Iterator[Iterator[bytes]]:
+    """The lines of a journal as benchctl wrote it, one at a time."""
     with _opened(path) as raw:
         if path.stat().st_size > limits.JOURNAL_BYTES:
             raise UsageError(f"{path} is larger than the limit of {limits.JOURNAL_BYTES / 1e9:g} GB")
-        yield iter(partial(io.TextIOWrapper(raw, encoding="utf-8-sig").readline, limits.FILE_BYTES), "")
+        yield iter(partial(raw.readline, limits.FILE_BYTES), b"")
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[io.BufferedReader]:
+def _opened(path: Path) -> Iterator["io.BufferedReader[io.FileIO]"]:
     try:
-        with path.open("rb") as raw:
+        with io.BufferedReader(io.FileIO(path), _CHUNK_BYTES) as raw:
             yield raw
     except (gzip.BadGzipFile, zlib.error) as error:
         raise UsageError(f"{path} is a damaged gzip file ({error})") from error
@@ -73,7 +73,7 @@ def _opened(path: Path) -> Iterator[io.BufferedReader]:
         raise UsageError(f"cannot read {path}: {error.strerror or error}") from error
 
 
-def _unpacked(raw: io.BufferedReader, path: Path) -> tuple[bytearray, bool]:
+def _unpacked(raw: "io.BufferedReader[io.FileIO]", path: Path) -> tuple[bytearray, bool]:
     is_packed = raw.peek(2).startswith(_GZIP_MARK)
     too_large = UsageError(
         f"{path} {'unpacks to more' if is_packed else 'is larger'} than the limit of "

@@ -2,30 +2,42 @@
 
 import dataclasses
 import json
-import sys
+import re
 from array import array
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
-from typing import Any
+from operator import attrgetter
+from pathlib import Path
+from typing import Annotated, Any, get_type_hints
 
+import msgspec
+
+from benchctl import limits
 from benchctl.errors import UsageError
-from benchctl.records import Case, Peak, Rss, Trial
+from benchctl.records import Case, Rss, Status, Trial
 from benchctl.storage.nesting import TooDeep, check_nesting
+from benchctl.storage.samples import LARGEST, Samples, StoredSamples
 
 # Only other tools' trials have a statistic.
 _FIELDS = [field.name for field in dataclasses.fields(Trial) if field.name not in ("case", "statistic")]
-_TIMES = frozenset(name for name in _FIELDS if name.endswith(("_s", "seconds")))
-_TYPES: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(_FIELDS, (str,)),
-    **dict.fromkeys(_TIMES, (float, int)),
-    **dict.fromkeys(("round", "batch"), (int,)),
-    **dict.fromkeys(("metrics", "host_memory", "device_memory", "conditions"), (dict,)),
-    **dict.fromkeys(("samples", "rss"), (list,)),
-}
-_OPENING = '{"suite"'
-_LARGEST = 1e100  # Sums and squares of anything smaller stay finite.
-_decode = json.JSONDecoder(parse_constant=lambda _: None).decode
+_OPENING = b'{"suite"'
+
+
+def _line_type(samples_type: object) -> Any:
+    """Trial's fields as a line holds them. msgspec checks them as it parses, in a third of json's time."""
+    time = Annotated[float, msgspec.Meta(ge=0, lt=LARGEST)] | None
+    types = get_type_hints(Trial) | {name: time for name in _FIELDS if name.endswith(("_s", "seconds"))}
+    types |= {"samples": samples_type, "rss": tuple[Rss, ...], "metrics": dict, "conditions": dict}
+    defaults = {"round": 0, "samples": (), "rss": (), "metrics": {}, "conditions": {}}
+    optional = [(name, types[name], defaults.get(name)) for name in _FIELDS if name != "status"]
+    return msgspec.defstruct("Line", [("suite", str), ("params", dict), ("status", Status), *optional])
+
+
+_Line = _line_type(Samples)
+_whole_lines, _lines_but_samples = msgspec.json.Decoder(_Line), msgspec.json.Decoder(_line_type(msgspec.Raw))
+_get_fields = attrgetter(*_FIELDS)
+# Trial's slots, not frozen: a frozen __init__ is five times as slow, and would be a third of all reading.
+_Draft = dataclasses.make_dataclass("Draft", ["case", "statistic", *_FIELDS], slots=True)
 
 
 class NotJsonLines(UsageError):
@@ -42,45 +54,8 @@ def trial_line(trial: Trial) -> str:
 
 def trial_from_fields(case: Case, record: Mapping[str, Any]) -> Trial:
     """Fields that this version does not know are passed over."""
-    fields: dict[str, Any] = {}
-    for name, value in record.items():
-        if value is None or name not in _TYPES:
-            continue
-        if type(value) not in _TYPES[name] or (name in _TIMES and not 0 <= value < _LARGEST):
-            raise ValueError(f"{name} is {value!r:.40}")
-        fields[name] = sys.intern(value) if type(value) is str else value
-    if fields.get("status") not in ("ok", "skipped", "failed"):
-        raise ValueError(f"status is {fields.get('status')!r:.40}")
-    if fields["status"] == "ok" and "seconds" not in fields:
-        raise ValueError("seconds is missing")
-    fields["samples"] = _samples(fields.get("samples", []))
-    fields["rss"] = tuple([_rss(*map(reading.get, Rss.__slots__)) for reading in fields.get("rss", ())])
-    for name in ("host_memory", "device_memory"):
-        if name in fields:
-            fields[name] = _peak(*map(fields[name].get, Peak.__slots__))
-    return Trial(case=case, **fields)
-
-
-def _samples(values: list[Any]) -> "array[float]":
-    try:
-        if not values or (min(values) >= 0 and sum(values) < _LARGEST):
-            return array("d", values)
-    except TypeError:
-        pass
-    raise ValueError("samples holds something that is not a time")
-
-
-# Neighbouring trials mostly read the same, and then share one object.
-_rss = lru_cache(maxsize=4096)(Rss)
-
-
-@lru_cache(maxsize=4096, typed=True)
-def _peak(size: Any, method: Any, reason: Any) -> Peak:
-    if size is not None and (type(size) is not int or abs(size) >= _LARGEST):
-        raise ValueError(f"peak_extra_bytes is {size!r:.40}")
-    if not isinstance(method, str | None) or not isinstance(reason, str | None):
-        raise ValueError("a peak's method or reason is not text")
-    return Peak(size, method, reason)
+    line = _checked({**record, "suite": case.suite, "params": {}})
+    return _trial(case, line, array("d", line.samples))
 
 
 def case_from_record(record: Mapping[str, Any]) -> Case:
@@ -90,34 +65,77 @@ def case_from_record(record: Mapping[str, Any]) -> Case:
 
 
 def read_trials(
-    lines: Iterable[str], source: str, line_numbers: Iterable[int] | None = None
+    lines: Iterable[bytes | str],
+    source: str,
+    line_numbers: Iterable[int] | None = None,
+    left_in: Path | None = None,
 ) -> tuple[list[Trial], list[str]]:
-    """The trials, and warnings. Only the last line may be unfinished: that is what a kill leaves."""
+    """The trials, and warnings. Only the last line may be unfinished: that is what a kill leaves.
+
+    With `left_in`, the file that `lines` are from, samples stay there until something asks for them.
+    """
     trials: list[Trial] = []
-    cases: dict[str, Case] = {}
-    unfinished = None
-    for number, line in zip(line_numbers or count(1), lines, strict=False):
-        if unfinished:
-            raise NotJsonLines(f"{source} is damaged: line {unfinished} is not JSON")
-        if line.isspace():
+    cases: dict[bytes, Case] = {}
+    decoder, end = _lines_but_samples if left_in else _whole_lines, 0
+    for number, given in zip(line_numbers or count(1), lines, strict=False):
+        text = given.encode() if isinstance(given, str) else given
+        end += len(text)
+        if text.isspace():
             continue
         try:
-            record = _decode(line)
-            check_nesting(line)
+            line, spelling = _parsed(text, decoder)
+            case = cases.get(spelling) or cases.setdefault(spelling, Case(line.suite, line.params))
+            if left_in and isinstance(line.samples, msgspec.Raw):
+                trials.append(_trial(case, line, StoredSamples(left_in, end - len(text), number)))
+            else:
+                trials.append(_trial(case, line, array("d", line.samples)))
         except (TooDeep, RecursionError):
             raise UsageError(f"cannot read line {number} of {source}: {TooDeep()}") from None
-        except ValueError:
-            if line.endswith("\n") or not line.startswith(_OPENING[: len(line)]) or line.count(_OPENING) > 1:
+        except (json.JSONDecodeError, UnicodeError):
+            if text.endswith(b"\n") or not text.startswith(_OPENING[: len(text)]) or text.count(_OPENING) > 1:
                 raise NotJsonLines(f"{source} is damaged: line {number} is not JSON") from None
-            unfinished = number
-            continue
-        try:
-            spelling = repr((record["suite"], record["params"]))
-            case = cases.get(spelling) or cases.setdefault(spelling, case_from_record(record))
-            trials.append(trial_from_fields(case, record))
-        except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
-            cause = f"{error} is missing" if isinstance(error, KeyError) else error
-            kind = UsageError if isinstance(record, dict) and "suite" in record else NotJsonLines
-            raise kind(f"{source} is damaged: line {number} is not a trial ({cause})") from error
-    warnings = [f"{source} is cut off in line {unfinished}, and that trial is lost"] if unfinished else []
-    return trials, warnings
+            if len(text) >= limits.FILE_BYTES:
+                raise UsageError(f"line {number} of {source} is longer than the limit on a file") from None
+            return trials, [f"{source} is cut off in line {number}, and that trial is lost"]
+        except (ValueError, NotJsonLines) as error:
+            kind = NotJsonLines if isinstance(error, NotJsonLines) else UsageError
+            raise kind(f"{source} is damaged: line {number} is not a trial ({error})") from error
+    return trials, []
+
+
+def _parsed(text: bytes, decoder: msgspec.json.Decoder[Any]) -> tuple[Any, bytes]:
+    """The line, and a quick key under which lines share their Case."""
+    try:
+        line = decoder.decode(text)
+    except (msgspec.DecodeError, UnicodeError):  # NaN, half of a surrogate pair, or a real fault.
+        record = json.loads(text.decode(), parse_constant=lambda _: None)
+        check_nesting(text.decode())
+        if not isinstance(record, dict) or "suite" not in record:
+            raise NotJsonLines("suite is missing") from None
+        line = _checked(record)
+        return line, ascii((line.suite, line.params)).encode()
+    # Only these can be deep, and they are a small part of the line.
+    check_nesting(msgspec.json.encode((line.params, line.metrics, line.conditions)).decode())
+    return line, msgspec.json.encode((line.suite, line.params))
+
+
+def _checked(record: Mapping[str, Any]) -> Any:
+    try:
+        return msgspec.convert({name: value for name, value in record.items() if value is not None}, _Line)
+    except msgspec.ValidationError as error:
+        if field := re.search(r"at `\$\.(\w+)", str(error)):
+            raise ValueError(f"{field[1]} is {record[field[1]]!r:.40}") from None
+        missing = (name for name in ("suite", "params", "status") if record.get(name) is None)
+        raise ValueError(f"{next(missing, 'a field')} is missing") from None
+
+
+def _trial(case: Case, line: Any, samples: Sequence[float]) -> Trial:
+    if line.status == "ok" and line.seconds is None:
+        raise ValueError("seconds is missing")
+    for peak in (line.host_memory, line.device_memory):
+        if peak and not -LARGEST < (peak.peak_extra_bytes or 0) < LARGEST:
+            raise ValueError(f"peak_extra_bytes is {peak.peak_extra_bytes!r:.40}")
+    line.samples = samples
+    trial: Trial = _Draft(case, None, *_get_fields(line))
+    trial.__class__ = Trial
+    return trial

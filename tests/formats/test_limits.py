@@ -8,6 +8,7 @@ from formats.made_files import TEXTS, read, save
 
 from benchctl import limits
 from benchctl.errors import UsageError
+from benchctl.formats import files
 from support import COMMAND, PLAIN_WORK, ROOT
 
 TOO_DEEP = "nested deeper than the limit of 100"
@@ -54,10 +55,21 @@ def test_only_a_plain_journal_may_pass_the_limit_on_files(tmp_path, monkeypatch)
         read(tmp_path / "trials.ndjson")
 
 
+def test_a_large_journal_keeps_its_samples_on_disk_until_they_are_needed(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "LARGE_JOURNAL_BYTES", 0)
+    text = (
+        TEXTS["journal"].replace("[0.25]", "[0.5,0.25]").replace("[0.375]", '["x"]').replace("\n", "\r\n\n")
+    )
+    first, second, third = (trial.samples for trial in read(save(tmp_path / "trials.ndjson", text)).trials)
+    assert (list(first), len(second), second[-1], list(second[:1])) == ([0.125], 2, 0.25, [0.5])
+    with pytest.raises(UsageError, match=r"damaged in line 5 .*samples"):
+        list(third)
+
+
 def test_a_grid_past_the_limit_is_refused(inline, monkeypatch):
-    inline.suite(PLAIN_WORK, grid={"x": [1]})
+    inline.suite(PLAIN_WORK, grid={"x": [1, 2, 3]})
     monkeypatch.setattr(limits, "CASES", 2)
-    assert "has 3 cases, and the limit is 2" in inline.refusal("run", "suite=demo", "suite.grid.x=1,2,3")
+    assert "has 3 cases, and the limit is 2" in inline.refusal("run", "suite=demo")
 
 
 def test_the_manual_states_the_limits():

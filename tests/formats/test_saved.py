@@ -77,7 +77,7 @@ def test_so_do_the_documents_of_the_example_runs(tmp_path, name):
         read(save(tmp_path / "cut", text[: len(text) * 2 // 3])),
     )
     assert "cut off" in cut.warnings[0]
-    assert set(map(str, outcome(cut)[0])) < set(map(str, outcome(whole)[0]))
+    assert len(cut.trials) < len(whole.trials) and all(trial in whole.trials for trial in cut.trials)
 
 
 def test_the_finance_document_as_it_was_pasted():

@@ -1,0 +1,48 @@
+"""Samples that stay in a large journal. They are most of its bytes, and a verdict needs few of them."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from benchctl.errors import UsageError
+
+LARGEST = 1e100
+"""Sums and squares of anything smaller stay finite."""
+Samples = tuple[Annotated[float, msgspec.Meta(ge=0, lt=LARGEST)], ...]
+
+
+class _Line(msgspec.Struct):
+    samples: Samples | None
+
+
+class StoredSamples(Sequence[float]):
+    """A journal only ever grows, so a line stays where it was found."""
+
+    __slots__ = ("line_number", "offset", "path")
+
+    def __init__(self, path: Path, offset: int, line_number: int) -> None:
+        self.path, self.offset, self.line_number = path, offset, line_number
+
+    def __len__(self) -> int:
+        return len(_fetched(self))
+
+    def __getitem__(self, index: Any) -> Any:
+        return _fetched(self)[index]
+
+    def __iter__(self) -> Iterator[float]:
+        return iter(_fetched(self))
+
+
+@lru_cache(maxsize=256)
+def _fetched(stored: StoredSamples) -> Samples:
+    try:
+        with stored.path.open("rb") as journal:
+            journal.seek(stored.offset)
+            return msgspec.json.decode(journal.readline(), type=_Line).samples or ()
+    except OSError as error:
+        raise UsageError(f"cannot read {stored.path}: {error.strerror or error}") from error
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise UsageError(f"{stored.path} is damaged in line {stored.line_number} ({error})") from error
