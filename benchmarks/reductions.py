@@ -35,8 +35,8 @@ from benchctl_suites.reductions.workload import input_for, operation
 torch._inductor.config.autotune_local_cache = False
 torch._inductor.config.compile_threads = 1
 
-# A tensor's place in memory moves its time by about 1%, so each contender has several. None is shared:
-# torch.compile asks L2 to keep what it loads, which outlasts a flush and would help the next reader.
+# Each contender has several inputs, so that no one place in memory decides its time. None is shared:
+# torch.compile asks L2 to keep what it loads, which must not help the next reader.
 INPUTS_EACH = 4
 
 

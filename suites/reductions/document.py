@@ -41,7 +41,7 @@ class ReductionsDocument:
         )
 
     def read(self, text: str) -> Run:
-        entries = sorted(cache.loads(text), key=lambda e: (-e.shape.channels, e.shape.layout, e.shape.sizes))
+        entries = sorted(cache.loads(text), key=lambda entry: _table_order(entry.shape))
         # The document does not say which cuda:N it came from. Several devices go by their descriptions.
         devices = list(dict.fromkeys(entry.device for entry in entries))
         names = {device: device if len(devices) > 1 else None for device in devices}
@@ -65,7 +65,7 @@ class ReductionsDocument:
         models = set(map(_model, devices))
         has_dtypes = len({contest.shape.dtype for contest in measured}) > 1
         rows = []
-        for (shape, device, swept), times in measured.items():
+        for (shape, device, swept), times in sorted(measured.items(), key=lambda m: _table_order(m[0].shape)):
             row = {"B,C,T,H,W": ",".join(map(str, shape.sizes)), "layout": shape.layout, **dict(swept)}
             if has_dtypes:
                 row["dtype"] = shape.dtype
@@ -114,6 +114,10 @@ def _trials(entry: cache.Entry, device: str | None) -> Iterator[Trial]:
     for config, milliseconds in entry.milliseconds.items():
         params = {**entry.shape.params(), "config": config, "backend": "torch", "device": device}
         yield Trial(case=Case("reductions", params), seconds=milliseconds / 1e3, metrics=metrics)
+
+
+def _table_order(shape: Shape) -> tuple[int, str, tuple[int, ...]]:
+    return -shape.channels, shape.layout, shape.sizes
 
 
 def _model(device: str) -> str:

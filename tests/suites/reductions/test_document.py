@@ -87,7 +87,7 @@ def test_a_candidate_that_failed_once_is_left_out():
 def test_a_shape_whose_config_0_failed_has_no_entry():
     run = good_run(trials(0, [4]), trials(0, [4], "failed"), trials(2, [3]), trials(0, [4], T=2))
     assert [entry.shape.sizes[2] for entry in cache.loads(DOCUMENT.write(run))] == [2]
-    assert [row["winner"] for row in DOCUMENT.summary(run)] == ["-", "0"]
+    assert [row["winner"] for row in DOCUMENT.summary(run)] == ["0", "-"]
 
 
 def test_the_summary_gives_the_winner_its_lead_and_its_share_of_copy_speed():
