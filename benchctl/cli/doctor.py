@@ -11,6 +11,7 @@ from benchctl.errors import UsageError
 from benchctl.records import Run, Trial
 from benchctl.running.coordinator import run_trials
 from benchctl.running.interleave import run_interleaved
+from benchctl.running.locks import device_locks
 from benchctl.running.settings import Settings, parse_settings, seconds
 from benchctl.running.sides import Wish, opened_sides
 from benchctl.running.survey import survey_backends
@@ -28,7 +29,7 @@ def main(arguments: Sequence[str]) -> int:
     print_table(backend_table(survey_backends(with_timers=True)))
     in_turns: tuple[list[Trial], list[Trial]] = [], []
     wishes = [Wish(name, _calibration()) for name in "AB"]
-    with opened_sides(wishes, [], None, say) as sides:
+    with opened_sides(wishes, [], None, say) as sides, device_locks(sides[0].plan.devices, "doctor", say):
         match = dict(enumerate(side.plan.cases[0] for side in sides))
         with BudgetProgress("noise", budget_s, 1) as progress:
             for trials in run_interleaved(sides, [match], budget_s, seed=0):

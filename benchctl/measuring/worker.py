@@ -32,7 +32,11 @@ class Requests:
         device: str | None,
         workload: str | None = None,
         scratch: str | None = None,
+        for_turns: bool = False,
     ) -> Message:
+        if for_turns:  # The two sides load at the same time, but begin one after the other.
+            __import__("benchctl.measuring.turns")
+            __import__("ctypes")
         self._padding = loading.pad_heap()
         loading.add_import_paths(import_paths, scratch)
         self.backend = loading.resolve(backend)(device)

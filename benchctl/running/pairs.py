@@ -58,7 +58,8 @@ class PairedRound(ExitStack):
             side, key = self._sides[at], (at, *place_of(match[at]))
             if key not in self._workers or not self._workers[key].alive:
                 self._workers[key] = self.enter_context(side.crew.start())
-                self._workers[key].tell("load", **load_arguments(side.crew, side.settings, *key[1:]))
+                arguments = load_arguments(side.crew, side.settings, *key[1:])
+                self._workers[key].tell("load", for_turns=True, **arguments)
                 new.append(at)
             workers[at] = self._workers[key]
         replies: dict[int, Reply] = {at: {"status": "ok"} for at in order}

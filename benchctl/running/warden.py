@@ -14,7 +14,8 @@ SCHEDULER_SIGNALS = ("SIGTERM", "SIGHUP", "SIGINT", "SIGUSR1", "SIGUSR2")
 """A scheduler, or a system that shuts down, sends these to every process of a job."""
 
 
-def kill_marked(mark_prefix: str) -> None:
+def kill_marked(mark_prefix: str, older_pids: frozenset[int] = frozenset()) -> None:
+    """Those in `older_pids` need not be looked at, which on a busy machine takes longer than a trial."""
     import contextlib
 
     import psutil
@@ -22,8 +23,9 @@ def kill_marked(mark_prefix: str) -> None:
     killed: set[psutil.Process] = set()
     while True:  # One may have started another while we looked.
         doomed = set()
-        for process in psutil.process_iter():
+        for pid in set(psutil.pids()) - older_pids:
             with contextlib.suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
                 if process.environ().get(MARK_VARIABLE, "").startswith(mark_prefix):
                     doomed |= {process, *process.children(recursive=True)}
         if doomed <= killed:

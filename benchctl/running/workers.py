@@ -56,6 +56,7 @@ class Worker:
 
     def __init__(self, home: Home, name: str) -> None:
         self.name = name
+        self._older_pids = frozenset(psutil.pids())
         self._process = subprocess.Popen(
             _command(home.python, "measuring.worker", "serve"),
             cwd=home.folder,
@@ -134,7 +135,7 @@ class Worker:
     def kill(self) -> None:
         if self._ended:
             return
-        kill_marked(f"{self.name}.")
+        kill_marked(f"{self.name}.", self._older_pids)
         if sys.platform != "win32":
             with suppress(OSError):
                 os.killpg(self._process.pid, signal.SIGKILL)
