@@ -132,6 +132,28 @@ class InlineProject(Project):
                 del sys.modules[name]
 
 
+def git(folder, *arguments):
+    identity = [
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.invalid",
+        "-c",
+        "protocol.file.allow=always",
+    ]
+    return subprocess.run(
+        ["git", "-C", folder, *identity, *arguments], check=True, capture_output=True, text=True
+    ).stdout
+
+
+def commit(project, name, text):
+    project.write(name, text)
+    if not (project.path / ".git").exists():
+        git(project.path, "init", "-q", "-b", "main")
+    git(project.path, "add", name)
+    git(project.path, "commit", "-qm", name)
+
+
 def schema_check(document, schema_file):
     """Holds a document against a JSON Schema of the checkout."""
     import jsonschema

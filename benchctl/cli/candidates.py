@@ -23,7 +23,7 @@ _VALUES = {
     "cache": ["warm", "flushed"],
     "fail_fast": ["true", "false"],
     "resume": ["true", "false"],
-    "hydra/launcher": ["basic", "submitit_slurm", "ray"],
+    "hydra/launcher": ["basic", "slurm", "ray_local", "ray_cluster"],
 }
 _METRICS = ["seconds", "wall_seconds", "first_call_seconds", "peak_extra_bytes"]
 _FLAG = r"(?<![\w-])(--?[a-z][\w-]*)(?: (\{[^}]*\}|\[?[A-Z][\w.=]*))?"

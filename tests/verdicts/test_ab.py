@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import pytest
 
-from support import PLAIN_WORK, schema_check
+from support import PLAIN_WORK, commit, git, schema_check
 
 BRIEF = ("--budget", "1ms", "repeats=3", "warmup=0", "sampling=0")
 
@@ -156,28 +156,6 @@ def test_a_side_can_be_an_interpreter_without_benchctl(inline, tmp_path):
     inline.suite(PLAIN_WORK.replace("return self.x", "import sys; return sys.prefix"))
     inline.benchctl("ab", "suite=demo", "--a-python", tmp_path / "bare/bin/python", *BRIEF, "repeats=1")
     assert outputs(inline) == [{str(tmp_path / "bare")}, {sys.prefix}]
-
-
-def git(folder, *arguments):
-    identity = [
-        "-c",
-        "user.name=test",
-        "-c",
-        "user.email=test@example.invalid",
-        "-c",
-        "protocol.file.allow=always",
-    ]
-    return subprocess.run(
-        ["git", "-C", folder, *identity, *arguments], check=True, capture_output=True, text=True
-    ).stdout
-
-
-def commit(project, name, text):
-    project.write(name, text)
-    if not (project.path / ".git").exists():
-        git(project.path, "init", "-q", "-b", "main")
-    git(project.path, "add", name)
-    git(project.path, "commit", "-qm", name)
 
 
 def contents(folder):
