@@ -140,7 +140,7 @@ class _WgpuBackend:
             "driver": self._info["description"],
         }
         if self.is_software:
-            facts["software"] = True
+            facts["is_software"] = True
             facts["caveat"] = f"{model} is a software device: its times say nothing about a GPU"
         return facts
 
