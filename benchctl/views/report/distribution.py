@@ -38,7 +38,7 @@ def distributions(results: Sequence[Result]) -> Section:
         return Section(heading, notes or ["There are no samples to draw."])
     notes.insert(
         0,
-        "Each case's samples, relative to its own median. Dots are trials. "
+        "Each case's samples, relative to its own median. Dots are trials, or the samples if those are few. "
         "The axis leaves out the farthest few samples; double-click to see them.",
     )
     central = [row.logs([*row.dots_s, *_central(row.quantiles_s)]) for row in rows]
@@ -81,7 +81,7 @@ def _rows(results: Sequence[Result]) -> list[_Row]:
             if summary and (median_s := summary.value("seconds")) and len(samples := _samples(summary)) > 1:
                 quantiles = figure.thinned(sorted(samples), _MOST_QUANTILES)
                 trials = sorted(trial.seconds for trial in summary.good_trials if trial.seconds)
-                dots = quantiles if len(trials) == 1 and len(samples) < _FEWEST_FOR_A_SHAPE else trials
+                dots = quantiles if len(samples) < _FEWEST_FOR_A_SHAPE else trials
                 rows.append(_Row(name, number, median_s, quantiles, figure.thinned(dots, _MOST_DOTS)))
     return rows
 

@@ -13,7 +13,7 @@ from benchctl.views.table import Column, factored
 _MOST_PANELS = 60
 _DASHES = ("solid", "dash", "dot", "dashdot")
 _SYMBOLS = ("circle", "diamond-open", "square-open", "x-thin-open", "triangle-up-open", "cross-thin-open")
-_MOST_NAMED_TICKS = 8
+_MOST_NAMED_TICKS = 4
 _Point = tuple[int, Summary]
 """A case, and the number of the result that it is from."""
 
@@ -90,7 +90,7 @@ def _panels(
         layout = {
             "xaxis": {**x_axis, "title": {"text": plain(plan.x)}},
             "yaxis": y_axis,
-            "height": 300 + 10 * len(traces),
+            "height": 340 + 10 * len(traces),
             "showlegend": has_legend,
         }
         yield Figure(traces, layout, caption, is_wide=False)
@@ -99,12 +99,16 @@ def _panels(
 def _named_ticks(summaries: Sequence[Summary], plan: sizes.Plan) -> Spec:
     names = {sizes.size_of(summary, plan.x) or 0: _spelled(summary, plan.tied) for summary in summaries}
     texts = [f"{_size_text(size)}<br>{plain(figure.shortened(name, 24))}" for size, name in names.items()]
-    return {"tickvals": list(names), "ticktext": texts} if len(names) <= _MOST_NAMED_TICKS else {}
+    return (
+        {"tickvals": list(names), "ticktext": texts, "ticklabeloverflow": "allow"}
+        if len(names) <= _MOST_NAMED_TICKS
+        else {}
+    )
 
 
 def _size_text(size: float) -> str:
     for suffix, scale in (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):
-        if size >= scale:
+        if size >= max(scale, 1e4):
             return f"{size / scale:.4g}{suffix}"
     return f"{size:g}"
 
@@ -125,7 +129,12 @@ def _line(
 
 def _dots(summaries: Sequence[Summary], metric: str, hue: int, number: int) -> Spec:
     return {
-        "marker": {"color": colour(hue), "size": 8, "symbol": _SYMBOLS[number % len(_SYMBOLS)]},
+        "marker": {
+            "color": colour(hue),
+            "size": 8,
+            "line": {"width": 1.5, "color": colour(hue)},
+            "symbol": _SYMBOLS[number % len(_SYMBOLS)],
+        },
         "hovertext": [f"{plain(s.case.name)}<br>{units.figure(s.value(metric), metric)}" for s in summaries],
         "hoverinfo": "text",
     }

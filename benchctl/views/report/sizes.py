@@ -73,7 +73,7 @@ def plan(summaries: Sequence[Summary], x: str | None, series: str | None) -> Pla
         # An axis that changes whenever the size does, as a task's name may, splits nothing.
         tied = [a for a in others if count(a, x) == count(x) == count(a) and a not in ("suite", NAME_AXIS)]
     else:
-        tied = [a for a in others if _fixes_size(summaries, a, x) and a not in _PLACES]
+        tied = [a for a in others if _is_a_dimension(summaries, a, x)]
     others = [axis for axis in others if axis not in tied]
     lines = [series] if series else []
     if not series:
@@ -87,22 +87,23 @@ def plan(summaries: Sequence[Summary], x: str | None, series: str | None) -> Pla
     return Plan(x, lines, [axis for axis in others if axis not in lines], tied)
 
 
-def _fixes_size(summaries: Sequence[Summary], axis: str, x: str) -> bool:
-    """Whether cases that differ only in `axis` differ in the metric `x`."""
-    sizes: dict[str, set[float | None]] = {}
-    for summary in summaries:
-        sizes.setdefault(value_key({**params_of(summary), axis: None}), set()).add(size_of(summary, x))
-    return any(len(found) > 1 for found in sizes.values())
+def _is_a_dimension(summaries: Sequence[Summary], axis: str, x: str) -> bool:
+    """Whether `axis` holds numbers, and never changes without the metric `x` changing too."""
+    rest = {(value_key({**params_of(summary), axis: None}), size_of(summary, x)) for summary in summaries}
+    return len(rest) == len({summary.case for summary in summaries}) and all(
+        size_of(s, axis) for s in summaries
+    )
 
 
 def _likely_size(summaries: Sequence[Summary], axes: Sequence[str]) -> str | None:
-    for candidates in (axes, _SIZE_METRICS):
-        scores = {}
-        for name in candidates:
-            sizes = {size_of(summary, name) for summary in summaries}
-            known = [size for size in sizes if size]
-            if len(known) > 1 and None not in sizes:
-                scores[name] = (bool(_SIZE_NAME.fullmatch(name)), max(known) / min(known))
-        if scores:
-            return max(scores, key=scores.__getitem__)
-    return None
+    def spans(names: Sequence[str]) -> dict[str, float]:
+        found = {name: {size_of(summary, name) or 0 for summary in summaries} for name in names}
+        return {
+            name: max(sizes) / min(sizes) for name, sizes in found.items() if len(sizes) > 1 and all(sizes)
+        }
+
+    numeric = spans(axes)
+    named = {axis: span for axis, span in numeric.items() if _SIZE_NAME.fullmatch(axis)}
+    # Of several dimensions, none is the size; the work that the workload reports is.
+    choices = named or (spans(_SIZE_METRICS) if len(numeric) != 1 else {}) or numeric
+    return max(choices, key=choices.__getitem__, default=None)

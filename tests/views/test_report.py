@@ -1,0 +1,188 @@
+"""What the report's plots hold, and the page in a real browser."""
+
+import json
+import re
+import shutil
+import sys
+from dataclasses import replace
+
+import pytest
+from formats import made_files as made
+from formats.made_files import TEXTS, save
+
+from benchctl import Peak
+from support import ROOT, lacking, made_trials, store
+
+AWKWARD = '</script><img src=x onerror="alert(1)"><b>&amp;%{x}\x1b[2J'
+
+
+def sorting_run(folder, factor=1.0, drift=0.0, variants=("plain", "keyed")):
+    """Time is n microseconds, twice that for the second variant, and memory 8 n bytes."""
+    by_case = [
+        made_trials(
+            [factor * (1 + number) * n * 1e-6 * (1 + drift * r + 1e-3 * (r % 2)) for r in range(5)],
+            fields={"host_memory": Peak(8 * n)},
+            n=n,
+            variant=variant,
+        )
+        for n in (10, 1000, 100)
+        for number, variant in enumerate(variants)
+    ]
+    trials = [
+        replace(trial, started_s=trial.round, samples=[trial.seconds * k for k in (0.9, 1, 1.1)])
+        for one_round in zip(*by_case, strict=True)
+        for trial in one_round
+    ]
+    return store(folder, trials, environment={"cpu": AWKWARD, "memory_bytes": 8 * 10**9})
+
+
+def report(project, *arguments):
+    """The page, and each heading's figures."""
+    project.benchctl("report", *arguments, "-o", "out/page.html")
+    page = (project.path / "out/page.html").read_text(encoding="utf-8")
+    body, _, scripts = page.partition('<script id="figures" type="application/json">')
+    figures = iter(json.loads(scripts.partition("</script>")[0], parse_constant=pytest.fail))
+    sections = re.findall(r"<section.*?<h2>(.*?)</h2>(.*?)</section>", body, re.DOTALL)
+    return body, {heading: [next(figures) for _ in range(text.count('"plot"'))] for heading, text in sections}
+
+
+def test_time_and_memory_are_drawn_against_size_on_log_axes(inline):
+    body, figures = report(inline, sorting_run(inline.path / "a"))
+    (time,), (memory,) = figures["Time against size"], figures["Memory against size"]
+    assert [(line["name"], line["x"]) for line in time["data"]] == [
+        (v, [10, 100, 1000]) for v in ("plain", "keyed")
+    ]
+    assert time["data"][1]["y"] == pytest.approx([2e-5, 2e-4, 2e-3])
+    assert memory["data"][0]["y"] == [80, 800, 8000]
+    assert {figure["layout"][axis]["type"] for figure in (time, memory) for axis in ("xaxis", "yaxis")} == {
+        "log"
+    }
+    assert "8.00 GB" in body
+
+
+def test_each_case_has_its_distribution(inline):
+    (figure,) = report(inline, sorting_run(inline.path / "a"))[1]["Distribution"]
+    shapes = [trace["x"] for trace in figure["data"] if trace.get("type") == "violin"]
+    assert len(shapes) == len(figure["layout"]["yaxis"]["ticktext"]) == 6
+    assert (10 ** min(shapes[0]), 10 ** max(shapes[0])) == pytest.approx((0.9, 1.101), rel=1e-3)
+
+
+def test_drift_shows_in_the_order_of_execution(inline):
+    (figure,) = report(inline, sorting_run(inline.path / "a", drift=0.1))[1]["Time in order of execution"]
+    dots, trend = figure["data"]
+    assert len(dots["y"]) == 30 and trend["y"] == pytest.approx(sorted(trend["y"]))
+    assert (trend["y"][0], trend["y"][-1]) == pytest.approx((1 / 1.2, 1.4 / 1.2), rel=1e-3)
+
+
+def test_ratios_and_intervals_are_those_of_compare(inline):
+    sorting_run(inline.path / "a")
+    sorting_run(inline.path / "b", factor=1.5, drift=0.01)
+    (figure,) = report(inline, "a", "b")[1]["b over a"]
+    (trace,), case = figure["data"], inline.json("compare", "a", "b")["cases"][0]
+    ratio, bars = trace["x"][0], trace["error_x"]
+    drawn = [ratio, ratio - bars["arrayminus"][0], ratio + bars["array"][0]]
+    assert (trace["name"], drawn) == ("slower", pytest.approx([case["ratio"], *case["interval"]]))
+
+
+def test_the_size_and_the_series_can_be_chosen(inline):
+    trials = [t for a in (1, 2) for b in (10, 1000) for t in made_trials([a * b], threads=a, n=b)]
+    (figure,) = report(inline, store(inline.path / "a", trials), "--x", "threads", "--series", "n")[1][
+        "Time against size"
+    ]
+    assert [(line["name"], line["y"]) for line in figure["data"]] == [
+        ("n=10", [10, 20]),
+        ("n=1000", [1000, 2000]),
+    ]
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_every_format_gives_a_page(inline, name):
+    _, figures = report(inline, save(inline.path / "a", TEXTS[name]))
+    assert figures["Time"][0]["data"][0]["x"] == made.TIMES
+
+
+def test_a_bare_summary_is_not_drawn_as_a_distribution(inline):
+    body, figures = report(inline, save(inline.path / "a", TEXTS["asv"]))
+    assert not figures["Distribution"] and not figures["Time in order of execution"]
+    assert "<li>asv saved only a summary" in body
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--x", "size"], "unknown axis 'size'; choose from: n"),
+        (["--x", "variant"], "needs numbers"),
+        (["--series", "kind"], "unknown axis 'kind'"),
+        (["-o", "a/run.json"], "not overwritten"),
+        (["-o", "a"], "is a folder"),
+    ],
+)
+def test_mistakes_are_refused(inline, flags, cause):
+    assert cause in inline.refusal("report", sorting_run(inline.path / "a"), *flags)
+
+
+def test_a_missing_extra_is_named(inline, monkeypatch):
+    monkeypatch.setitem(sys.modules, "plotly", None)
+    assert "needs the extra 'report': pip install" in inline.refusal("report", "a")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        lacking("Chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        # No name resolves, so that Chromium's own services contact nobody. A request is still seen.
+        yield playwright.chromium.launch(
+            executable_path=program, args=["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND"]
+        )
+
+
+def opened(browser, path, theme):
+    """The page once it is drawn, and a list of all that should not have happened."""
+    page, troubles = browser.new_page(color_scheme=theme), []
+    page.on("console", lambda message: troubles.append(message.text))
+    page.on("pageerror", troubles.append)
+    page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
+    page.on("request", lambda request: request.url == path.as_uri() or troubles.append(request.url))
+    page.goto(path.as_uri(), timeout=120_000)
+    page.wait_for_selector(f"html[data-drawn={theme}]", timeout=120_000)
+    return page, troubles
+
+
+def points_in_each_plot(page):
+    return page.eval_on_selector_all(".plot", "plots => plots.map(p => p.querySelectorAll('.point').length)")
+
+
+def test_the_page_draws_offline_in_both_themes_and_names_stay_text(inline, browser):
+    sorting_run(inline.path / "a", variants=("plain", AWKWARD))
+    sorting_run(inline.path / "b<i>", factor=2, variants=("plain", AWKWARD))
+    report(inline, "a", "b<i>")
+    page, troubles = opened(browser, inline.path / "out/page.html", "dark")
+    assert points_in_each_plot(page) == [6, 12, 12, 60, 30, 30]
+    spelled_out = AWKWARD.replace("\x1b", r"\x1b")
+    assert spelled_out in page.locator("td").all_text_contents()
+    assert any(spelled_out in text for text in page.locator(".ytick text").all_text_contents())
+    assert page.inner_text("h1") == "a, b<i>" and page.locator("img, main b, i").count() == 0
+
+    def backgrounds():
+        return page.eval_on_selector_all(
+            "body, .plot .main-svg:first-child",
+            "all => [...new Set(all.map(e => getComputedStyle(e).backgroundColor))]",
+        )
+
+    assert backgrounds() == ["rgb(20, 23, 28)"]
+    page.click("#theme")
+    page.wait_for_selector("html[data-drawn=light]", timeout=120_000)
+    assert (backgrounds(), troubles) == (["rgb(255, 255, 255)"], [])
+
+
+@pytest.mark.parametrize(
+    ("suite", "size"), [("kmeans", "n"), ("reductions", "bytes"), ("cuda_graphs", "rows"), ("finance", "n")]
+)
+def test_each_example_run_is_drawn_against_its_size(inline, suite, size):
+    _, figures = report(inline, ROOT / "results/examples" / suite)
+    assert {figure["layout"]["xaxis"]["title"]["text"] for figure in figures["Time against size"]} == {size}
+    assert figures["Distribution"] and figures["Time in order of execution"]
