@@ -85,7 +85,7 @@ def asv(folder, kind, scales):
     config |= {"install_command": [f'python -c "{copy}" {{build_dir}}/subject.py']}
     (folder / "asv.conf.json").write_text(json.dumps(config))
     _checked(folder, "asv", "machine", "--yes")
-    _checked(folder, "asv", "setup")
+    _timed(folder, "asv", "setup")  # It exits 1 even when it succeeds.
     for number in range(1, len(scales) + 1):
         done, took_s = _timed(
             folder, "asv", "continuous", "--interleave-rounds", "--factor=1.01", "v0", f"v{number}"
