@@ -134,6 +134,7 @@ def trial_arguments(settings: Settings, plan: Plan, case: Case) -> dict[str, Any
 def _scout(plan: Plan, settings: Settings, crew: Crew, backend: str, device: str | None) -> str | None:
     """Add one backend's cases to the plan, or return why it cannot run."""
     suite, started = settings.suite, time.monotonic()
+    is_asked_for = bool(settings.backends or device)
     with crew.start() as worker:
         loaded = load(worker, crew, settings, backend, device)
         start_s = time.monotonic() - started
@@ -152,10 +153,12 @@ def _scout(plan: Plan, settings: Settings, crew: Crew, backend: str, device: str
         checked = _check_grid(worker, suite, size)
         plan.module_files.update(worker.ask("imports", _LEAST_START_TIMEOUT_S).get("files", {}))
         described = worker.ask("describe", _LEAST_START_TIMEOUT_S)
+    facts = described.get("facts", {"reason": described.get("reason")})
+    if facts.get("is_software") and not is_asked_for:  # Slow, and its times say nothing about a GPU.
+        return f"backend {backend} has only a software device; to use that, add backend={backend}"
     cases = _cases(settings, checked["points"], backend, device)
     plan.cases.extend(cases)
     plan.needing_conversion.update(cases if checked["convert"] else ())
-    facts = described.get("facts", {"reason": described.get("reason")})
     plan.devices.append({"backend": backend, "device": device, **facts})
     plan.start_s.append(start_s)
     if suite.sizes:

@@ -9,7 +9,7 @@ import pytest
 from benchctl import Skip
 from benchctl.backends import wgpu_clock, wgpu_queue
 from benchctl.backends.wgpu import MetalBackend, VulkanBackend
-from support import QUICK, ROOT, lacking
+from support import PLAIN_WORK, QUICK, ROOT, lacking
 
 HERE, ELSEWHERE = (MetalBackend, VulkanBackend)[:: 1 if sys.platform == "darwin" else -1]
 ADD = """
@@ -141,6 +141,13 @@ def test_ticks_are_scaled_and_bad_ones_are_unknown(backend, monkeypatch, ticks, 
     monkeypatch.setattr(backend._clock, "_ticks", lambda first, last: ticks)
     monkeypatch.setattr(backend._clock, "_tick_s", 50e-9)
     assert timed.seconds() == pytest.approx(seconds)
+
+
+def test_a_software_device_does_not_run_unasked(backend, inline):
+    if not backend.is_software:
+        pytest.skip("this is a real GPU")
+    inline.suite(PLAIN_WORK, backends=[backend.name])
+    assert "only a software device; to use that, add backend=" in inline.refusal("run", "suite=demo")
 
 
 def test_the_suite_in_the_manual(backend, inline):
