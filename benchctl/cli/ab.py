@@ -26,6 +26,7 @@ from benchctl.formats.folders import read_folder
 from benchctl.plugins import load_format
 from benchctl.records import Run
 from benchctl.running.interleave import run_interleaved
+from benchctl.running.locks import device_locks
 from benchctl.running.pairs import Match
 from benchctl.running.settings import parse_settings, seconds
 from benchctl.running.sides import Side, Wish, opened_sides
@@ -128,6 +129,8 @@ def _request(
     if translated.is_sweep:
         raise UsageError("ab makes no sweep; list an axis' values, as in suite.grid.n=1,2")
     config = app.job_config(translated.for_hydra)
+    if config.get("resume"):
+        raise UsageError("ab cannot resume, since its sides must be measured together; run it again")
     chosen_keys = (
         {*config["suite"], *map(key_of, translated.for_hydra)} if isinstance(config["suite"], dict) else ()
     )
@@ -196,6 +199,8 @@ def _measure(
     for message in dict.fromkeys(message for side in sides for message in side.plan.warnings):
         warn(message)
     with ExitStack() as stack:
+        devices = [device for side in sides for device in side.plan.devices]
+        stack.enter_context(device_locks(devices, f"ab {settings.suite.name}", say))
         progress = stack.enter_context(BudgetProgress(settings.suite.name, budget_s, len(matches)))
         measured = stack.enter_context(closing(run_interleaved(sides, matches, budget_s, seed)))
         # The first trials show whether each side imports its own code. If not, no folder is left.

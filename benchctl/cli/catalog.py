@@ -8,7 +8,6 @@ from typing import Any
 
 from benchctl import plugins
 from benchctl.errors import UsageError, unknown
-from benchctl.views.progress import warn
 from benchctl.workload import Format
 
 
@@ -60,6 +59,8 @@ def _if_loadable(load: Callable[[str], Format | None], name: str) -> list[Format
     try:
         return [found] if (found := load(name)) else []
     except UsageError as error:
+        from benchctl.views.progress import warn  # Late, so that completion does not wait for rich.
+
         warn(str(error))
         return []
 

@@ -10,7 +10,6 @@ from importlib import import_module
 import benchctl
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.errors import UsageError, unknown
-from benchctl.views.progress import say
 
 # Each is imported only when it is called: Hydra alone takes longer to load than `show` takes to run.
 _COMMANDS = {
@@ -36,25 +35,31 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return code
     except UsageError as error:
-        say(f"error: {error}")
+        _say(f"error: {error}")
         return ExitCode.BAD_INPUT
     except KeyboardInterrupt:
-        say("interrupted")
+        _say("interrupted")
         return ExitCode.INTERRUPTED
     except BrokenPipeError:  # As under `| head`. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return ExitCode.OUTPUT_CLOSED
     except Exception:
-        say(f"{traceback.format_exc()}error: this is a fault in benchctl itself; please report it")
+        _say(f"{traceback.format_exc()}error: this is a fault in benchctl itself; please report it")
         return ExitCode.OWN_FAULT
     finally:
         signal.signal(signal.SIGTERM, previous_handler)
 
 
+def _say(message: str) -> None:
+    from benchctl.views import progress  # It loads rich, which would double the wait after a Tab.
+
+    progress.say(message)
+
+
 def _dispatch(arguments: list[str]) -> int:
     match arguments:
         case []:
-            say(_usage())
+            _say(_usage())
             return ExitCode.BAD_INPUT
         case ["-h" | "--help" | "help"]:
             print(_usage())

@@ -10,7 +10,6 @@ from benchctl.cli.catalog import peek
 from benchctl.errors import UsageError, unknown
 from benchctl.plugins import package_folder
 from benchctl.running.targets import definition_of, definitions, names_a_file, source_file, split_target
-from benchctl.views.progress import warn
 
 TARGET_KEY = "suite._target_"
 
@@ -60,6 +59,8 @@ def spelled_out(word: str, arguments: Collection[str]) -> str:
     if name in run_keys() and name != "size":  # Without a YAML file there are no sizes to choose from.
         if name not in arguments:
             return word
+        from benchctl.views.progress import warn  # Late, so that completion does not wait for rich.
+
         warn(f"{name}= sets the argument of that name; for benchctl's own key, write run.{name}=")
     name = f"suite.grid.{name}" if name.isidentifier() else name
     if name.startswith("suite.grid."):

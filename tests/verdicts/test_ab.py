@@ -141,6 +141,7 @@ def test_a_crash_in_mid_turn_costs_that_side_only(inline):
         (["--a", "suite.grid.x=1"], "give each side one value"),
         (["--a", "suite.grid.y=1"], "unknown axis 'y'"),
         (["--a", "out=here"], "holds for both sides"),
+        (["resume=true"], "ab cannot resume"),
         (["--budget", "soon"], "--budget takes a positive time"),
         (["--a-python", "./nowhere"], "no interpreter at ./nowhere"),
         (["--a-rev", "main"], "not a git repository"),
@@ -149,6 +150,24 @@ def test_a_crash_in_mid_turn_costs_that_side_only(inline):
 def test_bad_input_is_refused(inline, arguments, said):
     inline.suite(PLAIN_WORK, grid={"x": [1, 2]})
     assert said in inline.refusal("ab", "suite=demo", *arguments)
+
+
+def test_the_device_is_locked_while_the_sides_take_turns(inline):
+    source = """
+        import os, filelock
+        class Work:
+            def setup(self, backend): pass
+            def run(self): pass
+            def metrics(self, output):
+                try:
+                    with filelock.FileLock(os.environ["BENCHCTL_LOCK_DIR"] + "/cpu.lock", timeout=0):
+                        return {"output": "free"}
+                except filelock.Timeout:
+                    return {"output": "held"}
+    """
+    inline.suite(source)
+    inline.benchctl("ab", "suite=demo", *BRIEF, "repeats=1")
+    assert outputs(inline) == [{"held"}, {"held"}]
 
 
 def test_a_side_can_be_an_interpreter_without_benchctl(inline, tmp_path):

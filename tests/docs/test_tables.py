@@ -1,28 +1,14 @@
-"""The examples in the docs work as they are written."""
+"""The manual's tables agree with the product."""
 
 import re
 from types import SimpleNamespace
 
-import pytest
 import yaml
 
 from benchctl.running.grid import points
-from support import QUICK, ROOT
+from support import ROOT
 
 PAGE = (ROOT / "docs/writing-a-suite.md").read_text(encoding="utf-8")
-
-
-@pytest.mark.parametrize(("suite", "sizes"), [("sorting", [1000, 100_000]), ("matmul", [256, 1024])])
-def test_an_example_suite_runs_and_passes_its_check(inline, monkeypatch, suite, sizes):
-    monkeypatch.setattr("benchctl.cli.recording.gives_rates", lambda trial: False)  # Ceilings take seconds.
-    if suite == "matmul":
-        pytest.importorskip("torch")
-    for name, text in re.findall(r"```(?:python|yaml)\n# (\S+)\n(.*?)```", PAGE, re.DOTALL):
-        inline.write(name, text)
-    [command] = re.findall(rf"^benchctl (run suite={suite})$", PAGE, re.MULTILINE)
-    inline.benchctl(*command.split(), "repeats=1", "isolation=round", *QUICK)
-    cases = inline.json("show", "results/a")["cases"]
-    assert [(case["params"]["n"], case["status"]) for case in cases] == [(n, "ok") for n in sizes]
 
 
 def test_the_sizes_example_gives_the_cases_in_its_table():

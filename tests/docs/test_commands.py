@@ -1,0 +1,172 @@
+"""The manual's commands work.
+
+Each page is followed in an empty folder. A code block that begins with `# NAME.EXT` becomes that file, and
+the benchctl commands in `sh` and `console` blocks are run, with the least of measuring. So are git and the
+like, between them.
+
+Some are only checked, by parsing them and holding their config against the workload:
+
+- those in a block after `<!-- not run: REASON -->`;
+- those that use a launcher or measure a built-in suite, which have tests of their own. The suite's stored
+  example stands in for the result, as it does for any `results/NAME` that a page reads without making it.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import tomllib
+
+import numpy as np
+import pytest
+from manual import PAGES, benchctl_calls, blocks_of, prose_of, text_of, words_of
+
+from benchctl.cli.app import App
+from benchctl.cli.catalog import find_catalog
+from benchctl.cli.options import Parser
+from benchctl.cli.overrides import key_of, translate
+from benchctl.cli.shorthand import run_keys
+from benchctl.running.plan import check_grids
+from benchctl.running.settings import parse_settings
+from support import QUICK, ROOT, lacking
+
+BUILT_IN = [path.stem for path in (ROOT / "conf/suite").glob("*.yaml")]
+LAUNCHERS = [path.stem for path in (ROOT / "conf/hydra/launcher").glob("*.yaml")]
+HARMLESS = re.compile(r"(git (init|add|commit)|sed|echo|printf|cat|cp|mv|mkdir|gzip) ")
+GIT_SETTINGS = {
+    **{f"GIT_{role}_{field}": "test" for role in ("AUTHOR", "COMMITTER") for field in ("NAME", "EMAIL")},
+    "GIT_CONFIG_GLOBAL": os.devnull,
+}
+
+
+class Parsed(BaseException):
+    """Stops a command once its parser has accepted the arguments."""
+
+
+def parsed(project, arguments):
+    def stopping(parse):
+        def parse_and_stop(self, words):
+            raise Parsed(parse(self, words))
+
+        return parse_and_stop
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("parse_args", "parse_intermixed_args"):
+            patch.setattr(Parser, name, stopping(getattr(Parser, name)))
+        try:
+            project.benchctl(*arguments)  # Only --help and --version return.
+        except Parsed as stop:
+            return stop.args[0]
+
+
+class Reader:
+    """Someone who follows one page."""
+
+    def __init__(self, project):
+        self.project, self.example, self.planned = project, "kmeans", []
+
+    def follow(self, block):
+        if block.file_name:
+            self.project.write(block.file_name, block.text)
+        for line in block.lines:
+            if re.search(r"\[-|\.\.\.\]", line):  # A synopsis.
+                continue
+            for arguments in benchctl_calls(line):
+                self.benchctl(arguments, block.is_excused)
+            if HARMLESS.match(line) and not block.is_excused:
+                shell = shutil.which("bash") or lacking("bash")
+                subprocess.run([shell, "-ec", line], env=os.environ | GIT_SETTINGS, check=True)
+
+    def benchctl(self, arguments, is_excused):
+        options = parsed(self.project, arguments)
+        overrides = getattr(options, "overrides", [])
+        values = dict(text.partition("=")[::2] for text in overrides)
+        assert values.get("hydra/launcher", LAUNCHERS[0]) in [
+            *LAUNCHERS,
+            "submitit_slurm",
+            "submitit_local",
+            "ray",
+        ]
+        if built_in := [name for name in values.get("suite", "").split(",") if name in BUILT_IN]:
+            self.example = built_in[0]
+            self.plan(overrides, options)
+        if not (is_excused or built_in or "hydra/launcher" in values):
+            self.run(arguments, values)
+
+    def plan(self, overrides, options):
+        for file in re.findall(r"[\w-]+\.npy", " ".join(overrides)):
+            np.save(file, np.random.default_rng(0).random((1000, 2)))
+        shared = [text for text in overrides if not key_of(text).startswith("hydra")]
+        app = App(find_catalog(None))
+        for own in (options.a, options.b) if hasattr(options, "a") else ([],):
+            typed = translate([*shared, *own], getattr(options, "multirun", False))
+            jobs = app.sweep_jobs(typed.for_hydra) if typed.is_sweep else [typed.for_hydra]
+            self.planned += [parse_settings(app.job_config(job)) for job in (jobs[0], *jobs[1:][-1:])]
+
+    def run(self, arguments, values):
+        command = arguments[0]
+        if command in ("show", "compare", "report"):
+            for word in arguments:
+                self.stand_in(word)
+        if command in ("run", "ab") and ("resume" not in values or len(values) > 2):
+            arguments = [*arguments, "repeats=1", "isolation=round", *QUICK]
+        if command in ("ab", "doctor"):
+            arguments = [*arguments, "--budget", "1ms"]
+        done = self.project.benchctl(*arguments, code=None)
+        assert done.returncode == 0 or "\ngate: " in f"\n{done.stderr}", f"{arguments}\n{done.stderr}"
+
+    def stand_in(self, word):
+        if (found := re.match(r"results/(examples/)?([\w-]+)", word)) and not os.path.exists(found[0]):
+            shutil.copytree(ROOT / "results/examples" / (found[2] if found[1] else self.example), found[0])
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if any(block.lines for block in blocks_of(page))])
+def test_a_page_can_be_followed(inline, monkeypatch, page):
+    monkeypatch.chdir(inline.path)
+    monkeypatch.setattr("benchctl.cli.recording.gives_rates", lambda trial: False)  # Ceilings take seconds.
+    monkeypatch.setattr("benchctl.cli.listing.survey_backends", list)  # So does opening each backend.
+    if "import torch" in text_of(page):
+        pytest.importorskip("torch")
+    reader = Reader(inline)
+    for block in blocks_of(page):
+        reader.follow(block)
+    if reader.planned:
+        check_grids(sorted(reader.planned, key=lambda settings: settings.suite.target), [])
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_commands_in_a_pages_prose_and_workflows_parse(inline, page):
+    spans = re.findall(r"`(benchctl [a-z]+ [^`]+)`", prose_of(page).replace("\\|", "|"))
+    spans += re.findall(r"run: >\n((?:.*\n)+?) *- ", text_of(page))
+    for span in spans:
+        for arguments in benchctl_calls(" ".join(span.split())):
+            keys = [
+                key_of(text) for text in getattr(parsed(inline, arguments), "overrides", []) if "=" in text
+            ]
+            if ".py:" not in span:
+                assert [
+                    key for key in keys if re.split("[./]", key)[0] not in [*run_keys(), "hydra", "KEY"]
+                ] == []
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_scripts_and_extras_that_a_page_names_exist(page):
+    text = text_of(page)
+    paths = re.findall(r"(?<![\w/.-])((?:\.ci|scripts|benchmarks|tests|examples)/[\w./-]*\w)", text)
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    named = re.findall(r"pip install [^\n`]*?\[([\w,]+)\]", text)
+    assert [extra for listed in named for extra in listed.split(",") if extra not in extras] == []
+
+
+@pytest.mark.parametrize(
+    ("line", "calls"),
+    [
+        ("A=1 .venv/bin/benchctl show 'a #2' > out.txt  # it's a comment", [["show", "a #2"]]),
+        ("benchctl new x && benchctl run n=1,2 | head", [["new", "x"], ["run", "n=1,2"]]),
+        ("pip install benchctl", []),
+    ],
+)
+def test_commands_are_found_in_a_line(line, calls):
+    assert benchctl_calls(line) == calls
+    assert words_of("# only a comment") == []
