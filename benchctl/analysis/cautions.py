@@ -1,21 +1,22 @@
 """Warnings about how a result was measured. Each gives the symptom, the likely cause and a remedy."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import median
 
 from benchctl.analysis.circumstances import device_facts
 from benchctl.analysis.drift import condition
 from benchctl.analysis.summary import Summary
-from benchctl.records import Run, Trial
+from benchctl.records import Case, Run, Trial, value_text
 
 _TREND, _FEWEST_FOR_TREND, _TRENDING_SHARE = 0.05, 6, 0.75
+_MOST_FOR_TREND = 5
 _HIGH_SPREAD = 0.10
 _BUSY_QUEUED_SHARE = 0.10
 _IDLE_SHARE = 0.4
 # Below these, a single call's time is largely the timer's own.
 _SHORTEST_S = {"perf_counter": 2e-6, "CUDA events": 50e-6}
 _SHORTEST_GPU_WALL_S = 50e-6
-_NAMED_CASES = 2
 
 # A finding is the symptom, worded to follow the cases' names, and the rest of the warning.
 Findings = Iterator[tuple[str, str]]
@@ -40,15 +41,28 @@ def cautions(run: Run, summaries: Sequence[Summary]) -> list[str]:
                 affected.setdefault(finding, []).append(summary)
     return [
         *_caveats(run, measured),
-        *(f"{symptom} in {_names(cases, measured)}: {rest}" for (symptom, rest), cases in affected.items()),
+        *(f"{symptom}{_where(cases, measured)}: {rest}" for (symptom, rest), cases in affected.items()),
     ]
 
 
-def _names(cases: Sequence[Summary], measured: Sequence[Summary]) -> str:
-    if len(cases) == len(measured) > 1:
-        return "every case"
-    more = f" and {len(cases) - _NAMED_CASES} more" if len(cases) > _NAMED_CASES else ""
-    return ", ".join(summary.case.name for summary in cases[:_NAMED_CASES]) + more
+def _where(cases: Sequence[Summary], measured: Sequence[Summary]) -> str:
+    if len(cases) == len(measured):
+        return " in every case" if len(cases) > 1 else ""
+    first = _short_name(cases[0].case, [summary.case for summary in measured])
+    return f" in {first}" + (f" and {len(cases) - 1} more" if len(cases) > 1 else "")
+
+
+def _short_name(case: Case, others: Sequence[Case]) -> str:
+    """By as many of its parameters as tell it from the others."""
+    if case.title or any(other.suite != case.suite for other in others):
+        return case.name
+    telling = []
+    for axis, value in case.params.items():
+        alike = [other for other in others if other.params.get(axis) == value]
+        if len(alike) < len(others):
+            telling.append(f"{axis}={value_text(value)}")
+        others = alike
+    return " ".join(telling) or case.name
 
 
 def _caveats(run: Run, measured: Sequence[Summary]) -> Iterable[str]:
@@ -65,6 +79,8 @@ def _fallen_back(summary: Summary) -> Findings:
 
 
 def _is_launch_bound(summary: Summary) -> bool:
+    if "device_idle_share" not in summary.good_trials[0].conditions:
+        return False
     return median(condition(trial, "device_idle_share") or 0 for trial in summary.good_trials) > _IDLE_SHARE
 
 
@@ -81,7 +97,9 @@ def _unsettled(summary: Summary) -> Findings:
     """Noise moves some trials up and others down. A trend moves most of them the same way."""
     if _is_launch_bound(summary):
         return
-    trends = [_trend(trial) for trial in summary.good_trials if len(trial.samples) >= _FEWEST_FOR_TREND]
+    # A trend shows in a few trials as well as in hundreds, whose samples may still be on disk.
+    some = summary.good_trials[:: math.ceil(len(summary.good_trials) / _MOST_FOR_TREND)]
+    trends = [_trend(trial) for trial in some if len(trial.samples) >= _FEWEST_FOR_TREND]
     needed = max(1, _TRENDING_SHARE * len(trends))
     if sum(trend < 1 - _TREND for trend in trends) >= needed:
         yield "not settled", "calls were still getting faster, as when caches or a JIT warm up; raise warmup="

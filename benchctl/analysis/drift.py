@@ -69,4 +69,4 @@ def _trial_exposure(trial: Trial, metric: str) -> float:
 
 def condition(trial: Trial, name: str) -> float | None:
     found = trial.conditions.get(name)
-    return found if isinstance(found, int | float) and 0 <= found < math.inf else None
+    return found if isinstance(found, (int, float)) and 0 <= found < 1e100 else None

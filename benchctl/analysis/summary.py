@@ -3,7 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean, median, median_low, stdev
+from functools import cached_property
+from statistics import fmean, median, median_low
 from typing import Any
 
 from benchctl.records import Case, Run, Status, Trial
@@ -21,23 +22,39 @@ class Summary:
 
     def value(self, metric: str) -> float | None:
         """The median over the good trials."""
-        known = [found for trial in self.good_trials if (found := figure(trial, metric)) is not None]
+        known = [found for found in self._figures(metric) if found is not None]
         if not known:
             return None
         return median_low(known) if metric == "peak_extra_bytes" else median(known)
 
     def replicates(self, metric: str) -> list[float]:
         """One figure per process. Trials that shared a process are not independent, and count once."""
+        figures = self._figures(metric)
+        if len({trial.process for trial in self.good_trials}) == len(figures):
+            return [found for found in figures if found is not None]
         by_process: dict[object, list[float]] = {}
-        for position, trial in enumerate(self.good_trials):
-            if (found := figure(trial, metric)) is not None:
+        for position, (trial, found) in enumerate(zip(self.good_trials, figures, strict=True)):
+            if found is not None:
                 by_process.setdefault(trial.process or position, []).append(found)
-        return [median(figures) for figures in by_process.values()]
+        return [median(shared) for shared in by_process.values()]
 
     def spread(self, metric: str) -> float | None:
         """The standard deviation between processes, as a share of their mean."""
         values = self.replicates(metric)
-        return stdev(values) / abs(fmean(values)) if len(values) > 1 and fmean(values) else None
+        if len(values) < 2 or not (mean := fmean(values)):
+            return None
+        # statistics.stdev works in fractions, at ten times the cost.
+        deviation = math.dist(values, [mean] * len(values)) if min(values) < max(values) else 0
+        return deviation / math.sqrt(len(values) - 1) / abs(mean)
+
+    def _figures(self, metric: str) -> list[float | None]:
+        if metric not in self._known_figures:
+            self._known_figures[metric] = [figure(trial, metric) for trial in self.good_trials]
+        return self._known_figures[metric]
+
+    @cached_property
+    def _known_figures(self) -> dict[str, list[float | None]]:
+        return {}
 
     @property
     def pair_names(self) -> list[str]:
@@ -78,7 +95,7 @@ def figure(trial: Trial, metric: str) -> float | None:
     if metric == "peak_extra_bytes":
         return trial.peak.peak_extra_bytes if trial.peak else None
     found: Any = getattr(trial, metric) if metric in _OWN_FIGURES else trial.metrics.get(metric)
-    return found if type(found) in (int, float) and math.isfinite(found) else None
+    return found if type(found) in (int, float) and abs(found) < 1e100 else None  # Not NaN either.
 
 
 def figure_names(summaries: Sequence[Summary]) -> list[str]:

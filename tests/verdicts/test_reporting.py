@@ -47,7 +47,13 @@ def warnings_on(times=STEADY, samples=None, **fields):
 )
 def test_each_trouble_gets_one_warning_with_its_remedy(given, symptom, remedy):
     (warning,) = warnings_on(**given)
-    assert warning.startswith(symptom) and remedy in warning and "demo[" in warning
+    assert warning.startswith(symptom) and remedy in warning
+
+
+def test_a_warning_names_its_cases_by_what_sets_them_apart():
+    cases = [(STEADY, 1, "a"), (NOISY, 2, "b"), (NOISY, 3, "c")]
+    run = Run(trials=[trial for times, x, y in cases for trial in made_trials(times, x=x, y=y)])
+    assert cautions(run, summarise(run))[0].startswith("high spread in x=2 and 1 more: ")
 
 
 def test_a_sound_run_gets_no_warning():
