@@ -19,6 +19,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from benchctl import Case, Peak, Run, Trial
 from benchctl.records import Rss
 from benchctl.storage.folder import JOURNAL, RunWriter
@@ -67,58 +69,57 @@ def write_side(folder: Path, trial_count: int, sample_count: int, is_slower: boo
         for n in range(trial_count // ROUNDS)
     ]
     # Spelling out millions of samples would take minutes, so lines share a few lists of them.
-    lists = [json.dumps([float(f"{draw(1e-3, 1e-5):.7g}") for _ in range(sample_count)]) for _ in range(97)]
-    lists = [f'"samples":{text.replace(" ", "")}' for text in lists]
+    lists = [[float(f"{draw(1e-3, 1e-5):.7g}") for _ in range(sample_count)] for _ in range(97)]
+    spelled = [msgspec.Raw(json.dumps(samples, separators=(",", ":"))) for samples in lists]
+    model = Trial(
+        case=cases[0],
+        timer="wall",
+        timer_method="perf_counter",
+        cache="warm",
+        batch=1,
+        rss=[Rss(sample_count, *[14_155_776] * 4)],
+        host_memory=Peak(12_288, "VmHWM, reset after malloc_trim"),
+    )
+    record = json.loads(trial_line(model))
     writer = RunWriter(folder, Run(trials=(), cases=cases, config={"repeats": ROUNDS}))
-    with (folder / JOURNAL).open("a") as journal:
+    with (folder / JOURNAL).open("ab") as journal:
         for position in range(ROUNDS * len(cases)):
             round_number, number = divmod(position, len(cases))
             seconds = draw(1e-3, 1e-5) * (SLOWDOWN if is_slower and number % 10 == 0 else 1)
-            resident = 4096 * (4000 + position)
-            trial = Trial(
-                case=cases[number],
-                round=round_number,
-                process=f"5e1f0c77a2b9-{position}",
-                started_s=position * 0.43,
-                duration_s=draw(0.43, 0.01),
-                seconds=seconds,
-                timer="wall",
-                timer_method="perf_counter",
-                cache="warm",
-                batch=1,
-                wall_seconds=seconds,
-                first_call_seconds=2 * seconds,
-                call_seconds=seconds,
-                metrics={"elements": 1000 + number},
-                rss=[Rss(sample_count, resident, resident, resident, resident)],
-                host_memory=Peak(4096 * number, "VmHWM, reset after malloc_trim"),
-                conditions={
-                    "cpu_share": 0.998,
-                    "queued_share": 0.001,
-                    "probes": {"interpreter": draw(2e-4, 1e-6), "memory": draw(2e-3, 1e-5)},
-                },
+            probes = {"interpreter": draw(2e-4, 1e-6), "memory": draw(2e-3, 1e-5)}
+            record |= dict.fromkeys(
+                ("seconds", "wall_seconds", "first_call_seconds", "call_seconds"), seconds
             )
-            journal.write(trial_line(trial).replace('"samples":[]', lists[position % len(lists)]))
+            record |= {
+                "params": cases[number].params,
+                "round": round_number,
+                "process": f"5e1f0c77a2b9-{position}",
+                "started_s": position * 0.43,
+                "duration_s": 0.43 + seconds,
+                "samples": spelled[position % len(spelled)],
+                "metrics": {"elements": 1000 + number},
+                "conditions": {"cpu_share": 0.998, "queued_share": 0.001, "probes": probes},
+            }
+            journal.write(msgspec.json.encode(record) + b"\n")
     writer.mark_complete()
 
 
-def compare_at(trial_count: int, sample_count: int) -> Cost:
+def compare_at(trial_count: int, sample_count: int, with_peer: bool) -> Cost:
     with tempfile.TemporaryDirectory() as scratch:
         sides = [Path(scratch, name) for name in "ab"]
         for side in sides:
             write_side(side, trial_count // 2, sample_count, is_slower=side.name == "b")
         journals = [side / JOURNAL for side in sides]
+        os.sync()  # Writing the files back would compete with the timed commands.
         ours = cost_of([*BENCHCTL, "compare", *map(str, sides)])
-        peer = cost_of([sys.executable, "-c", PARSE_ONLY, *map(str, journals)])
+        peer = cost_of([sys.executable, "-c", PARSE_ONLY, *map(str, journals)]) if with_peer else None
         size_mb = sum(journal.stat().st_size for journal in journals) / 1e6
     expected = len(range(0, trial_count // 2 // ROUNDS, 10))
     if ours.exit_code or f"\n{expected} slower," not in ours.output:
         sys.exit(f"compare did not find the {expected} slower cases:\n{ours.output[-1000:]}")
-    print(
-        f"{trial_count:>9,} trials, {size_mb:,.0f} MB on disk: {ours.seconds:.1f} s, "
-        f"{ours.megabytes:,.0f} MB; {ours.seconds / peer.seconds:.2f}x the time of parsing alone",
-        flush=True,
-    )
+    beside = f"; {ours.seconds / peer.seconds:.2f}x the time of parsing alone" if peer else ""
+    cost = f"{ours.seconds:.1f} s, {ours.megabytes:,.0f} MB{beside}"
+    print(f"{trial_count:,} trials, {size_mb:,.0f} MB on disk: {cost}", flush=True)
     return ours
 
 
@@ -142,10 +143,10 @@ def main() -> int:
         refuses("10 GB in gzip, under a 1 GB cap", gzip.compress(b" " * 10_000_000) * 1000),
         refuses("JSON nested a million deep, under a 1 GB cap", b"[" * 10**6 + b"]" * 10**6),
     ]
-    base = compare_at(options.trials, options.samples)
+    base = compare_at(options.trials, options.samples, with_peer=True)
     met.append(base.seconds <= MOST_SECONDS and base.megabytes <= MOST_MB)
     if options.tenfold:
-        large = compare_at(10 * options.trials, options.samples)
+        large = compare_at(10 * options.trials, options.samples, with_peer=False)
         growth = (large.seconds / base.seconds, large.megabytes / base.megabytes)
         print("ten times the size: {:.1f}x the time, {:.1f}x the memory".format(*growth))
         met.append(max(growth) <= MOST_GROWTH)
