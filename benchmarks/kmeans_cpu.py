@@ -10,18 +10,33 @@ import os
 import statistics
 import sys
 import tempfile
+import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 from command import benchctl, cases
+from threadpoolctl import threadpool_limits
 
 LEAST_MEAN_SPEEDUP = 3
+MATRIX_SIDE, LIMIT_S = 2048, 10
 
 
 def physical_cores():
     """scikit-learn's own choice, since it gains nothing from a core's second thread."""
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(usable, psutil.cpu_count(logical=False) or usable)
+
+
+def limit_flops_per_s(threads):
+    """The best of many matrix products. On shared cores, a brief try can come out at half of it."""
+    matrix, times = np.random.default_rng(0).random((MATRIX_SIDE,) * 2, np.float32), []
+    with threadpool_limits(threads):
+        while sum(times) < LIMIT_S:
+            start = time.perf_counter()
+            matrix @ matrix
+            times.append(time.perf_counter() - start)
+    return 2 * MATRIX_SIDE**3 / min(times)
 
 
 def speedups(found, threads):
@@ -48,7 +63,15 @@ def main():
         contest = ["suite=kmeans", "backend=cpu", "size=full", "suite.grid.variant=fused,scikit-learn"]
         benchctl("run", *contest, f"repeats={options.repeats}", f"out={out}", env=env)
         print(benchctl("show", out, "--baseline", "variant=scikit-learn", env=env | {"COLUMNS": "140"}))
-        ratios = speedups(cases("show", out), options.threads)
+        return report(cases("show", out), options.threads)
+
+
+def report(found, threads):
+    ratios, limit = speedups(found, threads), limit_flops_per_s(threads)
+    print(f"the best float32 matrix product in {LIMIT_S} s: {limit / 1e9:.1f} GFLOP/s")
+    for case in found:
+        share = case["metrics"]["flops"] / case["seconds"] / limit
+        print(f"{case['params']['task']:<9} {case['params']['variant']:<13} {share:4.0%} of it")
     mean, least = statistics.geometric_mean(ratios), min(ratios)
     targets = [("geometric mean", mean, LEAST_MEAN_SPEEDUP), ("least speed-up", least, 1)]
     for label, ratio, target in targets:

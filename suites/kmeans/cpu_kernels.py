@@ -111,13 +111,8 @@ def _search_groups_for(
 def _search_groups(tiles: Array, tile: int, table: Array, start: int, end: int, least: Any, best: Any) -> Any:
     """For groups of WIDTH: only the best group so far, at one instruction a score in place of three."""
     d = tiles.shape[1]
-    # A loop over so few features costs as much as its work. With a constant, LLVM unrolls it.
-    if d == 1:
-        return _search_groups_for(1, tiles, tile, table, start, end, least, best)
-    if d == 2:
+    if d == 2:  # Points in a plane: the loop over features costs a tenth of the time, unless it is unrolled.
         return _search_groups_for(2, tiles, tile, table, start, end, least, best)
-    if d == 3:
-        return _search_groups_for(3, tiles, tile, table, start, end, least, best)
     return _search_groups_for(d, tiles, tile, table, start, end, least, best)
 
 

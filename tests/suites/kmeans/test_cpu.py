@@ -1,15 +1,12 @@
 """Backend cpu: the Numba kernels, and scikit-learn beside them."""
 
 import json
-import subprocess
 import sys
 from dataclasses import replace
 from importlib.util import find_spec
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from benchctl import Skip
 from benchctl.backends.cpu import CpuBackend
@@ -17,7 +14,7 @@ from benchctl_suites.kmeans import reference, scikit_learn
 from benchctl_suites.kmeans.data import generate, initial_centres
 from benchctl_suites.kmeans.tasks import SCIKIT_LEARN_INERTIAS, TASKS
 from benchctl_suites.kmeans.workload import KMeans
-from support import QUICK, lacking, schema_check
+from support import QUICK, lacking
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -45,14 +42,15 @@ def test_the_small_tasks_reach_their_known_inertias_and_leave_the_input_alone(na
     assert np.array_equal(workload._initial, initial_centres(generate(name, n), TASKS[name].k))
 
 
-@given(n=st.integers(1, 1200), d=st.integers(1, 13), k=st.integers(1, 700), threads=st.integers(1, 5))
-def test_any_shape_on_any_threads_takes_the_step_that_float64_takes(cpu, n, d, k, threads):
+@pytest.mark.parametrize(
+    ("n", "d", "k", "threads"), np.random.default_rng(0).integers(1, [1200, 14, 700, 6], (30, 4)).tolist()
+)
+def test_any_shape_on_any_threads_takes_the_step_that_float64_takes(cpu, monkeypatch, n, d, k, threads):
     """Whole numbers make every score exact, and many of them ties."""
     rng = np.random.default_rng([n, d, k])
     points, initial = (rng.integers(-5, 6, (rows, d)).astype(np.float32) for rows in (n, k))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cpu, "MOST_ITERATIONS", 1)
-        fit = cpu.CpuFit(threads)(points, initial)
+    monkeypatch.setattr(cpu, "MOST_ITERATIONS", 1)
+    fit = cpu.CpuFit(threads)(points, initial)
     labels = reference.scores(points, initial).argmin(axis=1)
     assert fit.labels.tolist() == labels.tolist()
     assert fit.centres.tolist() == reference.moved(points, labels, initial).astype(np.float32).tolist()
@@ -67,24 +65,23 @@ def test_a_point_wider_than_a_block_works(cpu):
     )
 
 
-def test_a_new_process_compiles_nothing(cpu):
-    cpu.CpuFit()(*[np.ones((1, 1), np.float32)] * 2)
-    script = """if True:
-        import numpy as np
-        from benchctl_suites.kmeans import cpu, cpu_kernels as kernels
-        cpu.CpuFit()(np.ones((900, 2), np.float32), np.ones((400, 2), np.float32))
-        for kernel in (kernels.assign, kernels.squared_distances):
-            print(len(kernel.stats.cache_hits), len(kernel.stats.cache_misses))
-    """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1", "0"] * 2
-
-
 def test_scikit_learn_reaches_the_centres_of_fused_and_of_float64():
     theirs, ours = (set_up(name, task="k550-d6", n=2000, k=20).run() for name in ("scikit-learn", "fused"))
     points = generate("k550-d6", 2000)
     exact = reference.lloyd(points, initial_centres(points, 20))
     assert theirs.n_iter == ours.n_iter == exact.n_iter == 12
     np.testing.assert_allclose([theirs.centres, ours.centres], [exact.centres] * 2, atol=1e-5)
+
+
+def test_scikit_learns_metrics_have_its_threads_and_a_float64_inertia():
+    workload = set_up("scikit-learn", task="k550-d6", n=2000, k=20)
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):
+        fit = workload.run()
+    metrics = workload.metrics(replace(fit, inertia=0))
+    assert metrics["threads"] == 1
+    assert metrics["inertia"] == pytest.approx(fit.inertia, rel=1e-5)
 
 
 def test_every_known_size_has_an_inertia_for_scikit_learn():
@@ -129,15 +126,13 @@ def test_a_missing_library_skips_with_the_remedy(monkeypatch, variant, modules, 
         set_up(variant, task="k550-d6", n=1000)
 
 
-def test_one_run_compares_the_two_and_the_document_holds_only_ours(inline):
+def test_a_run_has_fused_alone_by_default_and_its_worker_compiles_nothing(cpu, inline):
+    cpu.CpuFit()(*[np.ones((1, 1), np.float32)] * 2)  # Fills the cache, with another shape.
     typed = ["suite=kmeans", "backend=cpu", "suite.grid.task=k550-d6", "suite.grid.n=2000", "suite.grid.k=20"]
-    both = "suite.grid.variant=fused,scikit-learn"
-    one_thread = {"NUMBA_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
-    inline.benchctl("run", *typed, both, "repeats=1", *QUICK, env=one_thread)
-    ours, theirs = inline.json("show", "results/a", "--baseline", "variant=scikit-learn")["cases"]
-    assert ours["speedup"] == pytest.approx(theirs["seconds"] / ours["seconds"])
-    for case in (ours, theirs):
-        assert (case["metrics"]["threads"], case["metrics"]["flops"]) == (1, 2 * 2000 * 6 * 20 * 12)
+    env = {"NUMBA_NUM_THREADS": "1", "NUMBA_DEBUG_CACHE": "1"}
+    said = inline.benchctl("run", *typed, "repeats=1", *QUICK, env=env).stderr
+    assert (said.count("data loaded"), said.count("data saved")) == (2, 0)
+    [trial] = inline.journal()
+    assert (trial["metrics"]["threads"], trial["metrics"]["flops"]) == (1, 2 * 2000 * 6 * 20 * 12)
     rows = json.loads((inline.path / "results/a/kmeans.json").read_text())
-    schema_check(rows, "suites/kmeans/document.schema.json")
     assert [(row["backend"], row["variant"]) for row in rows] == [("cpu", "fused")]

@@ -96,6 +96,11 @@ def test_one_backend_on_two_devices_stays_two_cases():
     assert [case.params["device"] for case in read.by_case()] == ["cpu", "cuda:0"]
 
 
+def test_a_peer_stays_out():
+    trials = [*fits(task="k100-d32"), *fits(task="k100-d32", backend="cpu", variant="scikit-learn")]
+    assert json.loads(DOCUMENT.write(Run(trials=trials))) == [ROW]
+
+
 def test_a_document_pairs_with_a_run_of_its_size_and_with_no_other(inline):
     inline.write("kmeans.json", json.dumps([ROW]))
     store(inline.path / "full", fits([0.25], task="k100-d32", n=1_500_000, device="cuda:0"))
