@@ -7,6 +7,7 @@ from .lanes import compiled, helper
 from .problem import Array
 
 _TILE_ROWS = 4096
+_LEAST_SIDE = 1e-3
 
 
 @helper(forceinline=True)
@@ -20,24 +21,30 @@ def _piece(index: int, splits: int, n: int) -> tuple[int, int, int]:
 
 @compiled()
 def realized_fused(r: Array, out: Array, splits: int, part: int, parts: int) -> None:
-    """A row of `out` for each piece: variance, bipower variation, quarticity, upside, downside."""
+    """A row of `out` for each piece: variance, bipower variation, quarticity, upside, downside.
+
+    The two sides are half of sum r^2 +- sum r |r|, which takes fewer instructions than telling signs apart.
+    Where one side is so small that this cancels, the piece is done again, a return at a time.
+    """
     n, zero = r.shape[1], v.splat(0.0, 8)
     for piece in range(len(out) * part // parts, len(out) * (part + 1) // parts):
         s, start, end = _piece(piece, splits, n)
-        bipowers = fourths = ups = downs = zero
+        bipowers = fourths = variances = leanings = zero
         # The first return may have none before it, and so joins those that fill no vector.
         tail = end - (end - start - 1) % 8 if end > start else end
         for at in range(s * n + start + 1, s * n + tail, 8):
             v.prefetch(r, at + v.AHEAD)
             now = v.load(r, at, 8)
-            sizes = v.absolute(now)
-            signed_squares = now * sizes
-            gains = v.where_less(signed_squares, zero, zero, signed_squares)
+            sizes, squares = v.absolute(now), now * now
             bipowers += sizes * v.absolute(v.load(r, at - 1, 8))
-            fourths += signed_squares * signed_squares
-            ups += gains
-            downs += gains - signed_squares
-        bipower, fourth, up, down = v.total(bipowers), v.total(fourths), v.total(ups), v.total(downs)
+            fourths += squares * squares
+            variances += squares
+            leanings += now * sizes
+        bipower, fourth = v.total(bipowers), v.total(fourths)
+        up, down = v.total(variances + leanings) / 2, v.total(variances - leanings) / 2
+        if min(up, down) < _LEAST_SIDE * (up + down):
+            bipower = fourth = up = down = 0.0
+            tail = start
         t = start
         while t < end:
             value = r[s, t]
