@@ -112,7 +112,7 @@ def _launch(app: App, task: _Task, overrides: Sequence[str]) -> None:
     try:
         with storage.writing_to(task.out):
             (task.out / _STOP_MARK).unlink(missing_ok=True)
-        for error in filter(None, app.sweep(task, [*overrides, *folders]) or ()):
+        for error in filter(None, app.sweep(task, [*overrides, *folders])):
             say(error)
     except _DiskFailure as failure:
         raise UsageError(str(failure)) from failure

@@ -1,11 +1,12 @@
 """Reads benchctl's own results: a run's folder, a sweep's folder, or a journal by itself."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from benchctl.analysis.circumstances import differences_within, listed
 from benchctl.errors import UsageError
 from benchctl.formats.files import open_saved, read_journal
 from benchctl.records import Case, Run, value_key
@@ -16,6 +17,14 @@ from benchctl.storage.journal import case_from_record
 _NOT_SWEPT_AXES = ("suite", "suite.grid", "backend", "device", "out")
 
 
+@dataclass(frozen=True)
+class _Job:
+    run: Run
+    environments: Sequence[Mapping[str, Any]] = ()
+    """Its first, and one for each time that it was resumed."""
+    sources: Mapping[str, Any] = field(default_factory=dict)
+
+
 def own_file(folder: Path, name: str) -> Path | None:
     """As written, or as `gzip -r` leaves it."""
     return next(filter(Path.exists, (folder / name, folder / f"{name}.gz")), None)
@@ -23,7 +32,8 @@ def own_file(folder: Path, name: str) -> Path | None:
 
 def read_folder(folder: Path) -> Run:
     if own_file(folder, JOURNAL) or own_file(folder, MANIFEST):
-        return _read_run(folder)
+        job = _read_job(folder)
+        return _with_circumstances(job.run, [job], folder)
     jobs = [path for path in folder.iterdir() if path.name.isdecimal() and own_file(path, JOURNAL)]
     if jobs:
         return _read_sweep(folder, sorted(jobs, key=lambda path: int(path.name)))
@@ -52,12 +62,12 @@ def _cases_in(manifest: dict[str, Any], path: Path) -> list[Case]:
         raise UsageError(f"{path} is damaged: its cases are not readable") from error
 
 
-def _read_run(folder: Path) -> Run:
+def _read_job(folder: Path) -> _Job:
     journal, manifest_path = own_file(folder, JOURNAL) or folder / JOURNAL, own_file(folder, MANIFEST)
     if not manifest_path:
         run = read_journal(journal)
         warning = f"{folder} has no {MANIFEST}, so its environment is unknown and it may be incomplete"
-        return replace(run, warnings=[*run.warnings, warning])
+        return _Job(replace(run, warnings=[*run.warnings, warning]))
     types = {"complete": bool, "config": dict, "environment": dict, "overrides": list, "cases": list}
     manifest = _read_manifest(manifest_path, types)
     cases = _cases_in(manifest, manifest_path)
@@ -67,7 +77,7 @@ def _read_run(folder: Path) -> Run:
     incomplete = f"the run in {folder} is incomplete: it holds {len(run.trials)} finished trials"
     if short:
         incomplete += f", and {short} of its {len(cases)} cases lack some or all of theirs"
-    return replace(
+    run = replace(
         run,
         cases=cases,
         config=manifest["config"],
@@ -77,6 +87,25 @@ def _read_run(folder: Path) -> Run:
         complete=complete,
         warnings=[*run.warnings, *([] if complete else [incomplete])],
     )
+    resumed, sources = manifest.get("resumed"), manifest.get("sources")
+    later = [e.get("environment") for e in resumed if isinstance(e, dict)] if isinstance(resumed, list) else []
+    environments = [found for found in (run.environment, *later) if isinstance(found, dict)]
+    return _Job(run, environments, sources if isinstance(sources, dict) else {})
+
+
+def _with_circumstances(run: Run, jobs: Sequence[_Job], folder: Path) -> Run:
+    """One table must not hide that its figures come from different machines, or from different code."""
+    environments, warnings = [found for job in jobs for found in job.environments], list(run.warnings)
+    if differing := differences_within(environments):
+        warnings.append(f"within {folder}, {differing}; a difference in time may come from that")
+    digests: dict[str, set[str]] = {}
+    for name, digest in (item for job in jobs for item in job.sources.items()):
+        digests.setdefault(name, set()).add(str(digest))
+    if changed := [name for name, found in digests.items() if len(found) > 1]:
+        warnings.append(f"the jobs in {folder} ran different code: {listed(changed)} changed between them")
+    hosts = sorted({str(found["host"]) for found in environments if found.get("host")})
+    environment = {**run.environment, "host": ", ".join(hosts)} if len(hosts) > 1 else run.environment
+    return replace(run, environment=environment, warnings=warnings)
 
 
 def _cases_short_of_trials(run: Run, cases: Sequence[Case], config: dict[str, Any]) -> int:
@@ -113,7 +142,8 @@ def _read_manifest(path: Path, types: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read_sweep(folder: Path, job_folders: Sequence[Path]) -> Run:
-    jobs = [_read_run(job) for job in job_folders]
+    read = [_read_job(job) for job in job_folders]
+    jobs = [job.run for job in read]
     planned = None
     if manifest_path := own_file(folder, SWEEP_MANIFEST):
         planned = _read_manifest(manifest_path, {"jobs": int | None}).get("jobs")
@@ -123,7 +153,7 @@ def _read_sweep(folder: Path, job_folders: Sequence[Path]) -> Run:
     swept = _swept_keys(jobs)
     jobs = [_with_params(job, {key: _config_value(job, key) for key in swept}) for job in jobs]
     devices = {value_key(found): found for job in jobs for found in _devices(job)}
-    return Run(
+    merged = Run(
         trials=[trial for job in jobs for trial in job.trials],
         cases=list(dict.fromkeys(case for job in jobs for case in job.cases)),
         config=jobs[0].config,
@@ -132,6 +162,7 @@ def _read_sweep(folder: Path, job_folders: Sequence[Path]) -> Run:
         complete=not lacks_jobs and all(job.complete for job in jobs),
         warnings=warnings,
     )
+    return _with_circumstances(merged, read, folder)
 
 
 def _devices(job: Run) -> list[Any]:

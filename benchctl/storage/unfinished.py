@@ -137,7 +137,7 @@ def finished_trials(stored: StoredRun) -> Iterator[Trial]:
 
 def _trials_in(line: bytes, path: Path, number: int) -> list[Trial]:
     # After a power cut, the end of a file may be zeros.
-    text = (line if line.endswith(b"\n") else line.rstrip(b"\0")).decode(errors="replace")
+    text = line if line.endswith(b"\n") else line.rstrip(b"\0")
     return read_trials([text], str(path), [number])[0] if text else []
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from benchctl.analysis.scaling import MEMORY, Exponent, Series
+from benchctl.analysis.scaling import MEMORY, Exponent, Series, growth
+from benchctl.analysis.summary import Summary
 from benchctl.records import value_text
 from benchctl.views.table import Column, Labels, Table, label, reasons_with_cases
 from benchctl.views.units import UNKNOWN
@@ -12,7 +13,8 @@ _HEADINGS = {"seconds": "time", MEMORY: "memory"}
 _MOST_ROWS = 40
 
 
-def growth_tables(found: Sequence[Series]) -> list[Table]:
+def growth_tables(summaries: Sequence[Summary], metric: str) -> list[Table]:
+    found = growth(summaries, [metric, MEMORY])
     axes = dict.fromkeys(series.axis for series in found)
     return [_table(axis, [series for series in found if series.axis == axis]) for axis in axes]
 
@@ -53,18 +55,18 @@ def _notes(labels: Labels, shown: Sequence[Series], metric: str, heading: str) -
     yield from reasons_with_cases(labels, gaps)
 
 
-def growth_json(found: Sequence[Series]) -> list[dict[str, Any]]:
+def growth_json(summaries: Sequence[Summary], metric: str) -> list[dict[str, Any]]:
     return [
         {
             "suite": series.suite,
             "params": dict(series.params),
             "axis": series.axis,
-            "metric": metric,
+            "metric": name,
             "exponent": exponent and exponent.value,
             "interval": exponent and exponent.interval,
             "axis_values": exponent.axis_values if exponent else [],
             "last_step": exponent and exponent.last_step,
         }
-        for series in found
-        for metric, exponent in series.exponents.items()
+        for series in growth(summaries, [metric, MEMORY])
+        for name, exponent in series.exponents.items()
     ]

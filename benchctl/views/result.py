@@ -9,6 +9,7 @@ from benchctl.analysis.rates import WORK_METRICS, rate_of
 from benchctl.analysis.summary import Summary, figure_names
 from benchctl.records import Case, Run
 from benchctl.views import units
+from benchctl.views.growth import growth_json
 from benchctl.views.table import Column, Table, basis, label, reasons_with_cases
 
 Speedups = Mapping[Case, Estimate] | None
@@ -99,7 +100,12 @@ def result_json(
     run: Run | None = None,
 ) -> dict[str, Any]:
     cases = [_case_json(run or Run(trials=()), summary, metric, speedups) for summary in summaries]
-    return {"metric": metric, "cases": cases, "warnings": list(warnings)}
+    return {
+        "metric": metric,
+        "cases": cases,
+        "growth": growth_json(summaries, metric),
+        "warnings": list(warnings),
+    }
 
 
 def _case_json(run: Run, summary: Summary, metric: str, speedups: Speedups) -> dict[str, Any]:

@@ -4,8 +4,9 @@ from statistics import geometric_mean, median
 
 import pytest
 
-from benchctl import Case
+from benchctl import Case, Trial
 from benchctl.running.plan import rounds
+from benchctl.views.progress import RunProgress
 from support import QUICK, strict_json
 
 CASES = [Case("demo", {"x": x}) for x in range(6)]
@@ -59,3 +60,12 @@ def test_a_round_shares_a_process_and_the_stored_seed_repeats_its_order(inline):
     assert [trial["params"] for trial in first] == [trial["params"] for trial in again]
     assert [trial["metrics"]["polluted"] for trial in first] == [False, True, True, True] * 2
     assert len({(trial["round"], trial["process"], trial["metrics"]["pid"]) for trial in first}) == 2
+
+
+def test_the_time_left_expects_each_case_to_take_as_long_as_it_last_did():
+    slow, quick, skipped, unseen = CASES[:4]
+    progress = RunProgress("demo", {slow: 3, quick: 2, skipped: 3, unseen: 1})
+    for case, duration_s in ((slow, 50), (slow, 10), (quick, 2)):
+        progress.record(Trial(case=case, duration_s=duration_s))
+    progress.record(Trial(case=skipped, status="skipped"))
+    assert progress.seconds_left() == pytest.approx(10 + 2 + (10 + 2) / 2)
