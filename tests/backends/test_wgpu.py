@@ -9,7 +9,8 @@ import pytest
 from benchctl import Skip
 from benchctl.backends import wgpu_clock, wgpu_queue
 from benchctl.backends.wgpu import MetalBackend, VulkanBackend
-from support import PLAIN_WORK, QUICK, ROOT, lacking
+from benchctl.measuring.trial import run_trial
+from support import PLAIN_WORK, ROOT, lacking
 
 HERE, ELSEWHERE = (MetalBackend, VulkanBackend)[:: 1 if sys.platform == "darwin" else -1]
 ADD = """
@@ -150,14 +151,10 @@ def test_a_software_device_does_not_run_unasked(backend, inline):
     assert "only a software device; to use that, add backend=" in inline.refusal("run", "suite=demo")
 
 
-def test_the_suite_in_the_manual(backend, inline):
-    manual = (ROOT / "docs/wgpu.md").read_text(encoding="utf-8")
-    for name, text in re.findall(r"```\w+\n# (\S+)\n(.*?)```", manual, re.DOTALL):
-        inline.write(name, text)
-    settings = ("timer=device", "repeats=1", "suite.grid.n=1000", *QUICK)
-    inline.benchctl("run", "suite=scale", f"backend={backend.name}", *settings)
-    (trial,) = inline.journal()
-    assert trial["timer"] == "device" or "timestamps" in trial["timer_note"]
+def test_the_suite_in_the_manual(backend):
+    manual, names = (ROOT / "docs/wgpu.md").read_text(encoding="utf-8"), {}
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], names)
+    trial = run_trial(lambda: names["Scale"](n=1000), backend, warmup_s=0, sampling_s=0, timer="device")
+    assert trial["timer"] == "device" or (sys.platform == "darwin" and "timestamps" in trial["timer_note"])
     assert trial["device_memory"]["peak_extra_bytes"] == 4000
-    (facts,) = inline.json("show", "results/a")["cases"]
-    assert facts["metrics"] == {"bytes": 8000}
+    assert trial["metrics"] == {"bytes": 8000}

@@ -30,7 +30,7 @@ def test_the_full_grid_has_69_cells_three_times():
 
 def test_a_run_writes_a_document_that_pairs_with_its_folder(inline):
     cell = ("suite.grid.kernel=realized_fused", "suite.grid.S=2", "suite.grid.n=5000")
-    inline.benchctl("run", "suite=finance", f"backend=cpu,{GPU}", "repeats=1", *cell, *QUICK)
+    inline.benchctl("run", "suite=finance", f"backend={GPU}", "repeats=1", *cell, *QUICK)
     for trial in inline.journal():
         if trial["status"] == "skipped":
             lacking(trial["reason"])
@@ -47,7 +47,23 @@ def test_a_run_writes_a_document_that_pairs_with_its_folder(inline):
     assert on_gpu["note"].startswith("runtime chunks=4 convert_s=")
     assert on_gpu["device_seconds"] > 0 or GPU == "metal"
     compared = inline.json("compare", "results/a", path)
-    assert (len(compared["cases"]), compared["only_a"], compared["only_b"]) == (3, [], [])
+    assert (len(compared["cases"]), compared["only_a"], compared["only_b"]) == (1, [], [])
+
+
+def test_all_threads_are_counted_for_the_document():
+    work = Finance("realized_fused", 100, 390, threads="all")
+    try:
+        work.setup(CpuBackend(None))
+    except workload.Skip as reason:
+        lacking(reason)
+    output = work.run()
+    work.check(output)
+    threads = sys.modules["numba"].config.NUMBA_NUM_THREADS
+    assert work.metrics(output) == {
+        "bytes": 316_000,
+        "kernel_wall_seconds": output[1],
+        "cpu": {"threads": threads},
+    }
 
 
 def test_a_wrong_kernel_fails_its_check(monkeypatch):
