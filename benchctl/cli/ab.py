@@ -3,9 +3,10 @@
 import argparse
 import math
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -107,8 +108,9 @@ def _requests(options: argparse.Namespace, app: App) -> list[_Request]:
     # Of both sides, so that a word means the same on each.
     arguments = arguments_of([*shared, *own["a"], *own["b"]])
     shared = without_shorthand(shared, arguments)
+    compose = cache(app.job_config)  # Two revisions have the same overrides.
     return [
-        _request(name, shared, without_shorthand(typed, arguments), typed, options, app)
+        _request(name, shared, without_shorthand(typed, arguments), typed, options, compose)
         for name, typed in own.items()
     ]
 
@@ -118,7 +120,12 @@ def _subject(override: str) -> str:
 
 
 def _request(
-    name: str, shared: list[str], own: list[str], typed: list[str], options: argparse.Namespace, app: App
+    name: str,
+    shared: list[str],
+    own: list[str],
+    typed: list[str],
+    options: argparse.Namespace,
+    compose: Callable[[tuple[str, ...]], dict[str, Any]],
 ) -> _Request:
     revision, python = getattr(options, f"{name}_rev"), getattr(options, f"{name}_python")
     for text, as_typed in zip(own, typed, strict=True):
@@ -128,7 +135,7 @@ def _request(
     translated = translate([*shared, *own], is_sweep=False)
     if translated.is_sweep:
         raise UsageError("ab makes no sweep; list an axis' values, as in suite.grid.n=1,2")
-    config = app.job_config(translated.for_hydra)
+    config = compose(tuple(translated.for_hydra))
     if config.get("resume"):
         raise UsageError("ab cannot resume, since its sides must be measured together; run it again")
     chosen_keys = (

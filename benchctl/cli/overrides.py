@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -105,6 +106,7 @@ def _out_path(value: str) -> Path | None:
     return None if value == "null" else Path(value).expanduser() if value.startswith("~/") else Path(value)
 
 
+@lru_cache(maxsize=1024)  # Hydra's parser takes milliseconds, and each override is asked about often.
 def _parse(override: str) -> Override | None:
     try:
         return OverridesParser.create().parse_override(override)

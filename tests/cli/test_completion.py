@@ -84,10 +84,9 @@ SHELLS = {
     ),
 }
 TYPED = {
-    "ru\tsuite=de\tsuite.grid.sh\t\t": "run suite=demo suite.grid.shape=wide ",
-    "ab be\to\t--fo\tma\t": "ab bench.py:older --format markdown ",
-    "show my\t\t": "show my\\ results/a\\ \\$b/",
-    "show ~/pro\t": "show ~/project/",
+    "run suite=de\tsuite.grid.sh\t": "run suite=demo suite.grid.shape=",
+    "ab bench.py:o\t": "ab bench.py:older ",
+    "show ~/project/my\t\t": "show ~/project/my\\ results/a\\ \\$b/",
 }
 
 

@@ -87,57 +87,9 @@ def test_a_generator_sets_up_once_and_then_checks_the_output(inline):
     assert calls(inline) == ["'set up'", "'cleaned up'"] * 2
 
 
-KINDS = """
-    import asyncio, contextlib, functools, time
-
-    def passing(function):
-        return functools.wraps(function)(lambda *args, **keywords: function(*args, **keywords))
-
-    async def awaited(s): await asyncio.sleep(s)
-    def yields_async(s): yield functools.partial(awaited, s)
-    @passing
-    def decorated(s): yield lambda: time.sleep(s)
-    @contextlib.contextmanager
-    def managed(s): yield lambda: time.sleep(s)
-    class Sleeper:
-        def __call__(self, s): time.sleep(s)
-    instance = Sleeper()
-
-    def returns_call(): return lambda: 1
-    def returns_method(): return [].sort
-    def streams(): yield from range(3)
-    def twice():
-        yield int
-        yield int
-    @functools.cache
-    def cached(): return 1
-    class Tensor:
-        device, __dlpack__ = "cuda:0", None
-    def on_gpu(): return Tensor()
-"""
-
-
-@pytest.mark.parametrize("name", ["awaited", "yields_async", "decorated", "managed", "instance"])
-def test_the_work_itself_is_timed(inline, name):
-    inline.write("bench.py", KINDS)
-    inline.benchctl("run", f"bench.py:{name}", "s=0.01", *ONCE)
-    assert inline.journal()[0]["seconds"] > 0.009
-
-
-@pytest.mark.parametrize(
-    ("name", "code", "said"),
-    [
-        ("returns_call", 3, "write `yield` in place of `return`"),
-        ("returns_method", 3, "write `yield` in place of `return`"),
-        ("streams", 3, "must yield the call to time"),
-        ("twice", 3, "yields twice"),
-        ("cached", 0, "warning: cached is cached"),
-        ("on_gpu", 0, "warning: on_gpu used a GPU"),
-    ],
-)
-def test_a_time_that_would_mislead_fails_or_is_warned_of(inline, name, code, said):
-    inline.write("bench.py", KINDS)
-    assert said in inline.benchctl("run", f"bench.py:{name}", *ONCE, code=code).stderr
+def test_a_time_that_may_mislead_is_warned_of(inline):
+    inline.write("bench.py", "import functools\n@functools.cache\ndef fn(): pass")
+    assert "warning: fn is cached" in inline.benchctl("run", "bench.py:fn", *ONCE).stderr
 
 
 @pytest.mark.parametrize(

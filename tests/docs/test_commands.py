@@ -16,6 +16,7 @@ import re
 import shutil
 import subprocess
 import tomllib
+from string import ascii_lowercase
 
 import numpy as np
 import pytest
@@ -32,6 +33,7 @@ from support import QUICK, ROOT, lacking
 
 BUILT_IN = [path.stem for path in (ROOT / "conf/suite").glob("*.yaml")]
 LAUNCHERS = [path.stem for path in (ROOT / "conf/hydra/launcher").glob("*.yaml")]
+SLOW_TO_LOAD = ["reductions"]  # Its workload imports torch, so only its config is checked.
 HARMLESS = re.compile(r"(git (init|add|commit)|sed|echo|printf|cat|cp|mv|mkdir|gzip) ")
 GIT_SETTINGS = {
     **{f"GIT_{role}_{field}": "test" for role in ("AUTHOR", "COMMITTER") for field in ("NAME", "EMAIL")},
@@ -90,6 +92,8 @@ class Reader:
         if built_in := [name for name in values.get("suite", "").split(",") if name in BUILT_IN]:
             self.example = built_in[0]
             self.plan(overrides, options)
+            unused = (f"results/{name}" for name in ascii_lowercase if not os.path.exists(f"results/{name}"))
+            self.stand_in(values.get("out") or next(unused))
         if not (is_excused or built_in or "hydra/launcher" in values):
             self.run(arguments, values)
 
@@ -130,8 +134,8 @@ def test_a_page_can_be_followed(inline, monkeypatch, page):
     reader = Reader(inline)
     for block in blocks_of(page):
         reader.follow(block)
-    if reader.planned:
-        check_grids(sorted(reader.planned, key=lambda settings: settings.suite.target), [])
+    if planned := [settings for settings in reader.planned if settings.suite.name not in SLOW_TO_LOAD]:
+        check_grids(sorted(planned, key=lambda settings: settings.suite.target), [])
 
 
 @pytest.mark.parametrize("page", PAGES)

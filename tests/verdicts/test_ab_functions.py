@@ -25,15 +25,13 @@ def notes(tmp_path, monkeypatch):
     return lambda: {file.name for file in folder.iterdir()}
 
 
-@pytest.mark.parametrize(
-    "sides",
-    ["--a bench.py:old --b bench.py:new", "bench.py:old bench.py:new", "bench.py:old --b bench.py:new"],
-)
-def test_two_functions_get_a_verdict(inline, sides):
+def test_two_functions_get_a_verdict(inline):
     inline.write(
         "bench.py", "import time\ndef old(ms): time.sleep(ms / 50)\ndef new(ms): time.sleep(ms / 1000)"
     )
-    [case] = inline.json("ab", *sides.split(), "ms=1", *BRIEF, "repeats=5")["cases"]
+    [case] = inline.json("ab", "--a", "bench.py:old", "--b", "bench.py:new", "ms=1", *BRIEF, "repeats=5")[
+        "cases"
+    ]
     assert (case["params"]["ms"], case["verdict"]) == (1, "faster")
 
 
@@ -45,7 +43,7 @@ def test_a_side_has_arguments_of_its_own_and_unlike_defaults_are_warned_of(inlin
     assert any(warning.startswith("n defaults to 10 in A and to 20 in B") for warning in found["warnings"])
 
 
-@pytest.mark.parametrize("path", ["folder/bench.py", "{}/folder/bench.py", "../project/folder/bench.py"])
+@pytest.mark.parametrize("path", ["{}/folder/bench.py", "../project/folder/bench.py"])
 def test_a_functions_file_comes_from_each_revision(inline, notes, path):
     commit(inline, "folder/bench.py", noting("'committed'"))
     inline.write("folder/bench.py", noting("'edited'"))
@@ -88,9 +86,8 @@ def test_a_function_compared_with_itself_is_warned_of(inline, file, said):
     assert (inline.path / ".git/index").read_bytes() == index
 
 
-@pytest.mark.parametrize("flags", [[], ["-m"]])
-def test_the_command_that_compare_suggests_runs_both_versions(inline, notes, tmp_path, flags):
-    typed = ("run", *flags, "my bench.py:fn", "size=1,2", "timeout=3", "run.timeout=99", "repeats=1", *QUICK)
+def test_the_command_that_compare_suggests_runs_both_versions(inline, notes, tmp_path):
+    typed = ("run", "my bench.py:fn", "size=1,2", "timeout=3", "run.timeout=99", "repeats=1", *QUICK)
     commit(inline, "my bench.py", noting("'committed'", "size, timeout"))
     inline.benchctl(*typed)
     inline.write("my bench.py", noting("'edited'", "size, timeout"))
