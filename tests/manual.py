@@ -31,7 +31,10 @@ class Block:
         lines = self.text.replace("\\\n", " ").splitlines()
         if self.language == "console":
             return [line.removeprefix("$ ") for line in lines if line.startswith("$ ")]
-        return [line for line in lines if words_of(line)] if self.language in ("sh", "bash") else []
+        is_shell = self.language in ("sh", "bash") or (
+            not self.language and self.text.startswith("benchctl ")
+        )
+        return [line for line in lines if words_of(line)] if is_shell else []
 
 
 def text_of(page):

@@ -30,7 +30,11 @@ def settling_arguments(a: Run, b: Run, comparison: Comparison) -> list[str] | No
         if key not in shared
         for word in (flag, text)
     ]
-    return [*shared.values(), *own, *_revisions(a, b, differ_otherwise=bool(own))]
+    revisions = _revisions(a, b, differ_otherwise=bool(own))
+    # A function that git does not track may have been edited between the runs, and its old self is gone.
+    if not (own or revisions or in_a["suite"].lstrip("+").startswith("suite=")):
+        return None
+    return [*shared.values(), *own, *revisions]
 
 
 def as_typed(overrides: Sequence[str]) -> list[str]:

@@ -58,6 +58,7 @@ def test_an_argument_wins_over_a_run_key_and_each_can_still_be_reached(inline):
         ("class Base:\n    seed: int\nclass Work(Base):\n    n: int", True),
         ("class Work:\n    def __init__(self, seed): pass", True),
         ("class Work:\n    seed: ClassVar[int] = 0", False),
+        ("\ufeffdef Work(seed):\r\n\tpass\r\n", True),
         ("def Work(seed", False),
     ],
 )

@@ -75,7 +75,12 @@ class Reader:
                 continue
             for arguments in benchctl_calls(line):
                 self.benchctl(arguments, block.is_excused)
-            if HARMLESS.match(line) and not block.is_excused:
+            if block.is_excused:
+                continue
+            if line.startswith("hyperfine "):
+                program = shutil.which("hyperfine") or lacking("hyperfine")
+                subprocess.run([program, "--runs", "2", "--shell", "none", *words_of(line)[1:]], check=True)
+            elif HARMLESS.match(line) and "./" not in line:  # That would be a program of the reader's own.
                 shell = shutil.which("bash") or lacking("bash")
                 subprocess.run([shell, "-ec", line], env=os.environ | GIT_SETTINGS, check=True)
 
@@ -117,6 +122,8 @@ class Reader:
         if command in ("ab", "doctor"):
             arguments = [*arguments, "--budget", "1ms"]
         done = self.project.benchctl(*arguments, code=None)
+        if done.returncode == 2 and f"backend {values.get('backend')} " in done.stderr:
+            lacking(f"a backend: {done.stderr}")
         assert done.returncode == 0 or "\ngate: " in f"\n{done.stderr}", f"{arguments}\n{done.stderr}"
 
     def stand_in(self, word):

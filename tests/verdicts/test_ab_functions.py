@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from support import QUICK, commit
+from support import QUICK, commit, made_trials, store
 
 BRIEF = ("--budget", "1ms", "repeats=1", *QUICK)
 
@@ -98,6 +98,13 @@ def test_the_command_that_compare_suggests_runs_both_versions(inline, notes, tmp
     assert suggested[:2] == ["ab", "my bench.py:fn"]
     inline.benchctl(*suggested, *BRIEF)
     assert notes() == {f"{version}-{size}-3" for version in ("committed", "edited") for size in (1, 2)}
+
+
+def test_no_command_is_suggested_that_would_compare_an_edited_function_with_itself(inline):
+    for name in "ab":
+        store(inline.path / name, made_trials([1.0]), overrides=["++suite._target_='bench.py:fn'"])
+    found = inline.json("compare", "a", "b")
+    assert (found["cases"][0]["verdict"], found["next"]) == ("unclear", None)
 
 
 def test_the_command_suggested_for_two_functions_runs_both(inline, notes):
