@@ -265,7 +265,7 @@ SPAWNING = """
     [(2, []), pytest.param(30, [], marks=pytest.mark.slow), pytest.param(30, ["-m"], marks=pytest.mark.slow)],
 )
 def test_killed_at_seeded_moments_a_run_ends_with_every_trial_once(inline, kills, flags):
-    repeats, chance = 2 * kills, random.Random(8)
+    repeats, chance = 2 * kills // 3 + 1, random.Random(8)
     inline.suite(SPAWNING, grid={"x": 0})
     command = [*COMMAND, "run", *flags, "suite=demo", "suite.grid.x=1,2,3", f"repeats={repeats}", *QUICK]
     command += ["seed=5", "resume=true", "out=run"]
@@ -276,15 +276,15 @@ def test_killed_at_seeded_moments_a_run_ends_with_every_trial_once(inline, kills
 
     start_up_s, snapshots = 0.5, []
     for number in range(kills):
-        before, began = stored().count(b"\n"), time.monotonic()
+        # Every third falls while the run starts, plans or mends its folder. The others fall within a trial.
+        is_early, before, began = number % 3 == 1, stored().count(b"\n"), time.monotonic()
+        latest = began + (chance.uniform(0.3, 1) * start_up_s if is_early else 60)
         with subprocess.Popen(command, cwd=inline.path, stderr=subprocess.DEVNULL) as runner:
-            if number % 3 == 1:  # While it starts, plans, or mends the folder.
-                time.sleep(chance.uniform(0.3, 1) * start_up_s)
-            else:
-                while stored().count(b"\n") == before and runner.poll() is None:
-                    time.sleep(0.005)
+            while stored().count(b"\n") == before and time.monotonic() < latest:
+                time.sleep(0.005)
+            if not is_early:
                 start_up_s = time.monotonic() - began
-                time.sleep(chance.uniform(0, 0.1))
+                time.sleep(chance.random() * min(strict_json(t)["duration_s"] for t in stored().splitlines()))
             runner.kill()
         assert runner.returncode == -9
         snapshots.append(stored())
