@@ -15,10 +15,10 @@ from benchctl.cli.exit_codes import ExitCode
 from benchctl.cli.job import Job, Request
 from benchctl.cli.launchers import chosen_launcher, job_overrides, require_extra
 from benchctl.cli.options import Parser, add_config_dir
-from benchctl.cli.overrides import Overrides, literal, translate
+from benchctl.cli.overrides import Overrides, translate
 from benchctl.cli.resume import resume_advised, resume_command, resumed_overrides, split_off_resume
 from benchctl.cli.show import print_result
-from benchctl.cli.sweep import run_sweep
+from benchctl.cli.sweep import out_override, run_sweep
 from benchctl.errors import UsageError
 from benchctl.formats.folders import planned_cases, read_folder
 from benchctl.records import Case, Run
@@ -97,16 +97,16 @@ def _single(app: App, catalog: Catalog, overrides: Overrides, is_resumed: bool) 
         with resume_advised(lambda: job.folder, catalog):
             return job.run()
 
-    return Path(app.run(task, _with_out(overrides, overrides.out)))
+    return Path(app.run(task, _with_out(overrides)))
 
 
-def _with_out(overrides: Overrides, out: Path | None) -> list[str]:
-    return [*overrides.for_hydra, *([f"out={literal(str(out))}"] if out else [])]
+def _with_out(overrides: Overrides) -> list[str]:
+    return [*overrides.for_hydra, *out_override(overrides.out)]
 
 
 def _print_config(app: App, overrides: Overrides, options: argparse.Namespace) -> None:
     """For a sweep, that of its first job."""
-    swept = _with_out(overrides, overrides.out)
+    swept = _with_out(overrides)
     first_job = next(iter(app.sweep_jobs(swept) or ()), swept) if overrides.is_sweep else swept
     if options.info:
         app.print_info(first_job, options.info)

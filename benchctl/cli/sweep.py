@@ -72,7 +72,7 @@ class _DiskFailure(BaseException):
 
 def run_sweep(app: App, catalog: Catalog, overrides: Overrides, is_resumed: bool) -> Path:
     texts, out = overrides.for_hydra, overrides.out
-    configs = [app.job_config(job) for job in app.sweep_jobs(texts) or ()]
+    configs = [app.job_config([*job, *out_override(out)]) for job in app.sweep_jobs(texts) or ()]
     job_count = len(configs) or None
     earlier = out if is_resumed and out and stored_sweep(out) else None
     if earlier:
@@ -106,9 +106,13 @@ def _refuse_changed_jobs(folder: Path, configs: Sequence[Mapping[str, Any]], cat
             refuse_changes(stored, config, catalog.import_paths)
 
 
+def out_override(out: Path | None) -> list[str]:
+    return [f"out={literal(str(out))}"] if out else []
+
+
 def _launch(app: App, task: _Task, overrides: Sequence[str]) -> None:
     # In full, because a job may start in another working directory.
-    folders = [f"out={literal(str(task.out))}", f"hydra.sweep.dir={literal(str(task.out.absolute()))}"]
+    folders = [*out_override(task.out), f"hydra.sweep.dir={literal(str(task.out.absolute()))}"]
     try:
         with storage.writing_to(task.out):
             (task.out / _STOP_MARK).unlink(missing_ok=True)

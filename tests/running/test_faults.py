@@ -115,7 +115,7 @@ def test_an_interrupt_exits_130_and_keeps_the_finished_trials(inline, stop):
         runner.send_signal(stop)
         log = runner.communicate(timeout=60)[1]
     assert runner.returncode == 130
-    assert "results/a" in log and "Traceback" not in log
+    assert "To finish: benchctl run resume=true out=results/a" in log and "Traceback" not in log
     assert len(inline.journal()) == 2
     wait_until(lambda: not survivors(inline))
 
