@@ -23,7 +23,7 @@ _KERNEL_SUFFIXES = (".cu", ".cuh", ".ptx", ".wgsl", ".metal", ".cl")
 _INSTALLED = {"site-packages", "dist-packages"}
 _NOT_THE_USERS = [
     Path(folder).resolve()
-    for folder in (sysconfig.get_path("stdlib"), Path(sys.base_prefix, "DLLs"), *benchctl.__path__)
+    for folder in (sysconfig.get_path("stdlib"), f"{sys.base_prefix}/DLLs", *benchctl.__path__)
 ]
 _IMPORT = re.compile(r"(?:^|[:;])[ \t]*(?:from +(\.*)([\w.]*) +)?import +(\([^)]*|[^\n;#]+)", re.MULTILINE)
 

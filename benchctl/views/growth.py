@@ -22,7 +22,7 @@ def growth_tables(summaries: Sequence[Summary], metric: str) -> list[Table]:
 def _table(axis: str, found: Sequence[Series]) -> Table:
     shown = found[:_MOST_ROWS]
     labels = label([(series.suite, series.params) for series in shown])
-    columns, below = list(labels.columns), []
+    columns, below = list(labels.columns), list[str]()
     for metric in shown[0].exponents:
         exponents, heading = [series.exponents[metric] for series in shown], _HEADINGS.get(metric, metric)
         if any(exponents):

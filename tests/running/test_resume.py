@@ -260,12 +260,10 @@ SPAWNING = """
 
 
 @posix_only
-@pytest.mark.parametrize(
-    ("kills", "flags"),
-    [(2, []), pytest.param(30, [], marks=pytest.mark.slow), pytest.param(30, ["-m"], marks=pytest.mark.slow)],
-)
-def test_killed_at_seeded_moments_a_run_ends_with_every_trial_once(inline, kills, flags):
-    repeats, chance = 2 * kills // 3 + 1, random.Random(8)
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [[], ["-m"]], ids=["run", "sweep"])
+def test_killed_at_30_seeded_moments_a_run_ends_with_every_trial_once(inline, flags):
+    kills, repeats, chance = 30, 21, random.Random(8)
     inline.suite(SPAWNING, grid={"x": 0})
     command = [*COMMAND, "run", *flags, "suite=demo", "suite.grid.x=1,2,3", f"repeats={repeats}", *QUICK]
     command += ["seed=5", "resume=true", "out=run"]
