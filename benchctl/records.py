@@ -147,6 +147,8 @@ class Run:
     """The figure to go by when the user names none, for a file that does not hold `seconds`."""
     failed_cases: Collection[Case] = ()
     """After `good_part`, the cases that had a failed trial."""
+    sources: Mapping[str, str] = field(default_factory=dict)
+    """A digest of each of the workload's files."""
 
     def good_part(self) -> Run:
         """The run as a suite's document sees it."""

@@ -1,6 +1,6 @@
 """How often `ab` and its peers get a known change right, and how long they take.
 
-    python benchmarks/verdicts.py LOG                 every tool in turn, then the table (about an hour)
+    python benchmarks/verdicts.py LOG                 every tool in turn, then the table (about half an hour)
     python benchmarks/verdicts.py LOG --minutes 5     add to LOG for a while
 
 Each try is appended to LOG, so that a run can be taken up again. Exits 1 if `ab` misses a target.
@@ -19,9 +19,9 @@ from command import cases
 from known import KINDS
 
 SCALES = (1, 1.03)
-TOOLS = {"benchctl ab": 40, "pyperf": 8, "pytest-benchmark": 20, "asv": 8}
+TOOLS = {"benchctl ab": 40, "pyperf": 5, "pytest-benchmark": 10, "asv": 5}
 TRIES = {(tool, kind): count for kind in KINDS for tool, count in TOOLS.items()} | {
-    ("benchctl ab", "pages"): 10
+    ("benchctl ab", "pages"): 5
 }
 PEERS = {"pyperf": peers.pyperf, "pytest-benchmark": peers.pytest_benchmark, "asv": peers.asv}
 

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import median
 
 from benchctl.analysis.circumstances import device_facts
-from benchctl.analysis.drift import condition
+from benchctl.analysis.drift import median_condition
 from benchctl.analysis.summary import Summary
 from benchctl.records import Case, Run, Trial, value_text
 
 _TREND, _FEWEST_FOR_TREND, _TRENDING_SHARE = 0.05, 6, 0.75
 _MOST_FOR_TREND = 5
+_FEWEST_TO_AGREE, _LONE_TREND = 3, 0.2  # Fewer trials agree by chance, so they must show more.
 _HIGH_SPREAD = 0.10
 _BUSY_QUEUED_SHARE = 0.10
 _IDLE_SHARE = 0.4
@@ -81,7 +82,7 @@ def _fallen_back(summary: Summary) -> Findings:
 def _is_launch_bound(summary: Summary) -> bool:
     if "device_idle_share" not in summary.good_trials[0].conditions:
         return False
-    return median(condition(trial, "device_idle_share") or 0 for trial in summary.good_trials) > _IDLE_SHARE
+    return (median_condition(summary, "device_idle_share") or 0) > _IDLE_SHARE
 
 
 def _waiting_for_host(summary: Summary) -> Findings:
@@ -101,9 +102,10 @@ def _unsettled(summary: Summary) -> Findings:
     some = summary.good_trials[:: math.ceil(len(summary.good_trials) / _MOST_FOR_TREND)]
     trends = [_trend(trial) for trial in some if len(trial.samples) >= _FEWEST_FOR_TREND]
     needed = max(1, _TRENDING_SHARE * len(trends))
-    if sum(trend < 1 - _TREND for trend in trends) >= needed:
+    least = _TREND if len(trends) >= _FEWEST_TO_AGREE else _LONE_TREND
+    if sum(trend < 1 - least for trend in trends) >= needed:
         yield "not settled", "calls were still getting faster, as when caches or a JIT warm up; raise warmup="
-    if sum(trend > 1 + _TREND for trend in trends) >= needed:
+    if sum(trend > 1 + least for trend in trends) >= needed:
         yield "not settled", "calls kept getting slower, as when each leaves state behind; undo it in reset()"
 
 
@@ -137,7 +139,7 @@ def _throttled(summary: Summary) -> Findings:
 
 
 def _busy(summary: Summary) -> Findings:
-    if median(condition(trial, "queued_share") or 0 for trial in summary.good_trials) > _BUSY_QUEUED_SHARE:
+    if (median_condition(summary, "queued_share") or 0) > _BUSY_QUEUED_SHARE:
         yield (
             "a busy machine",
             f"calls waited for a core over {_BUSY_QUEUED_SHARE:.0%} of the time; stop other programs, "

@@ -14,8 +14,6 @@ from benchctl.analysis.verdicts import Outcome, judge
 from benchctl.errors import UsageError
 from benchctl.records import Case, Run
 
-__all__ = ["Comparison", "Outcome", "compare", "gate_failures", "memory_gate_failures"]
-
 Pairs = Sequence[tuple[Summary, Summary]]
 
 
@@ -118,7 +116,7 @@ def _warnings(a: Run, b: Run, pairs: Pairs, outcomes: Sequence[Outcome], metric:
     if not metric.endswith("bytes") and any(not (found.drift or found.pair_count) for found in changes):
         yield (
             "a side has no probes of the machine's speed, so the intervals do not allow for drift, "
-            "and a change may be the machine's; benchctl ab rules that out"
+            "and a change may be the machine's; only measuring the sides in turns rules that out"
         )
     if all(outcome.verdict == "failed" for outcome in outcomes):
         yield "every case failed on a side, so nothing was compared"

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from statistics import median
 
 from benchctl.analysis.summary import Summary
-from benchctl.records import Trial
 
 # A probe resembles no workload exactly. One may feel a change more than the probes do, and a machine
 # that moved one way for the probes may have moved a little the other way for it.
@@ -26,7 +25,7 @@ class Drift:
 def drift_between(a: Summary, b: Summary, metric: str) -> Drift | None:
     """None if a side has no probes."""
     probes_a, probes_b = _probe_logs(a), _probe_logs(b)
-    moves = [median(probes_b[name]) - median(logs) for name, logs in probes_a.items() if name in probes_b]
+    moves = [probes_b[name] - log for name, log in probes_a.items() if name in probes_b]
     if not moves:
         return None
     up, down = max(0, *moves), -min(0, *moves)
@@ -37,16 +36,16 @@ def drift_between(a: Summary, b: Summary, metric: str) -> Drift | None:
     return Drift(max(moves, key=abs), (-exposure * least, exposure * most))
 
 
-def _probe_logs(summary: Summary) -> dict[str, list[float]]:
-    logs: dict[str, list[float]] = {}
-    for trial in summary.good_trials:
-        probes = trial.conditions.get("probes")
-        for name, seconds in probes.items() if isinstance(probes, dict) else ():
-            if isinstance(seconds, float) and 0 < seconds < math.inf:
-                logs.setdefault(name, []).append(math.log(seconds))
-        # The probes are too short to be interrupted, and so miss the wait for a core.
-        if (queued := condition(trial, "queued_share")) is not None:
-            logs.setdefault("waiting for a core", []).append(-math.log(1 - min(queued, 0.99)))
+def _probe_logs(summary: Summary) -> dict[str, float]:
+    """The logarithm of each probe's median time."""
+    stored = [found for trial in summary.good_trials if type(found := trial.conditions.get("probes")) is dict]
+    logs = {}
+    for name in set().union(*stored):
+        if times := [s for found in stored if type(s := found.get(name)) is float and 0 < s < 1e100]:
+            logs[name] = math.log(median(times))
+    # The probes are too short to be interrupted, and so miss the wait for a core.
+    if (queued := median_condition(summary, "queued_share")) is not None:
+        logs["waiting for a core"] = -math.log(1 - min(queued, 0.99))
     return logs
 
 
@@ -54,19 +53,16 @@ def _exposure(summary: Summary, metric: str) -> float:
     """How much of the figure hangs on the host's speed: none of a sleep, or of a busy GPU's time."""
     if metric.endswith("bytes") or (metric not in _CLOCKED_METRICS and summary.spread(metric) == 0):
         return 0
-    return median(_trial_exposure(trial, metric) for trial in summary.good_trials)
-
-
-def _trial_exposure(trial: Trial, metric: str) -> float:
     if metric not in ("seconds", "wall_seconds"):
         return 1
-    if metric == "seconds" and trial.timer == "device":
-        idle_share = condition(trial, "device_idle_share")
+    if metric == "seconds" and summary.timer == "device":
+        idle_share = median_condition(summary, "device_idle_share")
         return 1 if idle_share is None else idle_share
-    cpu_share = condition(trial, "cpu_share")
+    cpu_share = median_condition(summary, "cpu_share")
     return 1 if cpu_share is None else min(1, cpu_share / _FULLY_EXPOSED_CPU_SHARE)
 
 
-def condition(trial: Trial, name: str) -> float | None:
-    found = trial.conditions.get(name)
-    return found if isinstance(found, (int, float)) and 0 <= found < 1e100 else None
+def median_condition(summary: Summary, name: str) -> float | None:
+    stored = [trial.conditions.get(name) for trial in summary.good_trials]
+    shares = [share for share in stored if isinstance(share, (float, int)) and 0 <= share < 1e100]
+    return median(shares) if shares else None

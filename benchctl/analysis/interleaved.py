@@ -18,7 +18,19 @@ def partners(a: Summary, b: Summary, metric: str) -> Partners:
     of_b = {trial.pair: trial for trial in b.good_trials if trial.pair}
     found = [(trial, of_b[trial.pair]) for trial in a.good_trials if trial.pair in of_b]
     is_usable = all((figure(trial, metric) or 0) > 0 for pair in found for trial in pair)
-    return found if len(found) > 1 and is_usable else []
+    return found if is_usable and len({_visit(trial) for trial, _ in found}) > 1 else []
+
+
+def _visit(trial: Trial) -> str:
+    """Twin pairs have names that agree up to a slash. They are not independent, and count once."""
+    return (trial.pair or "").partition("/")[0]
+
+
+def _over_visits(pairs: Partners, logs: Sequence[float]) -> Change:
+    by_visit: dict[str, list[float]] = {}
+    for (trial, _), log in zip(pairs, logs, strict=True):
+        by_visit.setdefault(_visit(trial), []).append(log)
+    return mean_of([fmean(twins) for twins in by_visit.values()])
 
 
 def axes_between_partners(side_a: Sequence[Summary], side_b: Sequence[Summary]) -> list[str]:
@@ -33,12 +45,12 @@ def axes_between_partners(side_a: Sequence[Summary], side_b: Sequence[Summary]) 
 
 
 def typical_change(pairs: Partners, metric: str) -> Change:
-    return mean_of([_typical_log(a, b, metric) for a, b in pairs])
+    return _over_visits(pairs, [_typical_log(a, b, metric) for a, b in pairs])
 
 
 def mean_change(pairs: Partners) -> Change:
     """Of the mean time, which a rare slow call moves and the typical time does not."""
-    return mean_of([math.log(mean_seconds(b) / mean_seconds(a)) for a, b in pairs])
+    return _over_visits(pairs, [math.log(mean_seconds(b) / mean_seconds(a)) for a, b in pairs])
 
 
 def mean_seconds(trial: Trial) -> float:

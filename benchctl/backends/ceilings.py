@@ -10,6 +10,7 @@ from typing import Any
 _GPU_COPY_BYTES, _HOST_COPY_BYTES = 512 << 20, 256 << 20
 _GPU_MATRIX_SIDE, _HOST_MATRIX_SIDE = 4096, 1024
 _TRIES = 5
+_HOST_MATRIX_S = 0.7  # The scheduler can take this long to spread new threads over the cores.
 _QUEUED = 8  # Calls per wait on a GPU, so that launching and waiting hardly count.
 
 
@@ -21,7 +22,9 @@ def host_ceilings() -> dict[str, float]:
     with ThreadPoolExecutor(cores) as pool:  # One core cannot keep a memory bus busy.
         copy_s = _fastest(lambda: list(pool.map(np.copyto, targets, sources)))
     matrix = np.random.default_rng(0).random((_HOST_MATRIX_SIDE,) * 2, np.float32)
-    return _rates(_HOST_COPY_BYTES, copy_s, _HOST_MATRIX_SIDE, _fastest(lambda: matrix @ matrix))
+    return _rates(
+        _HOST_COPY_BYTES, copy_s, _HOST_MATRIX_SIDE, _fastest(lambda: matrix @ matrix, _HOST_MATRIX_S)
+    )
 
 
 def gpu_ceilings(random: Callable[[int], Any], synchronize: Callable[[], None]) -> dict[str, float]:
@@ -45,9 +48,9 @@ def _rates(copied_bytes: int, copy_s: float, side: int, product_s: float) -> dic
     return {"bytes_per_s": 2 * copied_bytes / copy_s, "flops_per_s": 2 * side**3 / product_s}
 
 
-def _fastest(call: Callable[[], object]) -> float:
-    times = []
-    for _ in range(_TRIES):
+def _fastest(call: Callable[[], object], least_s: float = 0) -> float:
+    times: list[float] = []
+    while len(times) < _TRIES or sum(times) < least_s:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)

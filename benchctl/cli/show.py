@@ -14,6 +14,7 @@ from benchctl.cli.output import emit
 from benchctl.errors import UsageError, describe, unknown
 from benchctl.formats.reading import read_result
 from benchctl.records import Run
+from benchctl.views.growth import growth_tables
 from benchctl.views.progress import warn
 from benchctl.views.result import own_table, result_json, result_table
 from benchctl.views.table import Table
@@ -50,7 +51,11 @@ def print_result(
     emit(
         style,
         result_json(summaries, metric, gains, warnings, run=run),
-        lambda: [result_table(run, summaries, metric, gains), *own_tables(run, catalog)],
+        lambda: [
+            result_table(run, summaries, metric, gains),
+            *growth_tables(summaries, metric),
+            *own_tables(run, catalog),
+        ],
         warnings,
     )
 

@@ -88,7 +88,9 @@ def _read_job(folder: Path) -> _Job:
         warnings=[*run.warnings, *([] if complete else [incomplete])],
     )
     resumed, sources = manifest.get("resumed"), manifest.get("sources")
-    later = [e.get("environment") for e in resumed if isinstance(e, dict)] if isinstance(resumed, list) else []
+    later = (
+        [e.get("environment") for e in resumed if isinstance(e, dict)] if isinstance(resumed, list) else []
+    )
     environments = [found for found in (run.environment, *later) if isinstance(found, dict)]
     return _Job(run, environments, sources if isinstance(sources, dict) else {})
 
@@ -105,7 +107,7 @@ def _with_circumstances(run: Run, jobs: Sequence[_Job], folder: Path) -> Run:
         warnings.append(f"the jobs in {folder} ran different code: {listed(changed)} changed between them")
     hosts = sorted({str(found["host"]) for found in environments if found.get("host")})
     environment = {**run.environment, "host": ", ".join(hosts)} if len(hosts) > 1 else run.environment
-    return replace(run, environment=environment, warnings=warnings)
+    return replace(run, environment=environment, warnings=warnings, sources=jobs[0].sources)
 
 
 def _cases_short_of_trials(run: Run, cases: Sequence[Case], config: dict[str, Any]) -> int:

@@ -19,9 +19,16 @@ _COMPUTING_SHARE = 0.5  # Of the warm-up's time, spent computing by this thread.
 
 
 def trial_in_turns(
-    build: Callable[[], Any], backend: Any, warmup_s: float, skip_on_oom: bool, timer: str, cache: str
+    build: Callable[[], Any],
+    backend: Any,
+    warmup_s: float,
+    skip_on_oom: bool,
+    timer: str,
+    cache: str,
+    core: int | None,
 ) -> Generator[Message, Message, Message]:
     """Yields how the workload behaves, and is sent the terms. Then each order is a turn, or the end."""
+    _unpin(_pin(core))  # Set-up begins on that core, and is free to use the others.
     with Measurement(backend, skip_on_oom, time.perf_counter) as measurement:
         measurement.set_up(build, cache)
         sampler = measurement.sampler
@@ -30,7 +37,7 @@ def trial_in_turns(
         terms = yield {**habits, "batch": sampler.batch}
         if sampler.can_batch:
             sampler.batch = terms["batch"]
-        allowed_cores = _pin(terms["core"])
+        allowed_cores = _pin(core if terms["is_pinned"] else None)
         try:
             while not (order := (yield {})).get("finish"):
                 for _ in range(order["untimed"]):
@@ -38,8 +45,7 @@ def trial_in_turns(
                 for _ in range(order["samples"]):
                     series.take_sample()
         finally:
-            if allowed_cores:
-                os.sched_setaffinity(0, allowed_cores)
+            _unpin(allowed_cores)
         return measurement.finish()
 
 
@@ -70,3 +76,8 @@ def _pin(core: int | None) -> set[int] | None:
         return None
     os.sched_setaffinity(0, {core})
     return allowed
+
+
+def _unpin(allowed_cores: set[int] | None) -> None:
+    if allowed_cores:
+        os.sched_setaffinity(0, allowed_cores)

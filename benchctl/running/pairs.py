@@ -6,6 +6,7 @@ import random
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import Any
 
 from benchctl.records import Case
@@ -25,6 +26,19 @@ _LONG_TURN_S = 0.005
 _ALIKE_BATCHES = 4
 
 
+@dataclass(frozen=True)
+class Seating:
+    order: list[int]
+    """The sides' positions. Going first may be worth something."""
+    core: int | None
+    """Cores differ, each with neighbours and free pages of its own. None where one cannot be chosen."""
+
+
+def draw_seating(match: Match, chance: random.Random) -> Seating:
+    core = chance.choice(sorted(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else None
+    return Seating(chance.sample(list(match), len(match)), core)
+
+
 class PairedRound(ExitStack):
     def __init__(self, sides: Sequence[Side], chance: random.Random) -> None:
         super().__init__()
@@ -32,13 +46,12 @@ class PairedRound(ExitStack):
         self._workers: dict[tuple[int, str, str], Worker] = {}
         self._start_s = 0.0
 
-    def measure(self, match: Match) -> dict[int, Reply]:
-        order = self._chance.sample(list(match), len(match))  # Going first may be worth something.
-        started = time.monotonic()
+    def measure(self, match: Match, seating: Seating) -> dict[int, Reply]:
+        order, started = seating.order, time.monotonic()
         workers, replies = self._loaded_workers(match, order)
         for at in order:
             if replies[at]["status"] == "ok":
-                replies[at] = self._begin(workers[at], self._sides[at], match[at])
+                replies[at] = self._begin(workers[at], self._sides[at], match[at], seating.core)
         ready = {at: workers[at] for at in order if replies[at]["status"] == "ok"}
         if ready:
             replies |= self._take_turns(ready, replies, match, time.monotonic() - started)
@@ -70,12 +83,12 @@ class PairedRound(ExitStack):
             self._start_s = time.monotonic() - started
         return workers, replies
 
-    def _begin(self, worker: Worker, side: Side, case: Case) -> Reply:
+    def _begin(self, worker: Worker, side: Side, case: Case, core: int | None) -> Reply:
         arguments = trial_arguments(side.settings, side.plan, case)
         if "warmup" not in side.settings.chosen_keys:
             affordable_s = max(_LEAST_WARMUP_S, _WARMUP_PER_START * self._start_s)
             arguments["warmup_s"] = min(arguments["warmup_s"], affordable_s)
-        reply = worker.ask("begin_turns", side.settings.timeout_s, **arguments)
+        reply = worker.ask("begin_turns", side.settings.timeout_s, core=core, **arguments)
         if side.origins and worker.alive:  # By now it has made its late imports too.
             imported = worker.ask("imports", start_timeout_s(side.settings))
             side.origins.check(imported.get("files", {}), imported.get("libraries", ()))
@@ -89,9 +102,9 @@ class PairedRound(ExitStack):
         has_threads = any(habit["has_threads"] for habit in habits.values())
         on_gpu = any(place_of(match[at])[1] != "cpu" for at in workers)
         turns = _Turns(workers, {at: self._sides[at].settings.timeout_s for at in workers})
-        core = None if on_gpu else self._shared_core(habits)
+        is_pinned = not on_gpu and all(habit["computes_alone"] for habit in habits.values())
         for at in workers:
-            turns.order(at, core=core, batch=_batch(habits, at))
+            turns.order(at, is_pinned=is_pinned, batch=_batch(habits, at))
         sample_s = max(habit["call_s"] * _batch(habits, at) for at, habit in habits.items()) or _LONG_TURN_S
         needs_lead_in = (has_threads or on_gpu) and sample_s < 2 * _LONG_TURN_S
         samples = min(5, math.ceil(_LONG_TURN_S / sample_s)) if needs_lead_in else 1
@@ -117,12 +130,6 @@ class PairedRound(ExitStack):
         if any("sampling" in side.settings.chosen_keys for side in self._sides):
             return asked_s
         return min(asked_s, max(_LEAST_SAMPLING_S, _SAMPLING_PER_START * prepared_s))
-
-    def _shared_core(self, habits: dict[int, Reply]) -> int | None:
-        """Cores differ, each with neighbours of its own, so one-threaded sides use the same one."""
-        if hasattr(os, "sched_getaffinity") and all(habit["computes_alone"] for habit in habits.values()):
-            return self._chance.choice(sorted(os.sched_getaffinity(0)))
-        return None
 
 
 def _batch(habits: dict[int, Reply], at: int) -> int:

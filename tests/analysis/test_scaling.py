@@ -88,3 +88,15 @@ def test_show_gives_time_and_memory_for_each_series(inline):
         ("pairs", "peak_extra_bytes"): None,
     }
     assert found["scan", "peak_extra_bytes"]["axis_values"] == list(sizes[1:])
+    table = inline.benchctl("show", "result").stdout.partition("growth as a power of n")[2]
+    rows = [" ".join(line.split()) for line in table.splitlines()]
+    assert "scan 1.00 [1.00, 1.00] 1.00 [1.00, 1.00]" in rows and "pairs 2.00 [2.00, 2.00] - -" in rows
+    assert "memory is fitted in part: n from 100000 to 10000000" in table
+
+
+def test_a_fixed_overhead_that_flattens_the_line_is_pointed_out(inline):
+    store(inline.path / "result", along({n: 1e-3 + 1e-12 * n**2 for n in SIZES}))
+    assert (
+        "time follows no single power: 1.96 from n=100000 to 1000000"
+        in inline.benchctl("show", "result").stdout
+    )

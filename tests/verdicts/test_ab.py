@@ -79,6 +79,17 @@ def test_the_sides_take_turns_in_blocks_and_never_overlap(inline):
     assert blocks <= {"ABBA", "BAAB"} and blocks
 
 
+def test_cheap_pairs_come_as_twins_that_are_set_up_in_the_same_order(inline, monkeypatch):
+    monkeypatch.setattr("benchctl.running.interleave._FEWEST_PAIRS_FOR_TWINS", 0)
+    timed = PLAIN_WORK.replace("backend): pass", "backend): import time; self.x = time.monotonic()")
+    inline.suite(timed)
+    inline.benchctl("ab", "suite=demo", *BRIEF, "repeats=5")
+    pairs = list(zip(inline.journal("results/a/a"), inline.journal("results/a/b"), strict=True))
+    assert [a["pair"].partition("-")[2] for a, _ in pairs] == ["0/0", "0/1", "1/0", "1/1", "2/0", "2/1"]
+    is_a_first = [a["metrics"]["output"] < b["metrics"]["output"] for a, b in pairs]
+    assert is_a_first[::2] == is_a_first[1::2]
+
+
 def test_a_background_thread_of_one_side_is_stopped_during_the_others_turn(inline):
     source = """
         import threading, time

@@ -99,6 +99,16 @@ def test_swapping_interleaved_sides_gives_the_reciprocal():
     assert forth.estimate.interval == pytest.approx([1 / bound for bound in back.estimate.interval[::-1]])
 
 
+def test_twin_pairs_count_once_and_cancel_what_they_swap():
+    def side(times):
+        case = Case("demo", {})
+        return Run(trials=[trial(case, f"p{n}", [t], pair=f"{n // 2}/{n % 2}") for n, t in enumerate(times)])
+
+    a, b = side([1.0, 1.1] * 3), side([1.1 * 1.02, 1.02, 1.1 * 1.03, 1.03, 1.1 * 1.04, 1.04])
+    # Three replicates, 1.02, 1.03 and 1.04, and so Student's 4.303.
+    assert compare(a, b).outcomes[0].estimate.interval == pytest.approx((1.0054, 1.0551), abs=1e-4)
+
+
 def test_a_side_of_one_ab_is_not_paired_with_a_side_of_another():
     a, b = in_turns(random.Random(1))
     strangers = Run(trials=[trial(t.case, t.process, t.samples, pair=f"other-{t.pair}") for t in b.trials])
