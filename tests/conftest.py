@@ -47,6 +47,26 @@ def _has_gpu():
         return False
 
 
+_THOROUGH = (
+    "cli/test_completion.py::test_tab_completes",
+    "cli/test_example_plugin.py",
+    "docs/test_commands.py",
+    "running/test_locks.py",
+    "running/test_resume.py",
+    "suites/cuda_graphs/test_compiling.py",
+    "suites/finance/test_suite.py",
+    "suites/reductions/test_suite.py",
+    "views/test_report.py::test_the_page_draws",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.removeprefix("tests/").startswith(_THOROUGH) and not item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.thorough)
+
+
 def pytest_runtest_setup(item):
     gc.freeze()  # As in a worker: collections need not walk what importing torch and the like has made.
     if item.get_closest_marker("gpu") and not _has_gpu():

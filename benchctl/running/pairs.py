@@ -21,6 +21,8 @@ Match = dict[int, Case]
 # Unless the user says otherwise, a pair warms up and samples in proportion to what it cost to start.
 _LEAST_WARMUP_S, _WARMUP_PER_START = 0.01, 0.2
 _LEAST_SAMPLING_S, _SAMPLING_PER_START = 0.05, 0.5
+# On a crowded host calls get slower and noisier at once, which is no time to take fewer of them.
+_WANTED_SAMPLES, _LONGEST_STRETCH_S = 32, 0.15
 # A GPU or a thread pool takes a while to get going after the other side has had the hardware.
 _LONG_TURN_S = 0.005
 _ALIKE_BATCHES = 4
@@ -108,7 +110,7 @@ class PairedRound(ExitStack):
         sample_s = max(habit["call_s"] * _batch(habits, at) for at, habit in habits.items()) or _LONG_TURN_S
         needs_lead_in = (has_threads or on_gpu) and sample_s < 2 * _LONG_TURN_S
         samples = min(5, math.ceil(_LONG_TURN_S / sample_s)) if needs_lead_in else 1
-        until = time.monotonic() + self._sampling_s(prepared_s)
+        until = time.monotonic() + self._sampling_s(prepared_s, sample_s)
         blocks = 0
         while len(turns.ended) < len(workers) and (not blocks or time.monotonic() < until):
             first, *second = self._chance.sample(list(workers), len(workers))
@@ -124,12 +126,13 @@ class PairedRound(ExitStack):
             turns.order(at, finish=True)
         return turns.ended
 
-    def _sampling_s(self, prepared_s: float) -> float:
+    def _sampling_s(self, prepared_s: float, sample_s: float) -> float:
         """For both sides together."""
         asked_s = sum(side.settings.sampling_s for side in self._sides)
         if any("sampling" in side.settings.chosen_keys for side in self._sides):
             return asked_s
-        return min(asked_s, max(_LEAST_SAMPLING_S, _SAMPLING_PER_START * prepared_s))
+        stretched_s = min(_WANTED_SAMPLES * sample_s, _LONGEST_STRETCH_S)
+        return min(asked_s, max(_LEAST_SAMPLING_S, stretched_s, _SAMPLING_PER_START * prepared_s))
 
 
 def _batch(habits: dict[int, Reply], at: int) -> int:

@@ -49,7 +49,8 @@ def output_of(project, *command):
     return subprocess.run(command, cwd=project.path, capture_output=True, text=True, check=True).stdout
 
 
-def test_pytest_benchmark(project):
+def test_pytest_benchmark(project, monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # It would measure nothing.
     if not find_spec("pytest_benchmark"):
         lacking("pytest-benchmark")
     project.write(
