@@ -9,6 +9,7 @@ array of any rank, and are not checked.
 import hashlib
 import operator
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -40,9 +41,9 @@ def compiled(**options: object) -> Callable[[Callable[..., Any]], Any]:
     return decorate
 
 
-def helper(**options: object) -> Any:
+def helper(**options: object) -> Callable[[Callable[..., Any]], Any]:
     """`njit` for a function that only kernels call. Without a way in from Python it compiles sooner."""
-    return numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
+    return partial(numba.njit, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
 
 
 class Lanes(types.Type):  # type: ignore[misc]
