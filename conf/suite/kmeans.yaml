@@ -5,6 +5,7 @@ document: benchctl_suites.kmeans.document.KMeansDocument
 backends: [torch, cupy, numpy, cpu]
 default_backends: [torch, cupy, numpy, cpu]
 isolation: round
+sampling: 0.1  # A fit is long, and its time varies more between processes than within one.
 
 grid:
   task: null
