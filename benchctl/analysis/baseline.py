@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from benchctl.analysis.estimate import Estimate, estimate_ratio
+from benchctl.analysis.estimate import estimate_ratio
+from benchctl.analysis.interval import Estimate
 from benchctl.analysis.summary import Summary
 from benchctl.errors import unknown
 from benchctl.records import Case, point_key, value_text

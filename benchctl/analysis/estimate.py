@@ -5,8 +5,6 @@ import math
 from benchctl.analysis.interval import Estimate, difference, mean_of
 from benchctl.analysis.summary import Summary
 
-__all__ = ["Estimate", "estimate_ratio"]
-
 
 def estimate_ratio(a: Summary, b: Summary, metric: str, bias: tuple[float, float] = (0.0, 0.0)) -> Estimate:
     """B over A, with the process as the unit of replication."""

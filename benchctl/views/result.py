@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from benchctl.analysis.circumstances import device_facts
-from benchctl.analysis.estimate import Estimate
+from benchctl.analysis.interval import Estimate
 from benchctl.analysis.rates import WORK_METRICS, rate_of
 from benchctl.analysis.summary import Summary, figure_names
 from benchctl.records import Case, Run
@@ -97,9 +97,9 @@ def result_json(
     metric: str,
     speedups: Speedups,
     warnings: Sequence[str],
-    run: Run | None = None,
+    run: Run,
 ) -> dict[str, Any]:
-    cases = [_case_json(run or Run(trials=()), summary, metric, speedups) for summary in summaries]
+    cases = [_case_json(run, summary, metric, speedups) for summary in summaries]
     return {
         "metric": metric,
         "cases": cases,
