@@ -12,7 +12,7 @@ grid:
   data: null  # a .npy file of your own, in place of a task
   n: null
   k: null
-  variant: [current, portable-tuned, fused]  # and, on request, scikit-learn
+  variant: [current, portable-tuned, fused]  # and, on request, scikit-learn and flash-kmeans
 
 sizes:
   small:
@@ -30,3 +30,4 @@ exclude:
   - {backend: numpy, variant: fused}
   - {backend: cpu, variant: [current, portable-tuned]}
   - {backend: [torch, cupy, numpy], variant: scikit-learn}
+  - {backend: [cupy, numpy, cpu], variant: flash-kmeans}

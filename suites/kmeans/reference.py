@@ -52,7 +52,7 @@ def check(points: Array, fit: Fit, known_inertia: tuple[float, float] | None) ->
     Whole fits cannot be compared: one tie that rounding breaks the other way sends them apart.
     """
     check_labels(points, fit)
-    _check_means(points, fit)
+    check_means(points, fit)
     exact = inertia(points, fit.labels, fit.centres)
     _require(abs(fit.inertia - exact) <= 1e-5 * exact, f"inertia is {fit.inertia}, and in float64 {exact}")
     if fit.n_iter < MOST_ITERATIONS:
@@ -71,8 +71,11 @@ def check_progress(fit: Fit, known_inertia: tuple[float, float] | None) -> None:
         _require(abs(fit.inertia - known) <= tolerance * known, message)
 
 
-def check_labels(points: Array, fit: Fit, offset: float = 0) -> None:
-    """Raise unless each names the nearest centre. `offset` is how far the fit moved the origin."""
+def check_labels(points: Array, fit: Fit, offset: float = 0, rounding: float = 0) -> None:
+    """Raise unless each names the nearest centre.
+
+    `offset` is how far a peer moved the origin, and `rounding` how much coarser than float32 it computes.
+    """
     _require(
         fit.labels.shape == (len(points),), f"there are {fit.labels.shape} labels for {len(points)} points"
     )
@@ -87,11 +90,11 @@ def check_labels(points: Array, fit: Fit, offset: float = 0) -> None:
         longer = np.maximum(lengths[chosen], lengths[exact.argmin(axis=1)])
         # The worst that float32 can do to two sums of d + 1 terms. TF32 is thousands of times coarser.
         terms = longer * (longer + 2 * (np.linalg.norm(points[rows].astype(np.float64), axis=1) + offset))
-        is_near = excess <= (points.shape[1] + 2) * _FLOAT32_EPSILON * terms
+        is_near = excess <= ((points.shape[1] + 2) * _FLOAT32_EPSILON + rounding) * terms
         _require(is_near.all(), f"point {rows[is_near.argmin()]} is not assigned to its nearest centre")
 
 
-def _check_means(points: Array, fit: Fit) -> None:
+def check_means(points: Array, fit: Fit) -> None:
     error = np.abs(fit.centres - moved(points, fit.labels, fit.centres_before)).max(axis=1)
     is_close = error <= 1e-5 * max(points.max(), -points.min())
     _require(is_close.all(), f"centre {is_close.argmin()} is not the mean of its points")

@@ -4,8 +4,6 @@ Its result differs in two ways. It assigns once more after its last move, and it
 far point where ours stays. So it has a check of its own.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from benchctl import Skip
@@ -37,12 +35,7 @@ class ScikitLearnFit:
         return Fit(model.labels_, centres, centres, float(model.inertia_), int(model.n_iter_))
 
 
-def with_exact_inertia(points: Points, fit: Fit) -> Fit:
-    """scikit-learn adds its own up in float32, which loses digits as n grows."""
-    return replace(fit, inertia=reference.inertia(points, fit.labels, fit.centres))
-
-
 def check(points: Points, fit: Fit, known_inertia: tuple[float, float] | None) -> None:
     # It subtracts the points' mean first, and so rounds as if everything were that much further out.
     reference.check_labels(points, fit, offset=float(np.linalg.norm(points.mean(axis=0, dtype=np.float64))))
-    reference.check_progress(with_exact_inertia(points, fit), known_inertia)
+    reference.check_progress(fit, known_inertia)

@@ -25,7 +25,7 @@ TASKS = {
     "k3000-d2": Task(135_000, 2, 3000, 105, {135_000: (3_472.7, 5e-3), 4_000: (22.3588, 2e-2)}, blobs=300),
 }
 
-PEERS = ("scikit-learn",)
+PEERS = ("scikit-learn", "flash-kmeans")
 """The variants that are other projects' work."""
 
 SCIKIT_LEARN_INERTIAS = {

@@ -11,16 +11,16 @@ import numpy as np
 
 from benchctl import Backend, Skip
 
-from . import portable, reference, scikit_learn
+from . import flash, portable, reference, scikit_learn
 from .data import Points, generate, initial_centres, load
 from .fit import Fit
 from .fused import FusedFit
-from .tasks import SCIKIT_LEARN_INERTIAS, TASKS, Task
+from .tasks import PEERS, SCIKIT_LEARN_INERTIAS, TASKS, Task
 
 
 @dataclass
 class KMeans:
-    variant: Literal["current", "portable-tuned", "fused", "scikit-learn"]
+    variant: Literal["current", "portable-tuned", "fused", "scikit-learn", "flash-kmeans"]
     task: Literal["k100-d32", "k550-d6", "k3000-d2"] | None = None
     data: Path | None = None
     n: int | None = None
@@ -34,7 +34,7 @@ class KMeans:
         for axis, value in (("n", self.n), ("k", self.k)):
             if value is not None and value < 1:
                 raise ValueError(f"{axis} must be at least 1, not {value}")
-        n, k = len(self._make_points()) if self.data else self.n or self._task.n, self.k or self._task.k
+        n, k = len(self._make_points()) if self.data else self.n or self._task.n, self._k
         if k > n:
             raise ValueError(f"k = {k} centres need as many points, and n is {n}")
 
@@ -43,35 +43,38 @@ class KMeans:
         assert self.task
         return TASKS[self.task]
 
+    @property
+    def _k(self) -> int:
+        return self.k or self._task.k
+
     def _make_points(self) -> Points:
         if self.data:
             return load(self.data, self.n)
         return generate(str(self.task), self.n or self._task.n)
 
     def setup(self, backend: Backend) -> None:
-        self._cpu_fit = self._compiled_for_cpu() if backend.name == "cpu" else None
-        self._host_points, k = self._make_points(), self.k or self._task.k
-        is_known = self.task and k == self._task.k
+        self._fit = self._fit_for(backend)
+        self._host_points = self._make_points()
+        is_known = self.task and self._k == self._task.k
         self._known_inertia = self._task.known_inertias.get(len(self._host_points)) if is_known else None
-        self._fit: Callable[[Any, Any], Fit] = self._cpu_fit or (
-            FusedFit(self._host_points.shape[1], k, backend.device)
-            if self.variant == "fused"
-            else partial(portable.fit, schedule=portable.SCHEDULES[self.variant])
-        )
+        self._has_rate = backend.name == "cpu" or backend.device != "cpu"
         place = {}
         if backend.name == "torch":
             backend.xp.set_float32_matmul_precision("highest")  # No TF32.
             place = {"device": backend.device}
         # On a CPU, asarray shares memory, and a fit that spoilt its input would spoil the check's too.
         self._points = backend.xp.asarray(self._host_points.copy(), **place)
-        self._initial = backend.xp.asarray(initial_centres(self._host_points, k), **place)
+        self._initial = backend.xp.asarray(initial_centres(self._host_points, self._k), **place)
 
-    def _compiled_for_cpu(self) -> Any:
-        """A fit that also tells its `threads`, or None for a portable variant."""
+    def _fit_for(self, backend: Backend) -> Callable[..., Fit]:
         if self.variant == "scikit-learn":
             return scikit_learn.ScikitLearnFit()
+        if self.variant == "flash-kmeans":
+            return flash.FlashFit(backend.device)
         if self.variant != "fused":
-            return None
+            return partial(portable.fit, schedule=portable.SCHEDULES[self.variant])
+        if backend.name != "cpu":
+            return FusedFit(backend.device)
         if not find_spec("numba"):
             raise Skip("fused on backend cpu needs the extra 'cpu': pip install numba")
         from .cpu import CpuFit
@@ -82,29 +85,42 @@ class KMeans:
         return self._fit(self._points, self._initial)
 
     def check(self, output: Fit) -> None:
-        arrays = {name: _on_host(getattr(output, name)) for name in ("labels", "centres_before", "centres")}
-        if arrays["centres"].shape != tuple(self._initial.shape):
+        if tuple(output.centres.shape) != tuple(self._initial.shape):
             raise AssertionError(
-                f"the centres are {arrays['centres'].shape}, not {tuple(self._initial.shape)}"
+                f"the centres are {tuple(output.centres.shape)}, not {tuple(self._initial.shape)}"
             )
-        known = self._known_inertia
+        points, known = self._host_points, self._known_inertia
         if self.variant == "scikit-learn":
-            theirs = known and (SCIKIT_LEARN_INERTIAS[str(self.task)][len(self._host_points)], known[1])
-            scikit_learn.check(self._host_points, output, theirs)
+            theirs = known and (SCIKIT_LEARN_INERTIAS[str(self.task)][len(points)], known[1])
+            scikit_learn.check(points, replace(output, inertia=self._inertia(output)), theirs)
+        elif self.variant == "flash-kmeans":
+            next_step = self._fit(self._points, output.centres, iterations=1)
+            flash.check(points, _on_host(output), _on_host(next_step))
         else:
-            reference.check(self._host_points, replace(output, **arrays), known)
+            reference.check(points, _on_host(output), known)
+
+    def _inertia(self, output: Fit) -> float:
+        """A peer gives none, or adds its own up in float32, which loses digits as n grows."""
+        if self.variant not in PEERS:
+            return output.inertia
+        fit = _on_host(output)
+        return reference.inertia(self._host_points, fit.labels, fit.centres)
 
     def metrics(self, output: Fit) -> dict[str, float | None]:
-        if self.variant == "scikit-learn":
-            output = scikit_learn.with_exact_inertia(self._host_points, output)
-        figures: dict[str, float | None] = {"inertia": output.inertia, "n_iter": output.n_iter}
-        if self._cpu_fit:
-            multiply_adds = self._host_points.size * len(output.centres) * output.n_iter
-            figures |= {"threads": self._cpu_fit.threads, "flops": 2 * multiply_adds}
+        figures: dict[str, float | None] = {"inertia": self._inertia(output), "n_iter": output.n_iter}
+        if hasattr(self._fit, "threads"):
+            figures["threads"] = self._fit.threads
+        if self._has_rate:
+            figures["flops"] = 2 * self._host_points.size * self._k * output.n_iter
         return figures
 
 
-def _on_host(array: Any) -> Any:
-    return np.asarray(
-        array.cpu() if hasattr(array, "cpu") else array.get() if hasattr(array, "get") else array
+def _on_host(fit: Fit) -> Fit:
+    def fetched(array: Any) -> Any:
+        return np.asarray(
+            array.cpu() if hasattr(array, "cpu") else array.get() if hasattr(array, "get") else array
+        )
+
+    return replace(
+        fit, **{name: fetched(getattr(fit, name)) for name in ("labels", "centres_before", "centres")}
     )

@@ -8,6 +8,7 @@ import pytest
 
 from benchctl_suites.kmeans import fused, reference
 from benchctl_suites.kmeans.data import initial_centres
+from benchctl_suites.kmeans.layout import Card
 from support import lacking
 
 SHAPES = [
@@ -25,6 +26,14 @@ SHAPES = [
     (500, 300, 1),
     (70, 300, 70),
     (600, 3, 600),
+    (3000, 16, 9),
+    (3000, 18, 41),
+    (2500, 20, 1),
+    (2100, 47, 20),
+    (9000, 12, 30),
+    (20_000, 4, 3),
+    (9000, 2, 7000),
+    (300, 1028, 3),
 ]
 
 
@@ -38,14 +47,22 @@ def fit_on_cpu(points, initial):
 
 def fit_on_gpu(points, initial):
     cupy = pytest.importorskip("cupy")
-    fit = fused.FusedFit(points.shape[1], len(initial), "cuda:0")(cupy.asarray(points), cupy.asarray(initial))
+    fit = fused.FusedFit("cuda:0")(cupy.asarray(points), cupy.asarray(initial))
     on_host = {name: getattr(fit, name).get() for name in ("labels", "centres_before", "centres")}
     return replace(fit, **on_host)
 
 
-@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
-def fit(request):
-    return {"cpu": fit_on_cpu, "gpu": fit_on_gpu}[request.param]
+# Told that a card is small, the fit takes the large tiles, and several a block, that big data would get.
+LESSER_CARDS = {"small gpu": {"multiprocessors": 1}, "old gpu": vars(Card(60, 2, 48 * 1024))}
+
+
+@pytest.fixture(
+    params=["cpu", *(pytest.param(name, marks=pytest.mark.gpu) for name in ("gpu", *LESSER_CARDS))]
+)
+def fit(request, monkeypatch):
+    card_of, changes = fused._card_of, LESSER_CARDS.get(request.param, {})
+    monkeypatch.setattr(fused, "_card_of", lambda device: replace(card_of(device), **changes))
+    return fit_on_cpu if request.param == "cpu" else fit_on_gpu
 
 
 def assert_same_fit(found, exact):
@@ -63,7 +80,22 @@ def test_it_agrees_with_float64(fit, n, d, k):
     assert found.n_iter == exact.n_iter
 
 
-@pytest.mark.parametrize("d", [2, 70])
+@pytest.mark.parametrize("d", [6, 16, 32, 64])
+@pytest.mark.parametrize("scale", [1e-12, 1, 1e12])
+def test_points_far_from_the_origin_keep_float32_accuracy(fit, d, scale):
+    """The scores then differ only in their last bits, which TF32 alone would lose."""
+    points = (scale * np.random.default_rng(d).normal(30, 1, (3000, d))).astype(np.float32)
+    reference.check(points, fit(points, initial_centres(points, 50)), None)
+
+
+def test_many_equal_points_in_one_cluster_do_not_pile_up_rounding(fit):
+    points = np.full((20_000, 2), 0.1, np.float32)
+    points[:600] = -np.arange(1, 601)[:, None]
+    found = fit(points, points[:601])
+    assert found.centres.tolist() == points[:601].tolist()
+
+
+@pytest.mark.parametrize("d", [2, 32, 70])
 def test_a_tie_goes_to_the_lowest_index_and_an_empty_cluster_stays(fit, d):
     points = np.repeat(np.float32([[0], [0], [4], [6]]), d, axis=1)
     initial = np.repeat(np.float32([[0], [0], [5], [100]]), d, axis=1)
@@ -85,7 +117,7 @@ def test_duplicate_centres_far_apart_in_the_table_leave_all_but_the_first_empty(
     assert (found.centres.tolist(), found.inertia) == (initial.tolist(), 0)
 
 
-@pytest.mark.parametrize("d", [1, 300])
+@pytest.mark.parametrize("d", [1, 32, 300])
 @pytest.mark.parametrize("k", [2, 301])
 def test_a_point_midway_between_two_centres_goes_to_the_first(fit, d, k):
     initial = np.full((k, d), 50, np.float32)

@@ -1,29 +1,55 @@
-"""The CUDA kernel. Compiling needs nvcc; test_edge_cases.py runs it."""
+"""The CUDA kernels' layouts. Compiling needs nvcc; test_edge_cases.py runs them."""
 
 import shutil
 import subprocess
+from itertools import product
 
 import pytest
 
-from benchctl_suites.kmeans import fused
+from benchctl_suites.kmeans.layout import Card, layout_for
+from benchctl_suites.kmeans.tasks import TASKS
+
+H100, OLD_CARD = Card(90, 132, 227 * 1024), Card(60, 20, 48 * 1024)
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
-@pytest.mark.parametrize(("d", "k"), [(32, 100), (2, 3000), (300, 13)])
+@pytest.mark.parametrize(("d", "k"), [(32, 100), (6, 550), (2, 9000), (300, 13)])
 def test_it_compiles_without_spills(d, k, tmp_path):
-    (tmp_path / "fused.cu").write_text(fused.source())
-    command = ["nvcc", "-arch=sm_90", "-cubin", "-Xptxas=-v,-warn-spills,-Werror", "fused.cu"]
-    options = fused.layout_for(d, k).compiler_options()
-    compiled = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)
+    (tmp_path / "fused.cu").write_text(layout_for(10**7, d, k, H100).source())
+    command = ["nvcc", "-std=c++17", "-arch=sm_90", "-cubin", "-Xptxas=-v,-warn-spills,-Werror", "fused.cu"]
+    compiled = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert compiled.returncode == 0, compiled.stderr
 
 
-def test_every_layout_fits_in_shared_memory():
-    for d in (1, 2, 3, 7, 23, 32, 33, 64, 65, 300, 5000):
-        for k in (1, 2, 20, 64, 186, 256, 3000, 100_000):
-            layout = fused.layout_for(d, k)
-            words = (
-                layout.staged * layout.row + layout.threads * layout.points + layout.shared_sums * k * (d + 1)
-            )
-            assert 4 * words <= 48 * 1024
-            assert layout.row > d
+@pytest.mark.parametrize("card", [H100, OLD_CARD])
+def test_every_layout_fits_in_shared_memory(card):
+    widths, counts = (*range(1, 67), 300, 5000, 100_000), (1, 2, 20, 64, 186, 256, 1000, 3000, 100_000)
+    for d, k, n in product(widths, counts, (100_000, 10**8)):
+        layout = layout_for(n, d, k, card)
+        assert layout.shared_bytes <= card.shared_bytes
+        assert layout.staged > 0 or layout.nearest == "streamed"
+        assert (layout.staged % layout.group, layout.chains % k) == (0, 0)
+
+
+def test_only_cards_with_tf32_get_the_tensor_cores():
+    assert [layout_for(10**6, 32, 100, card).nearest for card in (H100, OLD_CARD)] == [
+        "tensor_cores",
+        "registers",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "k", "tile"),
+    [
+        *(
+            (task.n, task.d, task.k, tile)
+            for task, tile in zip(TASKS.values(), (512, 4096, 1024), strict=True)
+        ),
+        (600_000, 6, 550, 512),
+    ],
+)
+def test_tiles_shrink_to_keep_every_multiprocessor_busy(n, d, k, tile):
+    layout = layout_for(n, d, k, H100)
+    assert layout.staged >= k
+    assert layout.tile == tile
+    assert n / (-(-n // (132 * layout.tile)) * 132 * layout.tile) > 0.85
