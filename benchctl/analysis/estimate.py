@@ -1,12 +1,14 @@
 """The ratio of two sides whose processes are independent of each other."""
 
 import math
+from operator import sub
 
-from benchctl.analysis.interval import Estimate, difference, mean_of
+from benchctl.analysis.drift import Drift
+from benchctl.analysis.interval import Change, Estimate, difference, mean_of
 from benchctl.analysis.summary import Summary
 
 
-def estimate_ratio(a: Summary, b: Summary, metric: str, bias: tuple[float, float] = (0.0, 0.0)) -> Estimate:
+def estimate_ratio(a: Summary, b: Summary, metric: str, drift: Drift | None = None) -> Estimate:
     """B over A, with the process as the unit of replication."""
     value_a, value_b = a.value(metric), b.value(metric)
     if value_a is None or value_b is None:
@@ -22,5 +24,14 @@ def estimate_ratio(a: Summary, b: Summary, metric: str, bias: tuple[float, float
         is_summary = any(len(s.good_trials) == 1 and not s.good_trials[0].samples for s in (a, b))
         lacking = "has only a summary" if is_summary else "was measured in a single process"
         return Estimate(value_b / value_a, lacking=f"a side {lacking}")
-    logs_a, logs_b = (mean_of(list(map(math.log, figures))) for figures in (figures_a, figures_b))
-    return difference(logs_a, logs_b).estimate(value_b / value_a, bias)
+    return _change(figures_a, figures_b, drift).estimate(value_b / value_a, drift.bias if drift else (0, 0))
+
+
+def _change(figures_a: list[float], figures_b: list[float], drift: Drift | None) -> Change:
+    sides = [list(map(math.log, figures)) for figures in (figures_a, figures_b)]
+    if not (drift and drift.explained):
+        return difference(*map(mean_of, sides))
+    rest = [list(map(sub, logs, part)) for logs, part in zip(sides, drift.explained, strict=True)]
+    change, freedom = difference(*map(mean_of, rest)), len(figures_a) + len(figures_b) - 2
+    kept = (freedom - 1) / freedom  # The slope took one degree of freedom.
+    return Change(change.log, change.standard_error / math.sqrt(kept), change.freedom * kept)

@@ -22,14 +22,17 @@ class Summary:
 
     def value(self, metric: str) -> float | None:
         """The median over the good trials."""
-        known = [found for found in self._figures(metric) if found is not None]
+        known = [found for found in self.figures(metric) if found is not None]
         if not known:
             return None
         return median_low(known) if metric == "peak_extra_bytes" else median(known)
 
     def replicates(self, metric: str) -> list[float]:
         """One figure per process. Trials that shared a process are not independent, and count once."""
-        figures = self._figures(metric)
+        return self.per_process(self.figures(metric))
+
+    def per_process(self, figures: Sequence[float | None]) -> list[float]:
+        """The median within each process, of a figure or None for each good trial."""
         if len({trial.process for trial in self.good_trials}) == len(figures):
             return [found for found in figures if found is not None]
         by_process: dict[object, list[float]] = {}
@@ -47,7 +50,7 @@ class Summary:
         deviation = math.dist(values, [mean] * len(values)) if min(values) < max(values) else 0
         return deviation / math.sqrt(len(values) - 1) / abs(mean)
 
-    def _figures(self, metric: str) -> list[float | None]:
+    def figures(self, metric: str) -> list[float | None]:
         if metric not in self._known_figures:
             self._known_figures[metric] = [figure(trial, metric) for trial in self.good_trials]
         return self._known_figures[metric]

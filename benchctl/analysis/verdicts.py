@@ -57,8 +57,7 @@ def _measure(a: Summary, b: Summary, metric: str) -> tuple[Outcome, Outcome | No
     pairs = interleaved.partners(a, b, metric)
     if not pairs:
         drift = drift_between(a, b, metric)
-        estimate = estimate_ratio(a, b, metric, drift.bias if drift else (0, 0))
-        return replace(blank, estimate=estimate, drift=drift), None
+        return replace(blank, estimate=estimate_ratio(a, b, metric, drift), drift=drift), None
     estimate = interleaved.estimate_of(interleaved.typical_change(pairs, metric))
     typical = replace(blank, estimate=estimate, pair_count=len(pairs))
     if metric != "seconds":

@@ -44,6 +44,20 @@ def apart(chance, ratio=1.0, drift=0.0, cpu_share=1.0, felt=1.0):
     return runs
 
 
+def flipping(chance, ratio=1.0, felt=1.0, own_spread=0.03, processes=5):
+    """Each process meets a core in one of two states, as when its sibling thread comes and goes."""
+    runs = []
+    for factor in (1, ratio):
+        crowding, trials = chance.uniform(0.3, 0.9), []
+        for process in range(processes):
+            speed = math.log(1.6) * (chance.random() < crowding)
+            seconds = 1e-3 * factor * math.exp(felt * speed + chance.gauss(0, own_spread))
+            conditions = {"probes": {"interpreter": 1e-4 * math.exp(speed + chance.gauss(0, 0.02))}}
+            trials.append(trial(Case("demo", {}), f"p{process}", [seconds], conditions=conditions))
+        runs.append(Run(trials=trials))
+    return runs
+
+
 def outcomes(make, threshold=0.01, tries=TRIES, **keys):
     chance = random.Random(0)
     return [compare(*make(chance, **keys), threshold=threshold).outcomes[0] for _ in range(tries)]
@@ -124,6 +138,37 @@ def test_drift_between_runs_raises_no_alarms_and_the_interval_still_covers(felt)
 
 def test_a_doubling_shows_through_drift():
     assert share(outcomes(apart, drift=0.15, ratio=2.0), "slower") >= 0.95
+
+
+@pytest.mark.parametrize("processes", [2, 4, 10])
+@pytest.mark.parametrize(("felt", "own_spread"), [(0, 0.2), (0.5, 0.03), (1, 0.03), (1.4, 0.03), (1, 0.2)])
+def test_cores_that_flip_raise_no_alarms_and_the_interval_still_covers(felt, own_spread, processes):
+    found = outcomes(flipping, felt=felt, own_spread=own_spread, processes=processes)
+    assert share(found, "slower", "faster") <= 0.04
+    assert coverage(found, 1.0) >= 0.95
+
+
+def test_a_doubling_shows_through_cores_that_flip():
+    assert share(outcomes(flipping, ratio=2.0), "slower") >= 0.97
+
+
+def test_spread_that_the_probe_explains_is_not_counted_as_chance():
+    def run(factor, slowdowns):
+        return Run(
+            trials=[
+                trial(Case("demo", {}), f"p{n}", [factor * s], conditions={"probes": {"interpreter": s}})
+                for n, s in enumerate(slowdowns)
+            ]
+        )
+
+    a, b = run(1.0, [1.0, 1.6, 1.0, 1.6, 1.6]), run(1.05, [1.6, 1.6, 1.6, 1.0, 1.0])
+    assert compare(a, b).outcomes[0].estimate.interval == pytest.approx((1.05, 1.05))
+
+
+def test_swapping_runs_made_apart_gives_the_reciprocal():
+    a, b = flipping(random.Random(1), ratio=2.0)
+    forth, back = compare(a, b).outcomes[0], compare(b, a).outcomes[0]
+    assert forth.estimate.interval == pytest.approx([1 / bound for bound in back.estimate.interval[::-1]])
 
 
 def test_on_a_steady_machine_small_changes_get_a_verdict():
