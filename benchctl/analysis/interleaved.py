@@ -10,7 +10,8 @@ from benchctl.records import Trial, value_key
 
 Partners = Sequence[tuple[Trial, Trial]]
 
-_TRIMMED_SHARE = 0.2  # From each end.
+# From each end. Now and then a whole process runs far slower than its like, with no help from the code.
+_TRIMMED_SAMPLES, _TRIMMED_PAIRS = 0.2, 0.1
 
 
 def partners(a: Summary, b: Summary, metric: str) -> Partners:
@@ -26,11 +27,11 @@ def _visit(trial: Trial) -> str:
     return (trial.pair or "").partition("/")[0]
 
 
-def _over_visits(pairs: Partners, logs: Sequence[float]) -> Change:
+def _over_visits(pairs: Partners, logs: Sequence[float], trimmed_share: float = 0) -> Change:
     by_visit: dict[str, list[float]] = {}
     for (trial, _), log in zip(pairs, logs, strict=True):
         by_visit.setdefault(_visit(trial), []).append(log)
-    return mean_of([fmean(twins) for twins in by_visit.values()])
+    return mean_of([fmean(twins) for twins in by_visit.values()], trimmed_share)
 
 
 def axes_between_partners(side_a: Sequence[Summary], side_b: Sequence[Summary]) -> list[str]:
@@ -45,7 +46,7 @@ def axes_between_partners(side_a: Sequence[Summary], side_b: Sequence[Summary]) 
 
 
 def typical_change(pairs: Partners, metric: str) -> Change:
-    return _over_visits(pairs, [_typical_log(a, b, metric) for a, b in pairs])
+    return _over_visits(pairs, [_typical_log(a, b, metric) for a, b in pairs], _TRIMMED_PAIRS)
 
 
 def mean_change(pairs: Partners) -> Change:
@@ -65,6 +66,6 @@ def _typical_log(a: Trial, b: Trial, metric: str) -> float:
     """Samples with the same index were taken next to each other, on a machine in the same state."""
     if metric == "seconds" and len(a.samples) == len(b.samples) > 0 and min(*a.samples, *b.samples) > 0:
         logs = sorted(math.log(in_b / in_a) for in_a, in_b in zip(a.samples, b.samples, strict=True))
-        cut = int(_TRIMMED_SHARE * len(logs))
+        cut = int(_TRIMMED_SAMPLES * len(logs))
         return fmean(logs[cut : len(logs) - cut])
     return math.log((figure(b, metric) or 0) / (figure(a, metric) or 0))

@@ -48,10 +48,14 @@ def _exp(exponent: float) -> float:
     return math.exp(max(-700.0, min(exponent, 700.0)))  # JSON has no infinity.
 
 
-def mean_of(logs: Sequence[float]) -> Change:
-    mean = math.fsum(logs) / len(logs)
-    variance = math.fsum((log - mean) ** 2 for log in logs) / (len(logs) - 1)
-    return Change(mean, math.sqrt(variance / len(logs)), len(logs) - 1)
+def mean_of(logs: Sequence[float], trimmed_share: float = 0) -> Change:
+    """Less a share at each end, by Yuen's method: in the spread, those count as the nearest kept."""
+    cut = int(trimmed_share * len(logs))
+    kept = sorted(logs)[cut : len(logs) - cut]
+    pulled_in = [*kept, *cut * (kept[0], kept[-1])]
+    centre = math.fsum(pulled_in) / len(logs)
+    variance = math.fsum((log - centre) ** 2 for log in pulled_in) / (len(kept) - 1)
+    return Change(math.fsum(kept) / len(kept), math.sqrt(variance / len(kept)), len(kept) - 1)
 
 
 def difference(a: Change, b: Change) -> Change:

@@ -17,10 +17,10 @@ from benchctl.running.workers import Reply, Worker
 # A case of each side, by the side's position. One that has no partner is measured alone.
 Match = dict[int, Case]
 
-# Pairs differ from each other more than a pair's samples do, so many short pairs beat a few long ones.
 # Unless the user says otherwise, a pair warms up and samples in proportion to what it cost to start.
+# Noise may lie between pairs or between a pair's samples, and a near even split loses little either way.
 _LEAST_WARMUP_S, _WARMUP_PER_START = 0.01, 0.2
-_LEAST_SAMPLING_S, _SAMPLING_PER_START = 0.05, 0.5
+_LEAST_SAMPLING_S, _SAMPLING_PER_START = 0.05, 1.5
 # On a crowded host calls get slower and noisier at once, which is no time to take fewer of them.
 _WANTED_SAMPLES, _LONGEST_STRETCH_S = 32, 0.15
 # A GPU or a thread pool takes a while to get going after the other side has had the hardware.

@@ -4,9 +4,11 @@ import math
 import random
 
 import pytest
+from scipy.stats import ttest_ind
 
 from benchctl import Case, Run, Trial
 from benchctl.analysis.comparison import compare
+from benchctl.analysis.interval import mean_of
 
 TRIES = 200
 
@@ -94,6 +96,36 @@ def test_a_slow_tenth_call_is_caught_by_the_mean():
     by_mean = [outcome for outcome in found if outcome.statistic == "mean"]
     assert len(by_mean) >= 40
     assert sum(outcome.estimate.ratio for outcome in by_mean) / len(by_mean) == pytest.approx(1.05, abs=0.005)
+
+
+def with_slow_processes(chance, ratio=1.0, slow_in_a=0.0, slow_in_b=0.0):
+    def slowed(run, share):
+        factors = [1.8 if chance.random() < share else 1 for _ in run.trials]
+        trials = zip(run.trials, factors, strict=True)
+        return Run(
+            trials=[trial(t.case, t.process, [f * s for s in t.samples], pair=t.pair) for t, f in trials]
+        )
+
+    return map(slowed, in_turns(chance, ratio), (slow_in_a, slow_in_b))
+
+
+def test_a_rare_slow_process_does_not_hide_a_change():
+    found = outcomes(with_slow_processes, ratio=1.03, slow_in_a=0.02, slow_in_b=0.02, tries=100)
+    assert share(found, "slower") >= 0.9
+    assert coverage(found, 1.03) >= 0.9
+
+
+def test_a_change_that_slows_some_processes_is_never_called_the_same():
+    found = outcomes(with_slow_processes, threshold=0.02, slow_in_b=0.3, tries=50)
+    assert share(found, "same", "faster") == 0
+
+
+def test_a_trimmed_mean_has_yuens_interval():
+    logs = [0.9, -0.02, 0.01, 0.03, 0.0, 0.05, 0.02, 0.04, -0.4, 0.06, 0.01]
+    found, by_scipy = mean_of(logs, 0.1), ttest_ind(logs, [0] * 11, equal_var=False, trim=0.1)
+    assert (found.log / found.standard_error, found.freedom) == pytest.approx(
+        (by_scipy.statistic, by_scipy.df)
+    )
 
 
 def test_four_times_the_pairs_halve_the_interval():
