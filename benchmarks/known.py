@@ -1,10 +1,13 @@
 """Calls of about 1 ms whose cost is proportional to `scale`, so that the true ratio of two is known."""
 
+import mmap
+from functools import partial
 from itertools import cycle, islice, repeat
 
 _STEPS = 25_000
 _PIECE_BYTES, _PIECES = 50 << 10, 100
-_COPY_RING_BYTES = 200 * _PIECE_BYTES
+# Source and target together are three times a cache of 32 MB, or fit in it once but not twice.
+_MEMORY_RING_BYTES, _CACHE_RING_BYTES = 1000 * _PIECE_BYTES, 200 * _PIECE_BYTES
 _RING_BYTES, _SCAN_BYTES = 64 << 20, 12 << 20
 
 
@@ -20,10 +23,20 @@ def interpreter_bound(scale):
     return call
 
 
-def memory_bound(scale):
+def _buffer(size):
+    """In huge pages where Linux offers them, as NumPy's large arrays are."""
+    buffer = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+    if hasattr(mmap, "MADV_HUGEPAGE"):
+        buffer.madvise(mmap.MADV_HUGEPAGE)
+    view = memoryview(buffer)
+    view[:: mmap.PAGESIZE] = b"x" * len(view[:: mmap.PAGESIZE])
+    return view
+
+
+def copying(ring_bytes, scale):
     """Copies the next pieces of one buffer to another. Every scale touches the same amount of memory."""
-    source, target = (memoryview(bytearray(b"x") * _COPY_RING_BYTES) for _ in range(2))
-    starts, count = cycle(range(0, _COPY_RING_BYTES, _PIECE_BYTES)), round(_PIECES * scale)
+    source, target = _buffer(ring_bytes), _buffer(ring_bytes)
+    starts, count = cycle(range(0, ring_bytes, _PIECE_BYTES)), round(_PIECES * scale)
 
     def call():
         for start in islice(starts, count):
@@ -45,8 +58,13 @@ def page_bound(scale):
     return call
 
 
-CALLS = {"interpreter": interpreter_bound, "memory": memory_bound, "pages": page_bound}
-KINDS = ("interpreter", "memory")  # Those that the targets hold for. `pages` shows where they end.
+CALLS = {
+    "interpreter": interpreter_bound,
+    "memory": partial(copying, _MEMORY_RING_BYTES),
+    "cache": partial(copying, _CACHE_RING_BYTES),
+    "pages": page_bound,
+}
+KINDS = ("interpreter", "memory")  # Those that the targets hold for. The others show where they end.
 
 
 class Known:

@@ -16,13 +16,12 @@ from tempfile import TemporaryDirectory
 
 import peers
 from command import cases
-from known import KINDS
+from known import CALLS, KINDS
 
 SCALES = (1, 1.03)
 TOOLS = {"benchctl ab": 40, "pyperf": 5, "pytest-benchmark": 10, "asv": 5}
-TRIES = {(tool, kind): count for kind in KINDS for tool, count in TOOLS.items()} | {
-    ("benchctl ab", "pages"): 5
-}
+TRIES = {(tool, kind): count for kind in KINDS for tool, count in TOOLS.items()}
+TRIES |= {("benchctl ab", kind): 10 for kind in CALLS if kind not in KINDS}
 PEERS = {"pyperf": peers.pyperf, "pytest-benchmark": peers.pytest_benchmark, "asv": peers.asv}
 
 

@@ -39,9 +39,9 @@ def trial_in_turns(
             sampler.batch = terms["batch"]
         allowed_cores = _pin(core if terms["is_pinned"] else None)
         try:
-            while not (order := (yield {})).get("finish"):
-                for _ in range(order["untimed"]):
-                    sampler.sample()
+            untimed_s: list[float] = []
+            while not (order := (yield {"untimed_s": untimed_s})).get("finish"):
+                untimed_s = [sampler.sample() for _ in range(order["untimed"])]
                 for _ in range(order["samples"]):
                     series.take_sample()
         finally:

@@ -9,11 +9,12 @@ from itertools import count
 
 from benchctl.records import Trial
 from benchctl.running.coordinator import trial_from_reply
-from benchctl.running.pairs import Match, PairedRound, Seating, draw_seating
+from benchctl.running.pairs import Disturbed, Match, PairedRound, Seating, draw_seating
 from benchctl.running.sides import Side
 
 # Two pairs in a row count as one replicate, which is affordable only where there are many.
-_FEWEST_PAIRS_FOR_TWINS = 12
+# They are reckoned by the first, which takes longer than the rest.
+_FEWEST_PAIRS_FOR_TWINS = 8
 
 Trials = dict[int, Trial]
 
@@ -46,13 +47,14 @@ def run_interleaved(
     visit_names = (f"{mark}-{serial}" for serial in count())
     least_pairs = max(side.settings.repeats for side in sides)
     accounts = []
+    disturbed: Disturbed = {}
     for match in matches:
         reasons = {at: why for at, case in match.items() if (why := sides[at].plan.unavailable.get(case))}
         accounts.append(_Account({at: case for at, case in match.items() if at not in reasons}))
         if reasons:
             yield {at: Trial(case=match[at], status="skipped", reason=why) for at, why in reasons.items()}
     while due := [account for account in accounts if account.is_due(least_pairs, budget_s)]:
-        with PairedRound(sides, chance) as current:
+        with PairedRound(sides, chance, disturbed) as current:
             for account in chance.sample(due, len(due)):
                 seating = draw_seating(account.match, chance)
                 for name in _pair_names(next(visit_names), account, sides, budget_s):

@@ -1,21 +1,22 @@
 """One round of `ab`: a worker for each side, and the two taking turns."""
 
-import math
 import os
 import random
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
 
 from benchctl.records import Case
 from benchctl.running.plan import load_arguments, place_of, start_timeout_s, trial_arguments
 from benchctl.running.sides import Side
+from benchctl.running.turns import Turns, rhythm_for
 from benchctl.running.workers import Reply, Worker
 
 # A case of each side, by the side's position. One that has no partner is measured alone.
 Match = dict[int, Case]
+# Whether these cases slow each other down in short turns. Their first pair finds out for the rest.
+Disturbed = dict[tuple[Case, ...], bool]
 
 # Unless the user says otherwise, a pair warms up and samples in proportion to what it cost to start.
 # Noise may lie between pairs or between a pair's samples, and a near even split loses little either way.
@@ -23,8 +24,6 @@ _LEAST_WARMUP_S, _WARMUP_PER_START = 0.01, 0.2
 _LEAST_SAMPLING_S, _SAMPLING_PER_START = 0.05, 1.5
 # On a crowded host calls get slower and noisier at once, which is no time to take fewer of them.
 _WANTED_SAMPLES, _LONGEST_STRETCH_S = 32, 0.15
-# A GPU or a thread pool takes a while to get going after the other side has had the hardware.
-_LONG_TURN_S = 0.005
 _ALIKE_BATCHES = 4
 
 
@@ -42,9 +41,9 @@ def draw_seating(match: Match, chance: random.Random) -> Seating:
 
 
 class PairedRound(ExitStack):
-    def __init__(self, sides: Sequence[Side], chance: random.Random) -> None:
+    def __init__(self, sides: Sequence[Side], chance: random.Random, disturbed: Disturbed) -> None:
         super().__init__()
-        self._sides, self._chance = sides, chance
+        self._sides, self._chance, self._disturbed = sides, chance, disturbed
         self._workers: dict[tuple[int, str, str], Worker] = {}
         self._start_s = 0.0
 
@@ -99,32 +98,26 @@ class PairedRound(ExitStack):
     def _take_turns(
         self, workers: dict[int, Worker], habits: dict[int, Reply], match: Match, prepared_s: float
     ) -> dict[int, Reply]:
-        """In blocks of ABBA or BAAB, which cancel a steady drift and the effect of going first."""
         habits = {at: habits[at] for at in workers}
         has_threads = any(habit["has_threads"] for habit in habits.values())
         on_gpu = any(place_of(match[at])[1] != "cpu" for at in workers)
-        turns = _Turns(workers, {at: self._sides[at].settings.timeout_s for at in workers})
+        turns = Turns(workers, {at: self._sides[at].settings.timeout_s for at in workers}, has_threads)
         is_pinned = not on_gpu and all(habit["computes_alone"] for habit in habits.values())
         for at in workers:
             turns.order(at, is_pinned=is_pinned, batch=_batch(habits, at))
-        sample_s = max(habit["call_s"] * _batch(habits, at) for at, habit in habits.items()) or _LONG_TURN_S
-        needs_lead_in = (has_threads or on_gpu) and sample_s < 2 * _LONG_TURN_S
-        samples = min(5, math.ceil(_LONG_TURN_S / sample_s)) if needs_lead_in else 1
-        until = time.monotonic() + self._sampling_s(prepared_s, sample_s)
-        blocks = 0
-        while len(turns.ended) < len(workers) and (not blocks or time.monotonic() < until):
-            first, *second = self._chance.sample(list(workers), len(workers))
-            for at, count in (
-                (first, samples),
-                *((other, 2 * samples) for other in second),
-                (first, samples),
-            ):
-                # Idle threads spin, and would take cores from the side whose turn it is.
-                turns.order(at, alone=has_threads, untimed=int(needs_lead_in), samples=count)
-            blocks += 1
+        sample_s = max(habit["call_s"] * _batch(habits, at) for at, habit in habits.items())
+        rhythm = rhythm_for(
+            sample_s, has_threads or on_gpu, lambda: self._is_disturbed(match, turns, sample_s)
+        )
+        turns.sample_for(self._sampling_s(prepared_s, sample_s), rhythm, self._chance)
         for at in workers:
             turns.order(at, finish=True)
         return turns.ended
+
+    def _is_disturbed(self, match: Match, turns: Turns, sample_s: float) -> bool:
+        if (cases := tuple(match.values())) not in self._disturbed:
+            self._disturbed[cases] = turns.disturb_each_other(sample_s)
+        return self._disturbed[cases]
 
     def _sampling_s(self, prepared_s: float, sample_s: float) -> float:
         """For both sides together."""
@@ -139,21 +132,3 @@ def _batch(habits: dict[int, Reply], at: int) -> int:
     """Like calls get like batches, so that they pay alike for the start of a sample."""
     own, largest = habits[at]["batch"], max(habit["batch"] for habit in habits.values())
     return int(largest if largest <= _ALIKE_BATCHES * own else own)
-
-
-class _Turns:
-    """Gives orders to the sides whose trials are still going, and keeps the last reply of each."""
-
-    def __init__(self, workers: dict[int, Worker], timeouts_s: dict[int, float]) -> None:
-        self._workers, self._timeouts_s = workers, timeouts_s
-        self.ended: dict[int, Reply] = {}
-
-    def order(self, at: int, alone: bool = False, **order: Any) -> None:
-        if at in self.ended:
-            return
-        with ExitStack() as paused:
-            for other in self._workers.keys() - {at} if alone else ():
-                paused.enter_context(self._workers[other].paused())
-            reply = self._workers[at].ask("turn", self._timeouts_s[at], **order)
-        if reply["status"] != "ok" or order.get("finish"):
-            self.ended[at] = reply
