@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from benchctl.records import Case
 from benchctl.running.plan import load_arguments, place_of, start_timeout_s, trial_arguments
 from benchctl.running.sides import Side
-from benchctl.running.turns import Turns, rhythm_for
+from benchctl.running.turns import Turns, rhythms_for
 from benchctl.running.workers import Reply, Worker
 
 # A case of each side, by the side's position. One that has no partner is measured alone.
@@ -105,11 +105,12 @@ class PairedRound(ExitStack):
         is_pinned = not on_gpu and all(habit["computes_alone"] for habit in habits.values())
         for at in workers:
             turns.order(at, is_pinned=is_pinned, batch=_batch(habits, at))
-        sample_s = max(habit["call_s"] * _batch(habits, at) for at, habit in habits.items())
-        rhythm = rhythm_for(
-            sample_s, has_threads or on_gpu, lambda: self._is_disturbed(match, turns, sample_s)
+        sample_s = {at: habit["call_s"] * _batch(habits, at) for at, habit in habits.items()}
+        longest_s = max(sample_s.values())
+        rhythms = rhythms_for(
+            sample_s, has_threads or on_gpu, lambda: self._is_disturbed(match, turns, longest_s)
         )
-        turns.sample_for(self._sampling_s(prepared_s, sample_s), rhythm, self._chance)
+        turns.sample_for(self._sampling_s(prepared_s, longest_s), rhythms, self._chance)
         for at in workers:
             turns.order(at, finish=True)
         return turns.ended

@@ -11,10 +11,10 @@ from typing import Any
 
 from benchctl.running.workers import Reply, Worker
 
-# A GPU or a thread pool takes a while to get going after the other side has had the hardware.
 _LONG_TURN_S, _MOST_IN_A_TURN = 0.005, 5
 # A cache of 32 MB took this long to hold a side's data again. Half of it left a doubling at 1.8x.
-_REFILL_S, _MOST_TO_REFILL = 0.01, 20
+# A GPU or a thread pool is slow after a switch too: on an H100, the second call of 1.5 ms still by 12%.
+_LEAD_IN_S, _MOST_TO_LEAD_IN = 0.01, 20
 # A side is disturbed if short turns slow it by this much in nearly every one of so many tries.
 _DISTURBED, _TRIES, _CALM_TRIES_ALLOWED = 1.05, 7, 1
 _COMPARED_SAMPLES = 3
@@ -31,14 +31,21 @@ def _samples_in(seconds: float, sample_s: float, most: int) -> int:
     return min(most, math.ceil(seconds / sample_s)) if sample_s else 1
 
 
-def rhythm_for(sample_s: float, is_slow_to_start: bool, is_disturbed: Callable[[], bool]) -> Rhythm:
-    """Short turns cancel the most noise, so they are used unless they would change the times."""
-    if sample_s >= _REFILL_S:
-        return Rhythm()
-    samples = _samples_in(_LONG_TURN_S, sample_s, _MOST_IN_A_TURN)
-    if is_slow_to_start:
-        return Rhythm(1, samples)
-    return Rhythm(_samples_in(_REFILL_S, sample_s, _MOST_TO_REFILL), samples) if is_disturbed() else Rhythm()
+def rhythms_for(
+    sample_s: dict[int, float], is_slow_to_start: bool, is_disturbed: Callable[[], bool]
+) -> dict[int, Rhythm]:
+    """Short turns cancel the most noise, so they are used unless they would change the times.
+
+    Each side leads in by its own sample's time. Both take as many samples, since neighbours are compared.
+    """
+    longest_s = max(sample_s.values())
+    if not (is_slow_to_start or (longest_s < _LEAD_IN_S and is_disturbed())):
+        return dict.fromkeys(sample_s, Rhythm())
+    samples = _samples_in(_LONG_TURN_S, longest_s, _MOST_IN_A_TURN)
+    return {
+        at: Rhythm(_samples_in(_LEAD_IN_S, own_s, _MOST_TO_LEAD_IN) if own_s < _LEAD_IN_S else 0, samples)
+        for at, own_s in sample_s.items()
+    }
 
 
 class Turns:
@@ -56,13 +63,13 @@ class Turns:
             self.ended[at] = reply
         return self.ended[at]
 
-    def sample_for(self, sampling_s: float, rhythm: Rhythm, chance: random.Random) -> None:
+    def sample_for(self, sampling_s: float, rhythms: dict[int, Rhythm], chance: random.Random) -> None:
         """In blocks of ABBA or BAAB, which cancel a steady drift and the effect of going first."""
         until, blocks = time.monotonic() + sampling_s, 0
         while len(self.ended) < len(self._workers) and (not blocks or time.monotonic() < until):
             first, *second = chance.sample(list(self._workers), len(self._workers))
             for at, length in ((first, 1), *((other, 2) for other in second), (first, 1)):
-                self._turn(at, rhythm.untimed, length * rhythm.samples)
+                self._turn(at, rhythms[at].untimed, length * rhythms[at].samples)
             blocks += 1
 
     def disturb_each_other(self, sample_s: float) -> bool:
@@ -80,7 +87,7 @@ class Turns:
         return min(calm_tries.values()) <= _CALM_TRIES_ALLOWED
 
     def _is_slower_in_short_turns(self, at: int, sample_s: float) -> bool:
-        refill = _samples_in(_LONG_TURN_S, sample_s, _MOST_TO_REFILL)  # Enough to tell.
+        refill = _samples_in(_LONG_TURN_S, sample_s, _MOST_TO_LEAD_IN)  # Enough to tell.
         alone_s = self._turn(at, refill + _COMPARED_SAMPLES)[refill:]
         in_turns_s = []
         for _ in range(_COMPARED_SAMPLES):

@@ -5,7 +5,7 @@ from statistics import median
 
 import pytest
 
-from benchctl.running.turns import Rhythm, Turns, rhythm_for
+from benchctl.running.turns import Rhythm, Turns, rhythms_for
 
 CALL_S, CALLS_TO_REFILL = 1e-3, 4
 
@@ -35,7 +35,7 @@ def taking_turns(*sides, seed=0):
 
 
 def chosen_rhythm(turns):
-    return rhythm_for(CALL_S, False, lambda: turns.disturb_each_other(CALL_S))
+    return rhythms_for({0: CALL_S, 1: CALL_S}, False, lambda: turns.disturb_each_other(CALL_S))
 
 
 @pytest.mark.parametrize("cold_factors", [(1.6, 1.6), (1.6, 1), (1, 1.1)])
@@ -45,9 +45,19 @@ def test_a_side_whose_data_the_other_evicts_is_timed_as_it_runs_alone(cold_facto
     assert [median(worker.samples) for worker in workers.values()] == [CALL_S, CALL_S]
 
 
+@pytest.mark.parametrize("other_s", [CALL_S, 6 * CALL_S, 50 * CALL_S])
+def test_a_side_that_is_slow_to_start_is_timed_once_going_however_long_the_other_takes(other_s):
+    turns, workers = taking_turns({"cold_factor": 1.2}, {})
+    rhythms = rhythms_for({0: CALL_S, 1: other_s}, True, lambda: False)
+    turns.sample_for(0, rhythms, random.Random(0))
+    assert set(workers[0].samples) == {CALL_S}
+    assert len(workers[0].samples) == len(workers[1].samples)
+    assert rhythms[1].untimed * other_s < 0.02
+
+
 def test_noise_alone_keeps_the_short_turns_and_noise_does_not_hide_eviction():
     def long_turns(**side):
-        return sum(chosen_rhythm(taking_turns(side, side, seed=seed)[0]) != Rhythm() for seed in range(100))
+        return sum(chosen_rhythm(taking_turns(side, side, seed=n)[0])[0] != Rhythm() for n in range(100))
 
     assert long_turns(noise=0.1) <= 2
     assert long_turns(noise=0.1, cold_factor=1.3) >= 98
