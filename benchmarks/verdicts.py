@@ -1,6 +1,6 @@
 """How often `ab` and its peers get a known change right, and how long they take.
 
-    python benchmarks/verdicts.py LOG                 every tool in turn, then the table (about half an hour)
+    python benchmarks/verdicts.py LOG                 every tool in turn, then the table (about 40 minutes)
     python benchmarks/verdicts.py LOG --minutes 5     add to LOG for a while
 
 Each try is appended to LOG, so that a run can be taken up again. Exits 1 if `ab` misses a target.
