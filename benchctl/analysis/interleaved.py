@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from benchctl.analysis.interval import Change, Estimate, mean_of
+from benchctl.analysis.interval import Change, Estimate, mean_of, trimmed
 from benchctl.analysis.summary import Summary, figure
 from benchctl.records import Trial, value_key
 
@@ -65,7 +65,6 @@ def estimate_of(change: Change) -> Estimate:
 def _typical_log(a: Trial, b: Trial, metric: str) -> float:
     """Samples with the same index were taken next to each other, on a machine in the same state."""
     if metric == "seconds" and len(a.samples) == len(b.samples) > 0 and min(*a.samples, *b.samples) > 0:
-        logs = sorted(math.log(in_b / in_a) for in_a, in_b in zip(a.samples, b.samples, strict=True))
-        cut = int(_TRIMMED_SAMPLES * len(logs))
-        return fmean(logs[cut : len(logs) - cut])
+        logs = [math.log(in_b / in_a) for in_a, in_b in zip(a.samples, b.samples, strict=True)]
+        return fmean(trimmed(logs, _TRIMMED_SAMPLES))
     return math.log((figure(b, metric) or 0) / (figure(a, metric) or 0))

@@ -48,11 +48,16 @@ def _exp(exponent: float) -> float:
     return math.exp(max(-700.0, min(exponent, 700.0)))  # JSON has no infinity.
 
 
+def trimmed(logs: Sequence[float], share: float) -> list[float]:
+    """In order, less that share at each end."""
+    cut = int(share * len(logs))
+    return sorted(logs)[cut : len(logs) - cut]
+
+
 def mean_of(logs: Sequence[float], trimmed_share: float = 0) -> Change:
     """Less a share at each end, by Yuen's method: in the spread, those count as the nearest kept."""
-    cut = int(trimmed_share * len(logs))
-    kept = sorted(logs)[cut : len(logs) - cut]
-    pulled_in = [*kept, *cut * (kept[0], kept[-1])]
+    kept = trimmed(logs, trimmed_share)
+    pulled_in = [min(max(log, kept[0]), kept[-1]) for log in logs]
     centre = math.fsum(pulled_in) / len(logs)
     variance = math.fsum((log - centre) ** 2 for log in pulled_in) / (len(kept) - 1)
     return Change(math.fsum(kept) / len(kept), math.sqrt(variance / len(kept)), len(kept) - 1)
