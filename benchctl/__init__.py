@@ -6,12 +6,13 @@ The names in `__all__` and what the docs name are public. Everything else is int
 from benchctl.errors import Skip
 
 __version__ = "0.1.0"
-__all__ = ["Backend", "Case", "Format", "Peak", "Run", "Skip", "Trial", "Workload", "load_rows"]
+__all__ = ["Backend", "Case", "Format", "Peak", "Run", "Skip", "Trial", "Workload"]
+__all__ += ["ab", "compare", "load", "load_rows", "run"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from benchctl.api import ab, compare, load, load_rows, run
     from benchctl.records import Case, Peak, Run, Trial
-    from benchctl.rows import load_rows
     from benchctl.workload import Backend, Format, Workload
 else:
 
@@ -21,8 +22,14 @@ else:
             raise AttributeError(f"module 'benchctl' has no attribute {name!r}")
         from importlib import import_module
 
-        home = "workload" if name in ("Backend", "Format", "Workload") else "records"
-        return getattr(import_module(f"benchctl.{'rows' if name == 'load_rows' else home}"), name)
+        home = (
+            "api"
+            if name.islower()
+            else "workload"
+            if name in ("Backend", "Format", "Workload")
+            else "records"
+        )
+        return getattr(import_module(f"benchctl.{home}"), name)
 
     def __dir__():
         return __all__

@@ -7,10 +7,12 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Status = Literal["ok", "skipped", "failed"]
+Unit = Literal["s", "B", "B/s", "FLOP/s", "/s", ""]
 
+WORK_METRICS = ("bytes", "flops")
 NAME_AXIS = "benchmark"
 """In another tool's case, the name without the parameters. As an axis, --ignore and --baseline reach it."""
 
@@ -44,6 +46,45 @@ def shared_ends(names: Collection[str]) -> tuple[str, str]:
 
 def point_key(point: Mapping[str, object]) -> tuple[tuple[str, str], ...]:
     return tuple(sorted((axis, value_key(value)) for axis, value in point.items()))
+
+
+class DeviceKey(NamedTuple):
+    backend: str
+    device: str
+
+    @classmethod
+    def of(cls, fields: Mapping[str, Any]) -> DeviceKey:
+        """Of a case's parameters, or of what is known of a device."""
+        return cls(fields.get("backend", ""), fields.get("device", ""))
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    unit: Unit = ""
+    scale: float = 1.0
+    """How many of the unit a value of 1 is."""
+    better: Literal["lower", "higher"] = "lower"
+
+    @classmethod
+    def named(cls, name: str) -> Metric:
+        """Workloads and other tools give only a name, so its ending tells the rest."""
+        return next((replace(kind, name=name) for kind in _ENDINGS if name.endswith(kind.name)), cls(name))
+
+
+_RATES: dict[str, Unit] = {"bytes": "B/s", "flops": "FLOP/s", "": "/s"}
+_ENDINGS = [
+    *(
+        Metric(f"{amount}_per_{time}", unit, better="higher")
+        for amount, unit in _RATES.items()
+        for time in ("s", "second")
+    ),
+    *(Metric(ending, "s", 1e-9) for ending in ("_ns", "nanoseconds")),
+    *(Metric(ending, "s", 1e-6) for ending in ("_us", "microseconds")),
+    *(Metric(ending, "s", 1e-3) for ending in ("_ms", "milliseconds")),
+    Metric("seconds", "s"),
+    Metric("bytes", "B"),
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +169,10 @@ class Trial:
     def peak(self) -> Peak | None:
         """The device's on a GPU, and the host's otherwise."""
         return self.device_memory or self.host_memory
+
+    @property
+    def gives_rates(self) -> bool:
+        return any(name in self.metrics for name in WORK_METRICS)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -47,7 +47,7 @@ class Workload(Protocol):
 
 
 class Format(Protocol):
-    """A kind of result file. It is loaded in the coordinator, so it imports no array library.
+    """A kind of result file. It is loaded outside the workers, so it imports no array library.
 
     An optional `summary(run)` returns rows, as dicts of heading to text, that `show` prints
     below its own table.

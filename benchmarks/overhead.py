@@ -15,8 +15,10 @@ from tempfile import TemporaryDirectory
 from command import HERE, benchctl, cases
 from known import Empty
 
+from benchctl.engine.pool import worker_pool
 from benchctl.plugins import backend_targets
-from benchctl.running.workers import guarded_crew
+from benchctl.protocol import Begin, Finish, Finished, Load, Sample
+from benchctl.sides.side import WorkerEnv
 
 ROUNDS, STARTS = 9, 100
 
@@ -32,16 +34,18 @@ def empty_call_s():
 
 def start_s():
     """Until the worker has imported the workload and ended a first trial, or the interpreter has printed."""
-    loading = {"backend": backend_targets()["cpu"], "device": None, "workload": "known.Empty"}
-    with guarded_crew([]) as crew:
+    load = Load(
+        backend=backend_targets()["cpu"], device=None, workload="known.Empty", import_paths=[str(HERE)]
+    )
+    with worker_pool() as pool:
         for _ in range(STARTS):
             began = time.perf_counter()
-            with crew.start() as worker:
-                loaded = worker.ask("load", 60, import_paths=[str(HERE)], **loading)
+            with pool.start(WorkerEnv()) as worker:
+                worker.ask(load, 60)
                 loaded_s = time.perf_counter() - began
-                tried = worker.ask("trial", 60, point={}, convert=False, warmup_s=0, sampling_s=0)
+                replies = [worker.ask(request, 60) for request in (Begin(point={}), Sample(), Finish())]
                 tried_s = time.perf_counter() - began
-            assert loaded["status"] == tried["status"] == "ok", (loaded, tried)
+            assert isinstance(replies[-1], Finished), list(map(vars, replies))
             began = time.perf_counter()
             with subprocess.Popen(
                 [sys.executable, "-c", "print(flush=True)"], stdout=subprocess.PIPE

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,9 @@ import pytest
 import yaml
 
 from benchctl import Case, Run, Trial
+from benchctl.protocol import Begin, Finish, Ready, Sample
 from benchctl.storage.folder import RunWriter
+from benchctl.worker import trial as phases
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-P", "-m", "benchctl"]
@@ -130,6 +133,14 @@ class InlineProject(Project):
         for name in (file.stem for file in self.path.glob("*.py")):
             if str(getattr(sys.modules.get(name), "__file__", "")).startswith(str(self.path)):
                 del sys.modules[name]
+
+
+def run_trial(build, backend, warmup_s, sampling_s, clock=time.perf_counter, **terms):
+    """The fields of a lone trial, made in this process."""
+    begin = Begin(point={}, warmup_s=warmup_s, sampling_s=sampling_s, **terms)
+    return phases.run_trial(
+        build, backend, begin, lambda reply: Sample() if isinstance(reply, Ready) else Finish(), clock
+    ).fields
 
 
 def git(folder, *arguments):

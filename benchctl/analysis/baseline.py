@@ -1,12 +1,38 @@
-"""Speed-ups of the cases of one result over those with a given value on one axis."""
+"""Speed-ups of the cases of one result over those with a given value on one axis, and which variant won."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from benchctl.analysis.estimate import estimate_ratio
 from benchctl.analysis.interval import Estimate
 from benchctl.analysis.summary import Summary
 from benchctl.errors import unknown
 from benchctl.records import Case, point_key, value_text
+
+
+@dataclass(frozen=True)
+class Win:
+    """The quickest of the variants of one piece of work."""
+
+    variant: str
+    runner_up: str
+    lead: float
+    is_clear: bool
+
+
+def winners(summaries: Sequence[Summary]) -> list[Win]:
+    groups: dict[object, list[Summary]] = {}
+    for summary in summaries:
+        if "variant" in summary.case.params and summary.status == "ok" and summary.value("seconds"):
+            groups.setdefault((_key(summary.case, {"variant"}), summary.timer), []).append(summary)
+    found = []
+    for group in (group for group in groups.values() if len(group) > 1):
+        best, *rest = sorted(group, key=lambda summary: summary.value("seconds") or 0)
+        leads = [estimate_ratio(best, other, "seconds") for other in rest]
+        is_clear = all(lead.interval and lead.interval[0] > 1 for lead in leads)
+        first, second = (value_text(summary.case.params["variant"]) for summary in (best, rest[0]))
+        found.append(Win(first, second, leads[0].ratio or 1, is_clear))
+    return found
 
 
 def speedups(summaries: Sequence[Summary], axis: str, value: str, metric: str) -> dict[Case, Estimate]:

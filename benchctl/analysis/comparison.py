@@ -4,15 +4,18 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from benchctl.analysis.cautions import cautions
-from benchctl.analysis.circumstances import differences
-from benchctl.analysis.growth import Growth, memory_growth
+from benchctl.analysis.diagnostics import diagnostics
+from benchctl.analysis.environment_diff import differences
 from benchctl.analysis.interleaved import axes_between_partners
+from benchctl.analysis.memory import Growth, memory_growth
 from benchctl.analysis.pairing import nothing_in_common, pair_cases
 from benchctl.analysis.summary import Summary, figure_names, summarise
 from benchctl.analysis.verdicts import Outcome, judge
 from benchctl.errors import UsageError
-from benchctl.records import Case, Run
+from benchctl.notices import Kind
+from benchctl.records import Case, Metric, Run
+
+DEFAULT_THRESHOLD = 0.02
 
 Pairs = Sequence[tuple[Summary, Summary]]
 
@@ -40,7 +43,7 @@ def compare(
     a: Run,
     b: Run,
     metric: str = "seconds",
-    threshold: float = 0.02,
+    threshold: float = DEFAULT_THRESHOLD,
     ignore: Collection[str] = (),
     memory_threshold: float | None = None,
 ) -> Comparison:
@@ -109,14 +112,11 @@ def _growths(pairs: Pairs, threshold: float) -> dict[Case, Growth]:
 
 def _warnings(a: Run, b: Run, pairs: Pairs, outcomes: Sequence[Outcome], metric: str) -> Iterator[str]:
     yield from (*a.warnings, *b.warnings, *differences(a, b, pairs))
-    in_a, in_b = cautions(a, [pair[0] for pair in pairs]), cautions(b, [pair[1] for pair in pairs])
-    yield from (text if text in in_b else f"A: {text}" for text in in_a)
-    yield from (f"B: {text}" for text in in_b if text not in in_a)
+    in_a, in_b = diagnostics(a, [pair[0] for pair in pairs]), diagnostics(b, [pair[1] for pair in pairs])
+    yield from (text if text in in_b else Kind.OF_ONE(name="A", notice=text) for text in in_a)
+    yield from (Kind.OF_ONE(name="B", notice=text) for text in in_b if text not in in_a)
     changes = [outcome for outcome in outcomes if outcome.verdict in ("slower", "faster")]
-    if not metric.endswith("bytes") and any(not (found.drift or found.pair_count) for found in changes):
-        yield (
-            "a side has no probes of the machine's speed, so the intervals do not allow for drift, "
-            "and a change may be the machine's; only measuring the sides in turns rules that out"
-        )
+    if Metric.named(metric).unit != "B" and any(not (found.drift or found.pair_count) for found in changes):
+        yield Kind.NO_PROBES()
     if all(outcome.verdict == "failed" for outcome in outcomes):
-        yield "every case failed on a side, so nothing was compared"
+        yield Kind.ALL_FAILED()

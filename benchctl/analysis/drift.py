@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 from benchctl.analysis.summary import Summary
+from benchctl.records import Metric
 
 # A probe resembles no workload exactly. One may feel a change more than the probes do, and a machine
 # that moved one way for the probes may have moved a little the other way for it.
@@ -100,7 +101,7 @@ def _centred(logs: list[float]) -> list[float]:
 
 def _exposure(summary: Summary, metric: str) -> float:
     """How much of the figure hangs on the host's speed: none of a sleep, or of a busy GPU's time."""
-    if metric.endswith("bytes") or (metric not in _CLOCKED_METRICS and summary.spread(metric) == 0):
+    if Metric.named(metric).unit == "B" or (metric not in _CLOCKED_METRICS and summary.spread(metric) == 0):
         return 0
     if metric not in ("seconds", "wall_seconds"):
         return 1

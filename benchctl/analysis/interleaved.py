@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from benchctl.analysis.interval import Change, Estimate, mean_of, trimmed
-from benchctl.analysis.summary import Summary, figure
+from benchctl.analysis.summary import Summary, metric_value
 from benchctl.records import Trial, value_key
 
 Partners = Sequence[tuple[Trial, Trial]]
@@ -18,20 +18,20 @@ def partners(a: Summary, b: Summary, metric: str) -> Partners:
     """The trials that took turns with each other. Empty unless there are enough for an interval."""
     of_b = {trial.pair: trial for trial in b.good_trials if trial.pair}
     found = [(trial, of_b[trial.pair]) for trial in a.good_trials if trial.pair in of_b]
-    is_usable = all((figure(trial, metric) or 0) > 0 for pair in found for trial in pair)
-    return found if is_usable and len({_visit(trial) for trial, _ in found}) > 1 else []
+    is_usable = all((metric_value(trial, metric) or 0) > 0 for pair in found for trial in pair)
+    return found if is_usable and len({_replicate(trial) for trial, _ in found}) > 1 else []
 
 
-def _visit(trial: Trial) -> str:
-    """Twin pairs have names that agree up to a slash. They are not independent, and count once."""
+def _replicate(trial: Trial) -> str:
+    """Mirrored pairs have names that agree up to a slash. They are not independent, and count once."""
     return (trial.pair or "").partition("/")[0]
 
 
-def _over_visits(pairs: Partners, logs: Sequence[float], trimmed_share: float = 0) -> Change:
-    by_visit: dict[str, list[float]] = {}
+def _over_replicates(pairs: Partners, logs: Sequence[float], trimmed_share: float = 0) -> Change:
+    by_replicate: dict[str, list[float]] = {}
     for (trial, _), log in zip(pairs, logs, strict=True):
-        by_visit.setdefault(_visit(trial), []).append(log)
-    return mean_of([fmean(twins) for twins in by_visit.values()], trimmed_share)
+        by_replicate.setdefault(_replicate(trial), []).append(log)
+    return mean_of([fmean(mirrored) for mirrored in by_replicate.values()], trimmed_share)
 
 
 def axes_between_partners(side_a: Sequence[Summary], side_b: Sequence[Summary]) -> list[str]:
@@ -46,12 +46,12 @@ def axes_between_partners(side_a: Sequence[Summary], side_b: Sequence[Summary]) 
 
 
 def typical_change(pairs: Partners, metric: str) -> Change:
-    return _over_visits(pairs, [_typical_log(a, b, metric) for a, b in pairs], _TRIMMED_PAIRS)
+    return _over_replicates(pairs, [_typical_log(a, b, metric) for a, b in pairs], _TRIMMED_PAIRS)
 
 
 def mean_change(pairs: Partners) -> Change:
     """Of the mean time, which a rare slow call moves and the typical time does not."""
-    return _over_visits(pairs, [math.log(mean_seconds(b) / mean_seconds(a)) for a, b in pairs])
+    return _over_replicates(pairs, [math.log(mean_seconds(b) / mean_seconds(a)) for a, b in pairs])
 
 
 def mean_seconds(trial: Trial) -> float:
@@ -67,4 +67,4 @@ def _typical_log(a: Trial, b: Trial, metric: str) -> float:
     if metric == "seconds" and len(a.samples) == len(b.samples) > 0 and min(*a.samples, *b.samples) > 0:
         logs = [math.log(in_b / in_a) for in_a, in_b in zip(a.samples, b.samples, strict=True)]
         return fmean(trimmed(logs, _TRIMMED_SAMPLES))
-    return math.log((figure(b, metric) or 0) / (figure(a, metric) or 0))
+    return math.log((metric_value(b, metric) or 0) / (metric_value(a, metric) or 0))

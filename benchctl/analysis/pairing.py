@@ -8,6 +8,7 @@ from typing import Any
 
 from benchctl.analysis.summary import Summary
 from benchctl.errors import UsageError, unknown
+from benchctl.notices import Kind
 from benchctl.records import Case, Run, point_key, shared_ends, value_key, value_text
 
 # Where the same work ran may differ unasked. Any other axis can change the work itself, as a size
@@ -27,14 +28,19 @@ class Pairing:
     warnings: Sequence[str] = ()
 
 
-def pair_cases(side_a: Sequence[Summary], side_b: Sequence[Summary], ignore: Collection[str] = ()) -> Pairing:
+def pair_cases(
+    side_a: Sequence[Summary], side_b: Sequence[Summary], ignore: Collection[str] = (), remedy: str = ""
+) -> Pairing:
+    """`remedy` is for cases that cannot be told apart without the ignored axes."""
     axes = list(dict.fromkeys(axis for summary in (*side_a, *side_b) for axis in _identity(summary.case)))
     for axis in ignore:
         if axis not in axes and not (axis == _VERSION and any(map(_version, side_a))):
             raise unknown("axis", axis, axes)
     for name, side in (("A", side_a), ("B", side_b)):
         if _index(side, ignore) is None:
-            raise UsageError(f"without {', '.join(ignore)}, some cases of {name} cannot be told apart")
+            raise UsageError(
+                f"without {', '.join(ignore)}, some cases of {name} cannot be told apart{remedy}"
+            )
     pairs = _match_titles(side_a, side_b)
     if not pairs or set(ignore) - {_VERSION}:
         # Names of other tools' cases say everything, and files from two tools share nothing else.
@@ -67,7 +73,7 @@ def renamed(run: Run, rules: Sequence[Sequence[str]]) -> Run:
             run,
             trials=[replace(trial, case=cases[trial.case]) for trial in run.trials],
             cases=list(cases.values()),
-            warnings=[*run.warnings, f"cases are paired with {old!r} in A's names read as {new!r}"],
+            warnings=[*run.warnings, Kind.RENAMED(old=old, new=new)],
         )
     return run
 
@@ -109,8 +115,7 @@ def _of_same_code(pairs: _Pairs) -> tuple[_Pairs, list[str]]:
             kept.append((a, b))
         else:
             changed[b.case.name.partition("(")[0]] = None
-    advice = f"so its cases are not paired; to pair them all the same, add --ignore {_VERSION}"
-    return kept, [f"the code of the benchmark {name} changed between A and B, {advice}" for name in changed]
+    return kept, [Kind.BENCHMARK_CHANGED(name=name) for name in changed]
 
 
 def nothing_in_common(side_a: Sequence[Summary], side_b: Sequence[Summary], hint: str = "") -> UsageError:

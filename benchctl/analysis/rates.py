@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 from statistics import median
 
-from benchctl.analysis.circumstances import device_facts
-from benchctl.analysis.summary import Summary, figure
+from benchctl.analysis.environment_diff import device_info
+from benchctl.analysis.summary import Summary, metric_value
 from benchctl.records import Run
-
-WORK_METRICS = ("bytes", "flops")
 
 
 @dataclass(frozen=True)
@@ -18,11 +16,11 @@ class Rate:
 
 
 def rate_of(run: Run, summary: Summary, work: str) -> Rate | None:
-    amounts = [(figure(trial, work), trial.seconds) for trial in summary.good_trials]
+    amounts = [(metric_value(trial, work), trial.seconds) for trial in summary.good_trials]
     rates = [amount / seconds for amount, seconds in amounts if amount is not None and seconds]
     if not rates:
         return None
-    ceilings = device_facts(run, summary).get("ceilings")
+    ceilings = device_info(run, summary).get("ceilings")
     ceiling = ceilings.get(f"{work}_per_s") if isinstance(ceilings, dict) else None
     return Rate(
         median(rates), median(rates) / ceiling if isinstance(ceiling, float) and ceiling > 0 else None

@@ -52,7 +52,7 @@ class Summary:
 
     def figures(self, metric: str) -> list[float | None]:
         if metric not in self._known_figures:
-            self._known_figures[metric] = [figure(trial, metric) for trial in self.good_trials]
+            self._known_figures[metric] = [metric_value(trial, metric) for trial in self.good_trials]
         return self._known_figures[metric]
 
     @cached_property
@@ -94,7 +94,7 @@ def _summarise_case(case: Case, trials: Sequence[Trial]) -> Summary:
     return Summary(case, "ok", None, good) if good else Summary(case, "skipped", trials[0].reason, good)
 
 
-def figure(trial: Trial, metric: str) -> float | None:
+def metric_value(trial: Trial, metric: str) -> float | None:
     if metric == "peak_extra_bytes":
         return trial.peak.peak_extra_bytes if trial.peak else None
     found: Any = getattr(trial, metric) if metric in _OWN_FIGURES else trial.metrics.get(metric)
@@ -105,4 +105,4 @@ def figure_names(summaries: Sequence[Summary]) -> list[str]:
     """What `--metric` can name in these cases."""
     trials = [trial for summary in summaries for trial in summary.good_trials]
     names = dict.fromkeys([*_OWN_FIGURES, *(name for trial in trials for name in trial.metrics)])
-    return [name for name in names if any(figure(trial, name) is not None for trial in trials)]
+    return [name for name in names if any(metric_value(trial, name) is not None for trial in trials)]

@@ -1,19 +1,21 @@
 """What may stand at the cursor of a half-typed command. No file of the user's is imported to find out."""
 
 import os
-import re
 import subprocess
-from collections.abc import Callable, Collection, Iterable, Sequence
+from argparse import Action
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from benchctl.cli import shorthand
-from benchctl.cli.catalog import Catalog, find_catalog, peek
+from benchctl.cli.parsers import COMMANDS, Parser
+from benchctl.config import shorthand
+from benchctl.config.catalog import Catalog, find_catalog, peek
+from benchctl.config.definitions import definitions
+from benchctl.config.overrides import Override, last_value, parsed
 from benchctl.plugins import backend_targets
 from benchctl.records import value_text
-from benchctl.running.targets import definitions
 
 _VALUES = {
     "device": ["cpu", "cuda", "mps"],
@@ -26,44 +28,27 @@ _VALUES = {
     "hydra/launcher": ["basic", "slurm", "ray_local", "ray_cluster"],
 }
 _METRICS = ["seconds", "wall_seconds", "first_call_seconds", "peak_extra_bytes"]
-_FLAG = r"(?<![\w-])(--?[a-z][\w-]*)(?: (\{[^}]*\}|\[?[A-Z][\w.=]*))?"
 
 
-def candidates(
-    earlier: Sequence[str], word: str, commands: Collection[str], help_of: Callable[[str], str]
-) -> list[str]:
+def candidates(earlier: Sequence[str], word: str) -> list[str]:
     """`earlier` holds the finished words after the program's name."""
+    flags = Parser(earlier[0]).flags if earlier and earlier[0] in COMMANDS else {}
+    flag, equals, value = word.partition("=")
     if not earlier:
-        found: Iterable[str] = ["--help", "--version"] if word.startswith("-") else commands
-    elif earlier[0] not in commands:
-        found = []
+        found: Iterable[str] = ["--help", "--version"] if word.startswith("-") else COMMANDS
+    elif earlier[-1] in flags and flags[earlier[-1]].nargs != 0:
+        found = _flag_values(flags[earlier[-1]], earlier, word)
+    elif equals and flag in flags:
+        found = [f"{flag}={value}" for value in _flag_values(flags[flag], earlier, value)]
     else:
-        # Only when a flag is concerned, since `run` loads Hydra before it gives its help.
-        flags = _flags(help_of(earlier[0])) if word.startswith("-") or earlier[-1].startswith("-") else {}
-        if flags.get(earlier[-1]):
-            found = _flag_values(flags[earlier[-1]], earlier, word)
-        elif word.startswith("-"):
-            flag, equals, value = word.partition("=")
-            values = _flag_values(flags.get(flag, ""), earlier, value)
-            found = [f"{flag}={value}" for value in values] if equals else flags
-        else:
-            found = _operands(earlier, word)
+        found = flags if word.startswith("-") else _operands(earlier, word)
     return sorted({candidate for candidate in found if candidate.startswith(word)})
 
 
-def _flags(help_text: str) -> dict[str, str]:
-    """Each with the name of its value, if it takes one. Read from the help, so that none is forgotten."""
-    flags: dict[str, str] = {}
-    for line in re.sub(r"\x1b\[[\d;]*m", "", help_text).splitlines():
-        if line.startswith("  -"):
-            spellings = re.findall(_FLAG, line.strip().partition("  ")[0])
-            flags |= {flag: spellings[-1][1] for flag, _ in spellings}
-    return flags
-
-
-def _flag_values(kind: str, earlier: Sequence[str], word: str) -> Iterable[str]:
-    if kind.startswith("{"):
-        return kind.strip("{}").split(",")
+def _flag_values(flag: Action, earlier: Sequence[str], word: str) -> Iterable[str]:
+    kind = str(flag.metavar)
+    if flag.choices:
+        return flag.choices
     if kind == "KEY=VALUE":
         return _overrides(earlier, word)
     if kind == "REV":
@@ -86,15 +71,18 @@ def _operands(earlier: Sequence[str], word: str) -> Iterable[str]:
 def _overrides(earlier: Sequence[str], word: str) -> Iterable[str]:
     catalog = find_catalog(_config_dir(earlier))
     suite = _chosen_suite(earlier, catalog)
-    key, equals, value = word.partition("=")
-    if equals:
-        listed, comma, last = value.rpartition(",")
-        values = _values(key.lstrip("+"), last, suite, catalog)
-        return [f"{key}={listed}{comma}{value}" for value in values if value not in listed.split(",")]
+    if (typed := Override.parse(word)).value is not None:
+        listed, comma, last = typed.value.rpartition(",")
+        values = _values(typed.key, last, suite, catalog)
+        return [
+            f"{typed.prefix}{typed.key}={listed}{comma}{value}"
+            for value in values
+            if value not in listed.split(",")
+        ]
     file, colon, _ = word.rpartition(":")
     if colon and file.endswith(".py"):
         return [f"{file}:{name}" for name in definitions(Path(os.path.expanduser(file))) if name[0] != "_"]
-    arguments = shorthand.arguments_of([text for text in earlier if ":" in text])
+    arguments = shorthand.arguments_of(shorthand.parse_word(text) for text in earlier if ":" in text)
     keys = [*shorthand.run_keys(), *(arguments or ()), *(f"suite.grid.{axis}" for axis in _axes(suite))]
     if "-m" in earlier or "--multirun" in earlier:
         keys.append("hydra/launcher")
@@ -127,8 +115,7 @@ def _config_dir(earlier: Sequence[str]) -> str | None:
 
 
 def _chosen_suite(earlier: Sequence[str], catalog: Catalog) -> dict[str, Any]:
-    names = [text.removeprefix("suite=") for text in earlier if text.startswith("suite=")]
-    path = catalog.suites().get(names[-1]) if names else None
+    path = catalog.suites().get(last_value(parsed(earlier), "suite") or "")
     return peek(path) if path else {}
 
 

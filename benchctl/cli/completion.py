@@ -1,14 +1,12 @@
 """`benchctl completion`: scripts for the shells, and the reply to a script's question."""
 
-import io
 import re
 import shlex
-from collections.abc import Callable, Collection, Sequence
-from contextlib import redirect_stderr, redirect_stdout, suppress
+from argparse import Namespace
+from contextlib import suppress
 
 from benchctl.cli.candidates import candidates
 from benchctl.cli.exit_codes import ExitCode
-from benchctl.cli.options import Parser
 from benchctl.errors import UsageError
 
 # Each hands the line up to the cursor to benchctl, so that a saved script never goes out of date.
@@ -52,33 +50,19 @@ _UNFINISHED = ("=", "/", ":")
 _CURSOR = "\0"
 
 
-def main(arguments: Sequence[str]) -> int:
-    parser = Parser(
-        "completion",
-        'Print a completion script. In bash or zsh: eval "$(benchctl completion SHELL)". '
-        "In fish: benchctl completion fish | source.",
-    )
-    parser.add_argument("shell", choices=list(_SCRIPTS))
-    print(_SCRIPTS[parser.parse_args(arguments).shell].strip())
+def main(options: Namespace) -> int:
+    print(_SCRIPTS[options.shell].strip())
     return ExitCode.DONE
 
 
-def print_candidates(
-    shell: str, line: str, replaced: str | None, commands: Collection[str], run: Callable[[list[str]], int]
-) -> None:
+def print_candidates(shell: str, line: str, replaced: str | None) -> None:
     """`replaced` is the end of the word that bash will replace: it breaks words at = and :."""
-
-    def help_of(command: str) -> str:
-        with redirect_stdout(io.StringIO()) as printed, suppress(SystemExit):
-            run([command, "--help"])
-        return printed.getvalue()
-
     (*earlier, word), open_quote = _words(line)
     while earlier and re.match(r"\w+=", earlier[0]):  # Variables, before the program's name.
         del earlier[0]
     found: list[str] = []
-    with redirect_stderr(io.StringIO()), suppress(UsageError):
-        found = candidates(earlier[1:], word, commands, help_of)
+    with suppress(UsageError):
+        found = candidates(earlier[1:], word)
     kept = 0 if replaced is None else len(word) - len(replaced if open_quote else _words(replaced)[0][-1])
     for candidate in filter(str.isprintable, found):
         text = candidate[kept:] if open_quote or shell == "fish" else _escaped(candidate[kept:])

@@ -1,21 +1,18 @@
 """`benchctl list`: the suites and backends within reach."""
 
-from collections.abc import Sequence
+from argparse import Namespace
 from pathlib import Path
 
-from benchctl.cli.catalog import Catalog, find_catalog, peek
 from benchctl.cli.exit_codes import ExitCode
-from benchctl.cli.options import Parser, add_config_dir
-from benchctl.running.settings import as_list
-from benchctl.running.survey import survey_backends
+from benchctl.config.catalog import Catalog, find_catalog, peek
+from benchctl.config.settings import as_list
+from benchctl.engine.survey import survey_backends
 from benchctl.views.machine import backend_table
 from benchctl.views.rendering import print_table, printable
 
 
-def main(arguments: Sequence[str]) -> int:
-    parser = Parser("list", "List the suites, and the backends with the device that each would use.")
-    add_config_dir(parser)
-    catalog = find_catalog(parser.parse_args(arguments).config_dir)
+def main(options: Namespace) -> int:
+    catalog = find_catalog(options.config_dir)
     for name, path in catalog.suites().items():
         print(printable(_suite_entry(name, path, catalog)), end="\n\n", flush=True)
     print_table(backend_table(survey_backends()))

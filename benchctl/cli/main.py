@@ -4,25 +4,14 @@ import os
 import signal
 import sys
 import traceback
+from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
 
 import benchctl
 from benchctl.cli.exit_codes import ExitCode
+from benchctl.cli.parsers import COMMANDS, Parser
 from benchctl.errors import UsageError, unknown
-
-# Each is imported only when it is called: Hydra alone takes longer to load than `show` takes to run.
-_COMMANDS = {
-    "run": ("run", "measure a function or a suite, or with -m a sweep"),
-    "show": ("show", "print one result as a table"),
-    "compare": ("compare", "give a verdict on each case of two results"),
-    "ab": ("ab", "measure two sides in turns, and give a verdict"),
-    "report": ("report", "draw results as one HTML page"),
-    "doctor": ("doctor", "check how fit this machine is for measuring"),
-    "list": ("listing", "list the suites and backends"),
-    "new": ("new", "write a starter suite"),
-    "completion": ("completion", "print the completion script for bash, zsh or fish"),
-}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -68,15 +57,17 @@ def _dispatch(arguments: list[str]) -> int:
         case ["--complete", shell, line, *replaced]:  # What the completion scripts call.
             from benchctl.cli.completion import print_candidates
 
-            print_candidates(shell, line, replaced[0] if replaced else None, _COMMANDS, _dispatch)
-        case [name, *rest] if name in _COMMANDS:
-            return int(import_module(f"benchctl.cli.{_COMMANDS[name][0]}").main(rest))
+            print_candidates(shell, line, replaced[0] if replaced else None)
+        case [name, *rest] if name in COMMANDS:
+            options = Parser(name).parse_intermixed_args(rest, Namespace(arguments=rest))
+            # Each is imported only when it is called: Hydra alone takes longer to load than `show` to run.
+            return int(import_module(f"benchctl.cli.{COMMANDS[name].module}").main(options))
         case _:
-            raise unknown("command", arguments[0], _COMMANDS)
+            raise unknown("command", arguments[0], COMMANDS)
     return ExitCode.DONE
 
 
 def _usage() -> str:
-    commands = "\n".join(f"  {name:12}{purpose}" for name, (_, purpose) in _COMMANDS.items())
+    commands = "\n".join(f"  {name:12}{command.purpose}" for name, command in COMMANDS.items())
     examples = "Try: benchctl run suite=kmeans\n or: benchctl run bench.py:fn n=1000,100000"
     return f"usage: benchctl COMMAND [--help]\n\n{commands}\n\n{examples}"

@@ -4,13 +4,12 @@ import keyword
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from argparse import Namespace
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchctl.cli.catalog import Catalog, find_catalog
 from benchctl.cli.exit_codes import ExitCode
-from benchctl.cli.options import Parser
+from benchctl.config.catalog import Catalog, find_catalog
 from benchctl.errors import UsageError
 from benchctl.views.progress import say
 
@@ -56,10 +55,8 @@ grid:
 """
 
 
-def main(arguments: Sequence[str]) -> int:
-    parser = Parser("new", "Write a starter suite here: NAME.py and conf/suite/NAME.yaml.")
-    parser.add_argument("name", metavar="NAME", help="letters, digits, _ and -")
-    name = parser.parse_args(arguments).name
+def main(options: Namespace) -> int:
+    name = options.name
     _refuse_unusable(name, find_catalog(None))
     module, config = _module_name(name), Path("conf/suite", f"{name}.yaml")
     files = {

@@ -11,6 +11,7 @@ from benchctl import limits
 from benchctl.errors import UsageError, describe
 from benchctl.formats.salvage import Piece, pieces_in, whole_records
 from benchctl.formats.text import Text, plain_lines, read_text
+from benchctl.notices import Kind
 from benchctl.records import Run
 from benchctl.storage.folder import JOURNAL, MANIFEST
 from benchctl.storage.journal import NotJsonLines, read_trials
@@ -197,10 +198,8 @@ def _name(candidate: Format) -> str:
 def _with_notes(run: Run, saved: SavedFile, is_cut_off: bool) -> Run:
     notes = list(saved.text.warnings)
     if is_cut_off:
-        lost = "that trial is lost"
-        if run.trials:
-            lost = f"whatever came after {run.trials[-1].case.name} is missing"
-        notes.append(f"{saved.path} is cut off in line {_last_line(saved)}, and {lost}")
+        kind, case = (Kind.CUT_OFF, run.trials[-1].case.name) if run.trials else (Kind.LAST_TRIAL_LOST, None)
+        notes.insert(0, kind(path=saved.path, line=_last_line(saved), case=case))
     return replace(run, warnings=[*notes, *run.warnings], complete=run.complete and not is_cut_off)
 
 

@@ -1,20 +1,26 @@
-"""Reads benchctl's own results: a run's folder, a sweep's folder, or a journal by itself."""
+"""Reads benchctl's own folders: a run's, a sweep's, or that of several sides."""
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from benchctl.analysis.circumstances import differences_within, listed
+from benchctl import limits
+from benchctl.analysis.environment_diff import devices_in, differences_within, listed
+from benchctl.config.overrides import parsed
 from benchctl.errors import UsageError
 from benchctl.formats.files import open_saved, read_journal
+from benchctl.notices import Kind
 from benchctl.records import Case, Run, value_key
-from benchctl.storage.folder import FORMAT_VERSION, JOURNAL, MANIFEST, SWEEP_MANIFEST
-from benchctl.storage.journal import case_from_record
+from benchctl.storage.folder import JOURNAL, MANIFEST, SWEEP_MANIFEST
+from benchctl.storage.manifests import RunManifest, SweepManifest, parse_manifest
+from benchctl.storage.nesting import check_nesting
 
 # Whatever these keys vary is in a case's identity already, or says nothing about it.
 _NOT_SWEPT_AXES = ("suite", "suite.grid", "backend", "device", "out")
+_Shape = TypeVar("_Shape")
 
 
 @dataclass(frozen=True)
@@ -22,7 +28,7 @@ class _Job:
     run: Run
     environments: Sequence[Mapping[str, Any]] = ()
     """Its first, and one for each time that it was resumed."""
-    sources: Mapping[str, Any] = field(default_factory=dict)
+    sources: Mapping[str, str] = field(default_factory=dict)
 
 
 def own_file(folder: Path, name: str) -> Path | None:
@@ -39,6 +45,8 @@ def read_folder(folder: Path) -> Run:
         return _read_sweep(folder, sorted(jobs, key=lambda path: int(path.name)))
     if own_file(folder, SWEEP_MANIFEST):
         raise UsageError(f"{folder} is a sweep in which no job has started")
+    if sides := side_folders(folder):
+        return _side_by_side({side.name: read_folder(side) for side in sides})
     inner = sorted(
         str(path.parent) for mark in (JOURNAL, SWEEP_MANIFEST) for path in folder.glob(f"*/{mark}")
     )
@@ -46,65 +54,58 @@ def read_folder(folder: Path) -> Run:
     raise UsageError(f"{folder} is not a result folder{hint}")
 
 
+def side_folders(folder: Path) -> list[Path]:
+    """Empty unless `ab` wrote `folder`. Runs that merely lie in results/a and results/b have digests."""
+    sides = [folder / "a", folder / "b"]
+    manifests = [own_file(side, MANIFEST) for side in sides]
+    is_ab = all(path and _read_manifest(path, RunManifest).sources is None for path in manifests)
+    return sides if is_ab else []
+
+
 def planned_cases(folder: Path) -> list[Case]:
     """A quick look that leaves the journal unread. Whatever is not a sound result has no cases."""
     try:
         paths = [*folder.glob(MANIFEST), *folder.glob(f"[0-9]*/{MANIFEST}")]
-        return [case for path in paths for case in _cases_in(_read_manifest(path, {"cases": list}), path)]
+        return [case for path in paths for case in _read_manifest(path, RunManifest).planned]
     except (UsageError, OSError):
         return []
-
-
-def _cases_in(manifest: dict[str, Any], path: Path) -> list[Case]:
-    try:
-        return [case_from_record(record) for record in manifest["cases"]]
-    except (ValueError, TypeError, KeyError) as error:
-        raise UsageError(f"{path} is damaged: its cases are not readable") from error
 
 
 def _read_job(folder: Path) -> _Job:
     journal, manifest_path = own_file(folder, JOURNAL) or folder / JOURNAL, own_file(folder, MANIFEST)
     if not manifest_path:
         run = read_journal(journal)
-        warning = f"{folder} has no {MANIFEST}, so its environment is unknown and it may be incomplete"
-        return _Job(replace(run, warnings=[*run.warnings, warning]))
-    types = {"complete": bool, "config": dict, "environment": dict, "overrides": list, "cases": list}
-    manifest = _read_manifest(manifest_path, types)
-    cases = _cases_in(manifest, manifest_path)
-    run = read_journal(journal)
-    short = _cases_short_of_trials(run, cases, manifest["config"])
-    complete = manifest["complete"] and run.complete and not short
-    incomplete = f"the run in {folder} is incomplete: it holds {len(run.trials)} finished trials"
-    if short:
-        incomplete += f", and {short} of its {len(cases)} cases lack some or all of theirs"
+        return _Job(replace(run, warnings=[*run.warnings, Kind.NO_MANIFEST(folder=folder)]))
+    manifest, run = _read_manifest(manifest_path, RunManifest), read_journal(journal)
+    short = _cases_short_of_trials(run, cases := manifest.planned, manifest.config)
+    complete = manifest.complete and run.complete and not short
+    kind = Kind.CASES_INCOMPLETE if short else Kind.RUN_INCOMPLETE
+    incomplete = kind(folder=folder, trials=len(run.trials), short=short, cases=len(cases))
     run = replace(
         run,
         cases=cases,
-        config=manifest["config"],
-        overrides=[str(override) for override in manifest["overrides"]],
-        environment=manifest["environment"],
-        seed=manifest.get("seed"),
+        config=manifest.config,
+        overrides=manifest.overrides,
+        environment=manifest.environment,
+        seed=manifest.seed,
         complete=complete,
         warnings=[*run.warnings, *([] if complete else [incomplete])],
     )
-    resumed, sources = manifest.get("resumed"), manifest.get("sources")
-    later = (
-        [e.get("environment") for e in resumed if isinstance(e, dict)] if isinstance(resumed, list) else []
+    return _Job(
+        run, [run.environment, *(later.environment for later in manifest.resumed)], manifest.sources or {}
     )
-    environments = [found for found in (run.environment, *later) if isinstance(found, dict)]
-    return _Job(run, environments, sources if isinstance(sources, dict) else {})
 
 
 def _with_circumstances(run: Run, jobs: Sequence[_Job], folder: Path) -> Run:
     """One table must not hide that its figures come from different machines, or from different code."""
     environments, warnings = [found for job in jobs for found in job.environments], list(run.warnings)
     if differing := differences_within(environments):
-        warnings.append(f"within {folder}, {differing}; a difference in time may come from that")
+        warnings.append(Kind.MIXED_MACHINES(folder=folder, differences=differing))
     digests: dict[str, set[str]] = {}
     for name, digest in (item for job in jobs for item in job.sources.items()):
-        digests.setdefault(name, set()).add(str(digest))
+        digests.setdefault(name, set()).add(digest)
     if changed := [name for name, found in digests.items() if len(found) > 1]:
-        warnings.append(f"the jobs in {folder} ran different code: {listed(changed)} changed between them")
+        warnings.append(Kind.MIXED_CODE(folder=folder, files=listed(changed)))
     hosts = sorted({str(found["host"]) for found in environments if found.get("host")})
     environment = {**run.environment, "host": ", ".join(hosts)} if len(hosts) > 1 else run.environment
     return replace(run, environment=environment, warnings=warnings, sources=jobs[0].sources)
@@ -121,66 +122,62 @@ def _cases_short_of_trials(run: Run, cases: Sequence[Case], config: dict[str, An
     )
 
 
-def _read_manifest(path: Path, types: dict[str, Any]) -> dict[str, Any]:
+def _read_manifest(path: Path, shape: type[_Shape]) -> _Shape:
+    return parse_manifest(json.loads(_manifest_text(path), parse_constant=lambda _: None), shape, path)
+
+
+def _manifest_text(path: Path) -> str:
+    with suppress(OSError, ValueError, RecursionError):  # As benchctl wrote it, which needs no salvaging.
+        if path.stat().st_size < limits.FILE_BYTES and json.loads(text := path.read_text(encoding="ascii")):
+            check_nesting(text)
+            return text
     saved = open_saved(path)
     whole = [piece.text for piece in saved.pieces if piece.state == "whole"]
-    ours = [text for text in whole if '"format_version"' in text]
-    if not ours:
+    if not (ours := [text for text in whole if '"format_version"' in text]):
         saved.refuse_damage()
     if not whole:
         raise UsageError(f"{path} is damaged: it is {'cut off, and ' if saved.is_cut_off else ''}not JSON")
-    manifest = json.loads((ours or whole)[0], parse_constant=lambda _: None)
-    version = manifest.get("format_version") if isinstance(manifest, dict) else None
-    if not isinstance(version, int):
-        raise UsageError(f"{path} is not benchctl's: it has no format_version")
-    if version > FORMAT_VERSION:
-        raise UsageError(
-            f"{path} has format version {version}, and this benchctl reads up to {FORMAT_VERSION}; upgrade it"
-        )
-    for key, kind in types.items():
-        if not isinstance(manifest.get(key), kind):
-            raise UsageError(f"{path} is damaged: {key} is missing or has the wrong type")
-    return dict(manifest)
+    return (ours or whole)[0]
 
 
 def _read_sweep(folder: Path, job_folders: Sequence[Path]) -> Run:
     read = [_read_job(job) for job in job_folders]
-    jobs = [job.run for job in read]
-    planned = None
-    if manifest_path := own_file(folder, SWEEP_MANIFEST):
-        planned = _read_manifest(manifest_path, {"jobs": int | None}).get("jobs")
-    warnings = [warning for job in jobs for warning in job.warnings]
-    if lacks_jobs := len(jobs) < (planned or 0):
-        warnings.append(f"the sweep in {folder} is incomplete: it holds {len(jobs)} of {planned} jobs")
+    jobs, manifest_path = [job.run for job in read], own_file(folder, SWEEP_MANIFEST)
     swept = _swept_keys(jobs)
-    jobs = [_with_params(job, {key: _config_value(job, key) for key in swept}) for job in jobs]
-    devices = {value_key(found): found for job in jobs for found in _devices(job)}
-    merged = Run(
-        trials=[trial for job in jobs for trial in job.trials],
-        cases=list(dict.fromkeys(case for job in jobs for case in job.cases)),
-        config=jobs[0].config,
-        overrides=[override for override in jobs[0].overrides if all(override in j.overrides for j in jobs)],
-        environment={**jobs[0].environment, "devices": list(devices.values())},
-        complete=not lacks_jobs and all(job.complete for job in jobs),
-        warnings=warnings,
-    )
+    merged = _merged([_with_params(job, {key: _config_value(job, key) for key in swept}) for job in jobs])
+    if manifest_path and len(jobs) < (planned := _read_manifest(manifest_path, SweepManifest).jobs or 0):
+        lacking = Kind.SWEEP_INCOMPLETE(folder=folder, jobs=len(jobs), planned=planned)
+        merged = replace(merged, complete=False, warnings=[*merged.warnings, lacking])
     return _with_circumstances(merged, read, folder)
 
 
-def _devices(job: Run) -> list[Any]:
-    devices = job.environment.get("devices")
-    return devices if isinstance(devices, list) else []
+def _side_by_side(sides: Mapping[str, Run]) -> Run:
+    """With the axis `side`. A trial is then no partner of the other side's, which is just another case."""
+    runs = [_with_params(run, {"side": name}) for name, run in sides.items()]
+    for position, (name, run) in enumerate(zip(sides, runs, strict=True)):
+        runs[position] = replace(
+            run, trials=[replace(t, pair=t.pair and f"{name}-{t.pair}") for t in run.trials]
+        )
+    return _merged(runs)
+
+
+def _merged(runs: Sequence[Run]) -> Run:
+    devices = {value_key(found): found for run in runs for found in devices_in(run.environment)}
+    return Run(
+        trials=[trial for run in runs for trial in run.trials],
+        cases=list(dict.fromkeys(case for run in runs for case in run.cases)),
+        config=runs[0].config,
+        overrides=[override for override in runs[0].overrides if all(override in r.overrides for r in runs)],
+        environment={**runs[0].environment, "devices": list(devices.values())},
+        complete=all(run.complete for run in runs),
+        warnings=[warning for run in runs for warning in run.warnings],
+    )
 
 
 def _swept_keys(jobs: Sequence[Run]) -> list[str]:
-    keys = dict.fromkeys(text.partition("=")[0].lstrip("+~") for job in jobs for text in job.overrides)
-    return [
-        key
-        for key in keys
-        if key not in _NOT_SWEPT_AXES
-        and not key.startswith("suite.grid.")
-        and len({value_key(_config_value(job, key)) for job in jobs}) > 1
-    ]
+    keys = dict.fromkeys(o.key for job in jobs for o in parsed(job.overrides) if not o.axis)
+    varied = (key for key in keys if len({value_key(_config_value(job, key)) for job in jobs}) > 1)
+    return [key for key in varied if key not in _NOT_SWEPT_AXES]
 
 
 def _config_value(job: Run, dotted_key: str) -> Any:

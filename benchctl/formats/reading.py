@@ -11,6 +11,7 @@ from benchctl.errors import UsageError
 from benchctl.formats.files import read_file, read_journal
 from benchctl.formats.folders import own_file, read_folder
 from benchctl.formats.repeats import read_repeats, repeat_files
+from benchctl.notices import Kind
 from benchctl.records import Run
 from benchctl.storage.folder import JOURNAL, MANIFEST, SWEEP_MANIFEST
 from benchctl.workload import Format
@@ -62,7 +63,7 @@ def _look_alikes(run: Run) -> list[str]:
                 folded = folded.replace(f".{end}", end)
             spellings.setdefault(folded, {})[case.name] = None
     return [
-        f"{' and '.join(map(ascii, names))} differ only in spelling, and count as separate cases"
+        Kind.LOOK_ALIKES(names=" and ".join(map(ascii, names)))
         for names in spellings.values()
         if len(names) > 1
     ]

@@ -10,12 +10,13 @@ from pathlib import Path
 from benchctl.errors import UsageError
 from benchctl.formats.files import read_file
 from benchctl.formats.folders import own_file
-from benchctl.formats.tools.importer import NO_INTERVAL
+from benchctl.notices import Kind
 from benchctl.records import Run, value_text
 from benchctl.storage.folder import JOURNAL, MANIFEST, SWEEP_MANIFEST
 from benchctl.workload import Format
 
 _MUST_AGREE = {"tool": "tool", "git_commit": "commit", "cpu": "CPU", "python": "Python"}
+_CURED = (Kind.ONLY_SUMMARY, Kind.ONE_PROCESS)
 
 
 def repeat_files(folder: Path) -> list[Path]:
@@ -38,7 +39,9 @@ def read_repeats(files: Sequence[Path], formats: Sequence[Format]) -> Run:
         for path, run in runs.items()
         for trial in run.trials
     ]
-    warnings = (text for run in runs.values() for text in run.warnings if NO_INTERVAL not in text)
+    warnings = (
+        text for run in runs.values() for text in run.warnings if not any(kind.marks(text) for kind in _CURED)
+    )
     return Run(
         trials=trials,
         environment=runs[files[0]].environment,

@@ -1,6 +1,5 @@
 """The one place where a result file's bytes become text."""
 
-import codecs
 import gzip
 import io
 import zlib
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from benchctl import limits
 from benchctl.errors import UsageError
+from benchctl.notices import Kind
 
 _CHUNK_BYTES = 1 << 20
 _GZIP_MARK = b"\x1f\x8b"
@@ -22,12 +22,7 @@ _OTHER_PACKINGS = {
     b"\x28\xb5\x2f\xfd": "zstd",
     b"7z\xbc\xaf": "7z",
 }
-_MARKS = {  # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 @dataclass(frozen=True)
@@ -46,11 +41,12 @@ def read_text(path: Path) -> Text:
     for mark, packing in _OTHER_PACKINGS.items():
         if data.startswith(mark):
             raise UsageError(f"{path} is packed with {packing}; unpack it first (only gzip is read as it is)")
-    content, warnings = _decoded(data, path)
-    del data
-    if "\r" in content:
-        content = content.replace("\r\n", "\n").replace("\r", "\n")
-    return Text(content.removeprefix("\ufeff"), warnings, is_cut_off)
+    import chardet  # Late: reading what benchctl wrote does not wait for it.
+
+    encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+    content = io.TextIOWrapper(io.BytesIO(data), encoding or "utf-8", errors="replace").read()
+    may_be_misspelt = encoding == "Windows-1252" and not content.isascii()
+    return Text(content, (Kind.NOT_UTF_8(path=path),) if may_be_misspelt else (), is_cut_off)
 
 
 @contextmanager
@@ -90,26 +86,3 @@ def _unpacked(raw: "io.BufferedReader[io.FileIO]", path: Path) -> tuple[bytearra
     except EOFError:
         return data, True
     return data, False
-
-
-def _decoded(data: bytearray, path: Path) -> tuple[str, tuple[str, ...]]:
-    encoding = _encoding(bytes(data[:1024]))
-    try:
-        # An incremental decoder drops a last character of which only a part is there.
-        return codecs.getincrementaldecoder(encoding)().decode(data), ()
-    except UnicodeError as error:
-        if encoding != "utf-8" or 0 in data[:1024]:
-            raise UsageError(f"cannot read {path}: it is neither UTF-8 nor UTF-16 text") from error
-    warning = f"{path} is not UTF-8, so it was read as Windows-1252; names may be misspelt"
-    return data.decode("cp1252", errors="replace"), (warning,)
-
-
-def _encoding(start: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    # Without a mark, the zero halves of ASCII characters give UTF-16 away.
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if abs(even - odd) > len(start) / 4:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return "utf-8"

@@ -13,8 +13,8 @@ from typing import Any
 from benchctl.errors import UsageError
 from benchctl.records import Run, Trial
 from benchctl.storage.journal import trial_line
+from benchctl.storage.manifests import FORMAT_VERSION
 
-FORMAT_VERSION = 1
 MANIFEST, JOURNAL, SWEEP_MANIFEST = "run.json", "trials.ndjson", "sweep.json"
 _WRITER_LOCK = ".writing"
 
@@ -116,11 +116,6 @@ def claim(out: Path | None, first_file: str) -> Path:
     return out
 
 
-def claim_for_sides(out: Path | None) -> Path:
-    """A folder to hold `a` and `b`, which are claimed in their turn."""
-    return out or next_unused()
-
-
 def next_unused() -> Path:
     with writing_to(Path("results")):
         return _make_next_unused(Path("results"))
@@ -187,7 +182,7 @@ def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def _first_manifest(run: Run, folder: Path, sources: Mapping[str, str] | None) -> dict[str, Any]:
+def _first_manifest(run: Run, folder: Path) -> dict[str, Any]:
     return {
         "complete": False,
         "started": _now(),
@@ -195,7 +190,6 @@ def _first_manifest(run: Run, folder: Path, sources: Mapping[str, str] | None) -
         "overrides": list(run.overrides),
         "config": {**run.config, "out": str(folder)},
         "environment": run.environment,
-        **({} if sources is None else {"sources": sources}),
         "cases": [{"suite": case.suite, "params": case.params} for case in run.cases],
     }
 
@@ -214,16 +208,10 @@ def resumed_manifest(
 class RunWriter:
     """Writes one run's folder, which is readable at every moment."""
 
-    def __init__(
-        self,
-        out: Path | None,
-        run: Run,
-        sources: Mapping[str, str] | None = None,
-        resumed: Mapping[str, Any] | None = None,
-    ) -> None:
-        """With the manifest of a `resumed` run, `out` is added to rather than claimed."""
-        self.folder = out if out and resumed else claim(out, JOURNAL)
-        self.manifest = resumed or _first_manifest(run, self.folder, sources)
+    def __init__(self, out: Path | None, run: Run | None, fields: Mapping[str, Any] | None = None) -> None:
+        """`fields` are added to the run's manifest. Without a run, they are that of one to be added to."""
+        self.folder = out if out and not run else claim(out, JOURNAL)
+        self.manifest = {**(_first_manifest(run, self.folder) if run else {}), **(fields or {})}
         _write_manifest(self.folder / MANIFEST, self.manifest)
 
     def append(self, trial: Trial) -> None:

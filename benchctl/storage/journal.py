@@ -2,21 +2,22 @@
 
 import dataclasses
 import json
-import re
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from operator import attrgetter
 from pathlib import Path
-from typing import Annotated, Any, get_type_hints
+from typing import Any, get_type_hints
 
 import msgspec
 
 from benchctl import limits
 from benchctl.errors import UsageError
+from benchctl.notices import Kind
 from benchctl.records import Case, Rss, Status, Trial
+from benchctl.shapes import LARGEST, Time, shaped
 from benchctl.storage.nesting import TooDeep, check_nesting
-from benchctl.storage.samples import LARGEST, Samples, StoredSamples
+from benchctl.storage.samples import Samples, StoredSamples
 
 # Only other tools' trials have a statistic.
 _FIELDS = [field.name for field in dataclasses.fields(Trial) if field.name not in ("case", "statistic")]
@@ -25,8 +26,9 @@ _OPENING = b'{"suite"'
 
 def _line_type(samples_type: object) -> Any:
     """Trial's fields as a line holds them. msgspec checks them as it parses, in a third of json's time."""
-    time = Annotated[float, msgspec.Meta(ge=0, lt=LARGEST)] | None
-    types = get_type_hints(Trial) | {name: time for name in _FIELDS if name.endswith(("_s", "seconds"))}
+    types = get_type_hints(Trial) | {
+        name: Time | None for name in _FIELDS if name.endswith(("_s", "seconds"))
+    }
     types |= {"samples": samples_type, "rss": tuple[Rss, ...], "metrics": dict, "conditions": dict}
     defaults = {"round": 0, "samples": (), "rss": (), "metrics": {}, "conditions": {}}
     optional = [(name, types[name], defaults.get(name)) for name in _FIELDS if name != "status"]
@@ -56,12 +58,6 @@ def trial_from_fields(case: Case, record: Mapping[str, Any]) -> Trial:
     """Fields that this version does not know are passed over."""
     line = _checked({**record, "suite": case.suite, "params": {}})
     return _trial(case, line, array("d", line.samples))
-
-
-def case_from_record(record: Mapping[str, Any]) -> Case:
-    if not isinstance(record["suite"], str) or not isinstance(record["params"], dict):
-        raise ValueError("suite or params has the wrong type")
-    return Case(record["suite"], record["params"])
 
 
 def read_trials(
@@ -96,7 +92,7 @@ def read_trials(
                 raise NotJsonLines(f"{source} is damaged: line {number} is not JSON") from None
             if len(text) >= limits.FILE_BYTES:
                 raise UsageError(f"line {number} of {source} is longer than the limit on a file") from None
-            return trials, [f"{source} is cut off in line {number}, and that trial is lost"]
+            return trials, [Kind.LAST_TRIAL_LOST(path=source, line=number)]
         except (ValueError, NotJsonLines) as error:
             kind = NotJsonLines if isinstance(error, NotJsonLines) else UsageError
             raise kind(f"{source} is damaged: line {number} is not a trial ({error})") from error
@@ -120,13 +116,7 @@ def _parsed(text: bytes, decoder: msgspec.json.Decoder[Any]) -> tuple[Any, bytes
 
 
 def _checked(record: Mapping[str, Any]) -> Any:
-    try:
-        return msgspec.convert({name: value for name, value in record.items() if value is not None}, _Line)
-    except msgspec.ValidationError as error:
-        if field := re.search(r"at `\$\.(\w+)", str(error)):
-            raise ValueError(f"{field[1]} is {record[field[1]]!r:.40}") from None
-        missing = (name for name in ("suite", "params", "status") if record.get(name) is None)
-        raise ValueError(f"{next(missing, 'a field')} is missing") from None
+    return shaped({name: value for name, value in record.items() if value is not None}, _Line, "it")
 
 
 def _trial(case: Case, line: Any, samples: Sequence[float]) -> Trial:

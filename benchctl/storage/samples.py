@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 
 from benchctl.errors import UsageError
+from benchctl.shapes import Time
 
-LARGEST = 1e100
-"""Sums and squares of anything smaller stay finite."""
-Samples = tuple[Annotated[float, msgspec.Meta(ge=0, lt=LARGEST)], ...]
+Samples = tuple[Time, ...]
 
 
 class _Line(msgspec.Struct):

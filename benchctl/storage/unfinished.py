@@ -1,68 +1,25 @@
 """Reads a result folder in order to go on writing it. Unlike `show`, this takes only what benchctl wrote."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
-
-import msgspec
+from typing import Any
 
 from benchctl.errors import UsageError
-from benchctl.records import Case, Trial
-from benchctl.storage.folder import FORMAT_VERSION, JOURNAL, MANIFEST, SWEEP_MANIFEST, writing_to
+from benchctl.records import Trial
+from benchctl.shapes import fits
+from benchctl.storage.folder import JOURNAL, MANIFEST, SWEEP_MANIFEST, job_folders, writing_to
 from benchctl.storage.journal import read_trials
+from benchctl.storage.manifests import RunManifest, SweepManifest, parse_manifest
 
 
 @dataclass(frozen=True)
 class StoredRun:
     folder: Path
-    manifest: Mapping[str, Any]
-    complete: bool
-    seed: int
-    overrides: Sequence[str]
-    config: Mapping[str, Any]
-    environment: Mapping[str, Any]
-    sources: Mapping[str, str]
-    cases: Sequence[Case]
-
-
-@dataclass(frozen=True)
-class StoredSweep:
-    jobs: int | None
-    overrides: list[str]
-
-
-class _Case(msgspec.Struct):
-    suite: str
-    params: dict[str, Any]
-
-
-class _Place(msgspec.Struct):
-    backend: str
-    device: str | None
-
-
-class _Environment(msgspec.Struct):
-    devices: list[_Place]
-
-
-class _Resumption(msgspec.Struct):
-    trials: int
-
-
-class _Manifest(msgspec.Struct):
-    complete: bool
-    seed: Annotated[int, msgspec.Meta(ge=0)]
-    overrides: list[str]
-    config: dict[str, Any]
-    environment: _Environment
-    cases: list[_Case]
-    sources: dict[str, str] | None = None
-    resumed: list[_Resumption] = []
-
-
-_Shape = TypeVar("_Shape")
+    manifest: RunManifest
+    fields: Mapping[str, Any]
+    """All of the manifest, which is written again."""
 
 
 def stored_run(folder: Path) -> StoredRun | None:
@@ -74,32 +31,28 @@ def stored_run(folder: Path) -> StoredRun | None:
         if journal.exists() and journal.stat().st_size:
             raise UsageError(f"cannot resume {folder}: it has no {MANIFEST}, which says what was planned")
         return None
-    manifest = _shaped(fields, _Manifest, folder / MANIFEST)
+    manifest = parse_manifest(fields, RunManifest, folder / MANIFEST)
     if manifest.sources is None:
         raise UsageError(f"cannot resume {folder}: benchctl run did not write it, and ab does not resume")
     if not journal.is_file():
         raise UsageError(f"cannot resume {folder}: its {JOURNAL} is missing")
-    for case in manifest.cases:
-        _shaped(case.params, _Place, folder / MANIFEST)
-    return StoredRun(
-        folder=folder,
-        manifest=fields,
-        complete=manifest.complete,
-        seed=manifest.seed,
-        overrides=manifest.overrides,
-        config=manifest.config,
-        environment=fields["environment"],
-        sources=manifest.sources,
-        cases=[Case(case.suite, case.params) for case in manifest.cases],
-    )
+    if manifest.seed is None or not fits(manifest.environment.get("devices"), list[dict[str, Any]]):
+        raise UsageError(
+            f"cannot resume {folder}: its {MANIFEST} is damaged, and lacks the seed or the devices"
+        )
+    return StoredRun(folder, manifest, fields)
 
 
-def stored_sweep(folder: Path) -> StoredSweep | None:
+def stored_sweep(folder: Path) -> SweepManifest | None:
     fields = _read(folder / SWEEP_MANIFEST)
-    return None if fields is None else _shaped(fields, StoredSweep, folder / SWEEP_MANIFEST)
+    return None if fields is None else parse_manifest(fields, SweepManifest, folder / SWEEP_MANIFEST)
 
 
-def _read(path: Path) -> dict[str, Any] | None:
+def complete_jobs(sweep: Path) -> int:
+    return sum(bool((run := stored_run(job)) and run.manifest.complete) for job in job_folders(sweep))
+
+
+def _read(path: Path) -> Any:
     try:
         content = path.read_bytes()
         fields = json.loads(content) if content else None
@@ -110,21 +63,12 @@ def _read(path: Path) -> dict[str, Any] | None:
         raise UsageError(f"cannot read {path}: {error.strerror or error}") from error
     except (ValueError, RecursionError):
         raise UsageError(f"cannot resume {path.parent}: its {path.name} is damaged, and not JSON") from None
-    if content and not (isinstance(fields, dict) and fields.get("format_version") == FORMAT_VERSION):
-        raise UsageError(f"cannot resume {path.parent}: its {path.name} is not of this benchctl's format")
     return fields
-
-
-def _shaped(fields: object, shape: type[_Shape], path: Path) -> _Shape:
-    try:
-        return msgspec.convert(fields, shape)
-    except msgspec.ValidationError as error:
-        raise UsageError(f"cannot resume {path.parent}: its {path.name} is damaged ({error})") from None
 
 
 def finished_trials(stored: StoredRun) -> Iterator[Trial]:
     """One at a time, however long the journal. A last line that a kill cut short is passed over."""
-    path, planned = stored.folder / JOURNAL, set(stored.cases)
+    path, planned = stored.folder / JOURNAL, set(stored.manifest.planned)
     with writing_to(path), path.open("rb") as journal:
         for number, line in enumerate(journal, start=1):
             for trial in _trials_in(line, path, number):

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from benchctl.analysis.comparison import Comparison
-from benchctl.analysis.growth import Growth
+from benchctl.analysis.memory import Growth
 from benchctl.analysis.summary import Summary
 from benchctl.analysis.verdicts import Outcome
+from benchctl.notices import Kind
 from benchctl.records import Case, point_key, value_key, value_text
 from benchctl.views import units
 from benchctl.views.table import Column, Table, label, reasons_with_cases
@@ -32,7 +33,7 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str) -> Table:
         Column("verdict", [outcome.verdict for outcome in outcomes], styles=_VERDICT_STYLES),
         *_memory_columns(comparison, outcomes),
     ]
-    reasons = [f"{outcome.verdict}: {outcome.reason}" if outcome.reason else None for outcome in outcomes]
+    reasons = [(outcome.verdict, outcome.reason) for outcome in outcomes]
     above = [labels.title, f"A is {name_a}, B is {name_b}; {_what_is_compared(comparison)}"]
     return Table(
         above=[line for line in (*above, _pairing_note(comparison)) if line],
@@ -137,7 +138,7 @@ def _what_is_compared(comparison: Comparison) -> str:
 
 def _pairing_note(comparison: Comparison) -> str:
     axes = [f"{axis} ({in_a} in A, {in_b} in B)" for axis, (in_a, in_b) in comparison.across.items()]
-    return f"cases are paired across {' and '.join(axes)}" if axes else ""
+    return Kind.PAIRED_ACROSS(axes=" and ".join(axes)) if axes else ""
 
 
 def _unpaired_notes(side: str, summaries: Sequence[Summary], paired: Sequence[Case]) -> list[str]:

@@ -2,7 +2,8 @@
 
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Self
 
 from rich.console import Console
@@ -19,8 +20,26 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
-def warn(message: str) -> None:
-    say(f"warning: {message}")
+def warn(notice: str) -> None:
+    say(f"warning: {notice}")
+
+
+class Terminal:
+    """The command line's Observer."""
+
+    say, warn = staticmethod(say), staticmethod(warn)
+
+    @contextmanager
+    def watch(
+        self, title: str, trials_left: Mapping[Case, int], trials_done: int, budget_s: float | None
+    ) -> Iterator[Callable[[Trial, str], None]]:
+        bar = (
+            BudgetProgress(title, budget_s, len(trials_left))
+            if budget_s
+            else RunProgress(title, trials_left, trials_done)
+        )
+        with bar:
+            yield bar.record
 
 
 class _Bar:
@@ -83,7 +102,7 @@ class RunProgress(_Bar):
         self._left = self._left_unseen = sum(trials_left.values())
         self._left_seen_s = self._one_of_each_s = 0.0
 
-    def record(self, trial: Trial) -> None:
+    def record(self, trial: Trial, _side: str = "") -> None:
         self._report_failure(trial, "failed")
         self._count(trial.case, -1)
         if trial.status == "skipped":

@@ -34,7 +34,10 @@ def _one_line(text: str) -> str:
 def print_table(table: Table) -> None:
     """In a pipe each row is one whole line, for grep, unless COLUMNS asks for a width."""
     console = Console(file=sys.stdout, highlight=False, soft_wrap=True)
-    must_fit = console.is_terminal or "COLUMNS" in os.environ
+    print(table_text(table, console, console.is_terminal or "COLUMNS" in os.environ), flush=True)
+
+
+def table_text(table: Table, console: Console, must_fit: bool) -> str:
     layout = fit([_spelled_out(column) for column in table.columns], console.width, must_fit)
     below = list(table.below)
     if layout.left_out:
@@ -52,7 +55,7 @@ def print_table(table: Table) -> None:
         return drawn.get()
 
     blocks = (prose([*table.above, *layout.notes]), list(_grid(layout, prose, cache(styled))), prose(below))
-    print("\n\n".join("\n".join(block) for block in blocks if block), flush=True)
+    return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
 def _spelled_out(column: Column) -> Column:

@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from benchctl.analysis.circumstances import device_facts
+from benchctl.analysis.baseline import Win
+from benchctl.analysis.environment_diff import device_info
 from benchctl.analysis.interval import Estimate
-from benchctl.analysis.rates import WORK_METRICS, rate_of
+from benchctl.analysis.rates import rate_of
 from benchctl.analysis.summary import Summary, figure_names
-from benchctl.records import Case, Run
+from benchctl.records import WORK_METRICS, Case, Run
 from benchctl.views import units
-from benchctl.views.growth import growth_json
+from benchctl.views.scaling import growth_json
 from benchctl.views.table import Column, Table, basis, label, reasons_with_cases
 
 Speedups = Mapping[Case, Estimate] | None
@@ -46,12 +47,12 @@ def result_table(run: Run, summaries: Sequence[Summary], metric: str, speedups: 
     if any(summary.status != "ok" for summary in summaries):
         statuses = ["" if summary.status == "ok" else summary.status for summary in summaries]
         columns.append(Column("status", statuses, styles=STATUS_STYLES))
-    reasons = [f"{s.status}: {s.reason}" if s.status != "ok" else None for s in summaries]
-    unknown_peaks = [f"memory is unknown: {s.peak_reason}" if s.peak_reason else None for s in summaries]
+    reasons = [(s.status, s.reason) for s in summaries]
+    unknown_peaks = [("memory is unknown", s.peak_reason) for s in summaries]
     if not any(trial.peak for summary in summaries for trial in summary.good_trials):
         unknown_peaks = []
     return Table(
-        above=[line for line in (labels.title, _circumstances(run, summaries)) if line],
+        above=[line for line in (labels.title, _basis_line(run, summaries)) if line],
         columns=columns,
         below=reasons_with_cases(labels, reasons) + reasons_with_cases(labels, unknown_peaks),
     )
@@ -74,9 +75,9 @@ def _figures(summaries: Sequence[Summary], metric: str) -> list[str]:
     return [units.figure(summary.value(metric), metric) for summary in summaries]
 
 
-def _circumstances(run: Run, summaries: Sequence[Summary]) -> str:
+def _basis_line(run: Run, summaries: Sequence[Summary]) -> str:
     measured = [summary for summary in summaries if summary.good_trials]
-    models = (device_facts(run, summary).get("model") or run.environment.get("cpu") for summary in measured)
+    models = (device_info(run, summary).get("model") or run.environment.get("cpu") for summary in measured)
     parts = [str(model) for model in dict.fromkeys(filter(None, models))]
     parts += [f"{timer} time" for timer in dict.fromkeys(summary.timer for summary in measured) if timer]
     if any(trial.cache == "flushed" for summary in measured for trial in summary.good_trials):
@@ -84,6 +85,21 @@ def _circumstances(run: Run, summaries: Sequence[Summary]) -> str:
     bases = list(dict.fromkeys(basis(summary.good_trials) for summary in measured))
     parts += bases if len(bases) == 1 else []
     return ", ".join(parts)
+
+
+def winner_lines(wins: Sequence[Win]) -> list[str]:
+    lines = []
+    for variant in dict.fromkeys(win.variant for win in wins):
+        own = [win for win in wins if win.variant == variant]
+        leads = dict.fromkeys(f"{units.three_digits(pick(win.lead for win in own))}x" for pick in (min, max))
+        where = f" in {len(own)} of {len(wins)} settings" if len(wins) > 1 else ""
+        others = ", ".join(dict.fromkeys(win.runner_up for win in own))
+        unclear = sum(not win.is_clear for win in own)
+        doubt = f"; {f'in {unclear} ' * (len(own) > 1)}that may be noise" if unclear else ""
+        lines.append(
+            f"{variant} is fastest{where}: {' to '.join(leads)} as fast as the next ({others}){doubt}"
+        )
+    return lines
 
 
 def own_table(rows: Sequence[Mapping[str, object]]) -> Table:

@@ -96,17 +96,15 @@ def basis(good_trials: Sequence[Trial]) -> str:
     return f"median of {count} values {where}"
 
 
-def reasons_with_cases(labels: Labels, reasons: Sequence[str | None]) -> list[str]:
-    """Each distinct reason once, with the rows that it applies to unless a table shows them as well."""
-    rows: dict[str, list[int]] = {}
-    for row, reason in enumerate(reasons):
+def reasons_with_cases(labels: Labels, reasons: Sequence[tuple[str, str | None]]) -> list[str]:
+    """Each distinct heading and reason once, with its rows, unless the table's cells tell which those are."""
+    rows: dict[tuple[str, str], list[int]] = {}
+    for row, (heading, reason) in enumerate(reasons):
         if reason:
-            rows.setdefault(reason, []).append(row)
-    kinds = [reason.partition(":")[0] for reason in rows]
-    reasons_of_kind = Counter(kinds)
-    lines = []
-    for (reason, found), kind in zip(rows.items(), kinds, strict=True):
+            rows.setdefault((heading, reason), []).append(row)
+    reasons_under, lines = Counter(heading for heading, _ in rows), []
+    for (heading, reason), found in rows.items():
         names = "; ".join(map(labels.short_name, found[:3]))
         more = f" and {len(found) - 3} more" if len(found) > 3 else ""
-        lines.append(reason if reasons_of_kind[kind] == 1 else f"{reason} ({names}{more})")
+        lines.append(f"{heading}: {reason}" + (f" ({names}{more})" if reasons_under[heading] > 1 else ""))
     return lines

@@ -2,16 +2,11 @@
 
 import math
 
+from benchctl.records import Metric
+
 UNKNOWN = "-"
 _TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9))
 _BYTE_UNITS = (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3), ("B", 1.0))
-_SECONDS_OF_SUFFIX = {
-    **dict.fromkeys(("_ns", "nanoseconds"), 1e-9),
-    **dict.fromkeys(("_us", "microseconds"), 1e-6),
-    **dict.fromkeys(("_ms", "milliseconds"), 1e-3),
-    "seconds": 1.0,
-}
-_RATE_UNITS = {"bytes": "B/s", "flops": "FLOP/s"}
 _PREFIXES = (("P", 1e15), ("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3), ("", 1.0))
 
 
@@ -36,16 +31,14 @@ def duration(seconds: float) -> str:
 
 
 def figure(value: float | None, metric: str) -> str:
-    """The metric's name gives its unit."""
     if value is None:
         return UNKNOWN
-    if metric.endswith(("_per_s", "_per_second")):
-        unit = _RATE_UNITS.get(metric.rpartition("_per_")[0].rpartition("_")[2], "/s")
-        return _scaled(value, tuple((prefix + unit, size) for prefix, size in _PREFIXES))
-    for suffix, seconds in _SECONDS_OF_SUFFIX.items():
-        if metric.endswith(suffix):
-            return duration(value * seconds)
-    if metric.endswith("bytes"):
+    kind = Metric.named(metric)
+    if kind.unit.endswith("/s"):
+        return _scaled(value, tuple((prefix + kind.unit, size) for prefix, size in _PREFIXES))
+    if kind.unit == "s":
+        return duration(value * kind.scale)
+    if kind.unit == "B":
         return _scaled(value, _BYTE_UNITS) if abs(value) >= 1000 else f"{value:.0f} B"
     return f"{value:.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:.6g}"
 

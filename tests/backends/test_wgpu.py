@@ -9,8 +9,7 @@ import pytest
 from benchctl import Skip
 from benchctl.backends import wgpu_clock, wgpu_queue
 from benchctl.backends.wgpu import MetalBackend, VulkanBackend
-from benchctl.measuring.trial import run_trial
-from support import PLAIN_WORK, ROOT, lacking
+from support import PLAIN_WORK, ROOT, lacking, run_trial
 
 HERE, ELSEWHERE = (MetalBackend, VulkanBackend)[:: 1 if sys.platform == "darwin" else -1]
 ADD = """

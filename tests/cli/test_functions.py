@@ -5,7 +5,9 @@ import sys
 
 import pytest
 
-from benchctl.cli.overrides import translate
+from benchctl.commands.run import understood
+from benchctl.config.shorthand import parse_word
+from benchctl.views.progress import Terminal
 from support import PLAIN_WORK, QUICK, ROOT
 
 ONCE = ("repeats=1", "isolation=round", *QUICK)
@@ -65,7 +67,11 @@ def test_an_argument_wins_over_a_run_key_and_each_can_still_be_reached(inline):
 def test_the_file_is_read_to_tell_an_argument_from_a_run_key(project, source, is_argument):
     file = project.write("bench.py", source)
     expected = "++suite.grid.seed=1" if is_argument else "seed=1"
-    assert translate([f"{file}:Work", "seed=1"], is_sweep=False).for_hydra[1] == expected
+    assert for_hydra(f"{file}:Work", "seed=1")[1] == expected
+
+
+def for_hydra(*words):
+    return list(map(str, understood(list(map(parse_word, words)), False, Terminal())[0].for_hydra))
 
 
 def test_a_generator_sets_up_once_and_then_checks_the_output(inline):
@@ -159,17 +165,19 @@ def test_a_mistake_is_named(inline, typed, said):
     "override", ["suite.grid.file=bench.py", "suite.grid.call=bench.py:fn", "device=cuda:0"]
 )
 def test_a_value_that_looks_like_a_target_stays_a_value(override):
-    assert translate(["suite=demo", override], is_sweep=False).for_hydra == ["suite=demo", override]
+    assert for_hydra("suite=demo", override) == ["suite=demo", override]
 
 
 def test_a_worker_loads_nothing_slow_for_a_plain_function(project):
     file = project.write("bench.py", "def fn(n): return n")
     code = f"""if True:
         import sys
-        import benchctl.measuring.worker
+        import benchctl.worker.serve
         from benchctl.backends.cpu import CpuBackend
-        from benchctl.measuring.loading import resolve_workload
-        workload = resolve_workload({f"{file}:fn"!r})(n=5)
+        from benchctl.worker.loading import source_of
+        import benchctl.worker.trial
+        begin = benchctl.protocol.Begin(point={{"n": 5}})
+        workload = source_of({f"{file}:fn"!r}).host(begin, lambda build: build())
         workload.setup(CpuBackend(None))
         print(workload.run(), sorted({{"inspect", "typing", "re", "functools"}} & {{*sys.modules}}))
     """

@@ -6,12 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
-from benchctl.cli.overrides import literal, translate
+from benchctl.config import grammar
+from benchctl.config.overrides import literal, parsed
+
+
+def translate(words, is_sweep):
+    return grammar.translate(parsed(words), is_sweep)
 
 
 def value_of(override):
-    parsed = OverridesParser.create().parse_override(override).value()
-    return OmegaConf.to_container(OmegaConf.create({"key": parsed}), resolve=True)["key"]
+    found = OverridesParser.create().parse_override(str(override)).value()
+    return OmegaConf.to_container(OmegaConf.create({"key": found}), resolve=True)["key"]
 
 
 @pytest.mark.parametrize(
@@ -35,7 +40,7 @@ def test_without_m_commas_make_a_list_and_odd_text_stays_text(typed, value):
 
 
 def test_with_m_commas_are_left_to_the_sweeper():
-    assert translate(["key=1,2"], is_sweep=True).for_hydra == ["key=1,2"]
+    assert translate(["key=1,2"], is_sweep=True).for_hydra == parsed(["key=1,2"])
 
 
 def test_hydras_own_switch_makes_a_sweep():

@@ -128,7 +128,7 @@ def test_list_shows_suites_and_says_why_a_backend_cannot_run(inline, monkeypatch
     inline.suite(PLAIN_WORK, grid={"x": 1}, description="Counts to x")
     inline.write("conf/suite/broken.yaml", "grid: [")
     backends = {"cpu": plugins.backend_targets()["cpu"], "ghost": "absent:Backend"}
-    monkeypatch.setattr("benchctl.running.survey.backend_targets", lambda: backends)
+    monkeypatch.setattr("benchctl.engine.survey.backend_targets", lambda: backends)
     listed = inline.benchctl("list").stdout
     assert "suite=demo\n  Counts to x\n  axes: x\n" in listed
     assert "suite=kmeans" in listed and "suite=broken" in listed

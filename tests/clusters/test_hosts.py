@@ -6,16 +6,17 @@ import sys
 import pytest
 
 from benchctl import Run
-from benchctl.cli.launchers import as_submitted, this_submitter
 from benchctl.errors import UsageError
 from benchctl.storage.folder import RunWriter
+from benchctl.sweeps.launchers import as_submitted, this_submitter
+from benchctl.views.progress import Terminal
 from support import PLAIN_WORK, made_trials
 
 
 def sweep_on(project, name, *environments, digests=("same", "same")):
     for job, (environment, digest) in enumerate(zip(environments, digests, strict=True)):
         run = Run(trials=(), environment=environment)
-        writer = RunWriter(project.path / name / str(job), run, sources={"demo.py": digest})
+        writer = RunWriter(project.path / name / str(job), run, {"sources": {"demo.py": digest}})
         for trial in made_trials([1.0, 1.01], x=job):
             writer.append(trial)
         writer.mark_complete()
@@ -61,9 +62,12 @@ def test_a_job_gets_the_submitters_folder_and_threads_unless_they_were_set_for_i
     monkeypatch.chdir(tmp_path.parent)
     for name in names:
         monkeypatch.setenv(name, "1")
-    with as_submitted(submitter, "plugin.RayLauncher", ["NUMBA_NUM_THREADS"]):
+    with as_submitted(submitter, "plugin.RayLauncher", ["NUMBA_NUM_THREADS"], Terminal()):
         assert [*map(os.environ.get, names), os.getcwd()] == [None, "4", "1", str(tmp_path)]
     assert [*map(os.environ.get, names)] == ["1"] * 3
     tmp_path.rmdir()
-    with pytest.raises(UsageError, match="file system that they share"), as_submitted(submitter, "", []):
+    with (
+        pytest.raises(UsageError, match="file system that they share"),
+        as_submitted(submitter, "", [], Terminal()),
+    ):
         pass

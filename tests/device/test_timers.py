@@ -12,7 +12,7 @@ from benchctl.backends import events
 from benchctl.backends.cuda import best_timer
 from benchctl.backends.cupy import CupyBackend
 from benchctl.backends.torch import TorchBackend
-from benchctl.measuring.trial import run_trial
+from support import run_trial
 
 
 class Gpu:

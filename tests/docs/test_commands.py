@@ -22,13 +22,14 @@ import numpy as np
 import pytest
 from manual import PAGES, benchctl_calls, blocks_of, prose_of, text_of, words_of
 
-from benchctl.cli.app import App
-from benchctl.cli.catalog import find_catalog
-from benchctl.cli.options import Parser
-from benchctl.cli.overrides import key_of, translate
-from benchctl.cli.shorthand import run_keys
-from benchctl.running.plan import check_grids
-from benchctl.running.settings import parse_settings
+from benchctl.cli.parsers import Parser
+from benchctl.config.app import hydra_app
+from benchctl.config.catalog import find_catalog
+from benchctl.config.grammar import translate
+from benchctl.config.overrides import Override
+from benchctl.config.shorthand import run_keys
+from benchctl.engine.plan import check_grids
+from benchctl.sides.side import SideSpec, side_in_place
 from support import QUICK, ROOT, lacking
 
 BUILT_IN = [path.stem for path in (ROOT / "conf/suite").glob("*.yaml")]
@@ -41,20 +42,23 @@ GIT_SETTINGS = {
 }
 
 
+def key_of(word):
+    return Override.parse(word).key
+
+
 class Parsed(BaseException):
     """Stops a command once its parser has accepted the arguments."""
 
 
 def parsed(project, arguments):
     def stopping(parse):
-        def parse_and_stop(self, words):
-            raise Parsed(parse(self, words))
+        def parse_and_stop(self, *arguments):
+            raise Parsed(parse(self, *arguments))
 
         return parse_and_stop
 
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("parse_args", "parse_intermixed_args"):
-            patch.setattr(Parser, name, stopping(getattr(Parser, name)))
+        patch.setattr(Parser, "parse_intermixed_args", stopping(Parser.parse_intermixed_args))
         try:
             project.benchctl(*arguments)  # Only --help and --version return.
         except Parsed as stop:
@@ -106,11 +110,14 @@ class Reader:
         for file in re.findall(r"[\w-]+\.npy", " ".join(overrides)):
             np.save(file, np.random.default_rng(0).random((1000, 2)))
         shared = [text for text in overrides if not key_of(text).startswith("hydra")]
-        app = App(find_catalog(None))
-        for own in (options.a, options.b) if hasattr(options, "a") else ([],):
-            typed = translate([*shared, *own], getattr(options, "multirun", False))
-            jobs = app.sweep_jobs(typed.for_hydra) if typed.is_sweep else [typed.for_hydra]
-            self.planned += [parse_settings(app.job_config(job)) for job in (jobs[0], *jobs[1:][-1:])]
+        with hydra_app(catalog := find_catalog(None)) as app:
+            for own in (options.a, options.b) if hasattr(options, "a") else ([],):
+                typed = translate(
+                    [*map(Override.parse, [*shared, *own])], getattr(options, "multirun", False)
+                )
+                jobs = app.sweep_jobs(typed.for_hydra) if typed.is_sweep else [typed.for_hydra]
+                specs = [SideSpec(app.job_config(job)) for job in (jobs[0], *jobs[1:][-1:])]
+                self.planned += [side_in_place(spec, catalog) for spec in specs]
 
     def run(self, arguments, values):
         command = arguments[0]
@@ -134,15 +141,15 @@ class Reader:
 @pytest.mark.parametrize("page", [page for page in PAGES if any(block.lines for block in blocks_of(page))])
 def test_a_page_can_be_followed(inline, monkeypatch, page):
     monkeypatch.chdir(inline.path)
-    monkeypatch.setattr("benchctl.cli.recording.gives_rates", lambda trial: False)  # Ceilings take seconds.
+    monkeypatch.setattr("benchctl.records.Trial.gives_rates", False)  # Ceilings take seconds.
     monkeypatch.setattr("benchctl.cli.listing.survey_backends", list)  # So does opening each backend.
     if "import torch" in text_of(page):
         pytest.importorskip("torch")
     reader = Reader(inline)
     for block in blocks_of(page):
         reader.follow(block)
-    if planned := [settings for settings in reader.planned if settings.suite.name not in SLOW_TO_LOAD]:
-        check_grids(sorted(planned, key=lambda settings: settings.suite.target), [])
+    if planned := [side for side in reader.planned if side.settings.suite.name not in SLOW_TO_LOAD]:
+        check_grids(sorted(planned, key=lambda side: side.target))
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import yaml
 
-from benchctl.running.grid import points
+from benchctl.config.grid import points
 from support import ROOT
 
 PAGE = (ROOT / "docs/writing-a-suite.md").read_text(encoding="utf-8")

@@ -262,10 +262,10 @@ def test_nvbench_samples_come_only_from_a_whole_sidecar_beside_the_file(
 @pytest.mark.parametrize(
     ("document", "cause"),
     [
-        (made.google(google_row("a", 1, "days")), "Google Benchmark: a has the time_unit 'days'"),
-        (made.google(google_row("a", -1)), "real_time of a is -1"),
+        (made.google(google_row("a", 1, "days")), 'Google Benchmark: a has "days" as its time_unit.* ns, us'),
+        (made.google(google_row("a", -1)), "a has -1 as its real_time, which is not a time"),
         (made.hyperfine(made.hyperfine_result("a", [1.0], exit_codes=[0, 0])), "1 times and 2 exit_codes"),
-        (made.pyperf(made.pyperf_benchmark("a", [1.0])) | {"version": "2.0"}, "its version is '2.0'"),
+        (made.pyperf(made.pyperf_benchmark("a", [1.0])) | {"version": "2.0"}, '"2.0" as its version'),
         (made.asv({"time_a": [[1.0], [["1", "2"]]]}), "1 results for 2 combinations"),
         (made.asv({"time_a": [None, [["1"] * 1000] * 3]}), "1,000,000,000 cases, and the limit is 100,000"),
         (made.pytest_benchmark({"fullname": "a", "stats": {}}), "a has no median"),

@@ -7,7 +7,9 @@ import re
 import subprocess
 
 import pytest
-from formats.made_files import TEXTS, TIMES, read, save, times_of
+from formats.made_files import TEXTS, TIMES, hyperfine, hyperfine_result, read, save, times_of
+from hypothesis import given
+from hypothesis import strategies as st
 
 from benchctl import Run
 from benchctl.errors import UsageError
@@ -130,6 +132,15 @@ def test_windows_1252_is_read_with_a_warning(tmp_path):
     assert times_of(run)["añadir"] == TIMES[0] and "Windows-1252" in run.warnings[0]
 
 
+@given(
+    st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1), st.sampled_from(["utf-8", "utf-16"])
+)
+def test_any_name_is_read_as_it_was_written(tmp_path_factory, name, encoding):
+    text = json.dumps(hyperfine(hyperfine_result(name, [1.0, 2.0])), ensure_ascii=False)
+    run = read(save(tmp_path_factory.mktemp("names") / "a.json", text.encode(encoding)))
+    assert (list(times_of(run)), run.warnings) == ([name], [])
+
+
 def test_cases_that_differ_only_in_spelling_are_pointed_out(tmp_path):
     first = TEXTS["journal"].splitlines(keepends=True)[0]
     assert (
@@ -144,7 +155,7 @@ def test_cases_that_differ_only_in_spelling_are_pointed_out(tmp_path):
         ("name,time\na,1\n", "holds no JSON.*Google Benchmark"),
         (lzma.compress(TEXTS["asv"].encode()), "packed with xz"),
         (gzip.compress(TEXTS["asv"].encode())[:-8] + bytes(8), "damaged gzip file"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "neither UTF-8 nor UTF-16"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "holds no JSON"),
         (TEXTS["google"] * 2, "holds 2 results"),
         (
             TEXTS["google"].replace("    {\n", "printed by a benchmark\n    {\n", 1),
@@ -152,7 +163,7 @@ def test_cases_that_differ_only_in_spelling_are_pointed_out(tmp_path):
         ),
         (TEXTS["kmeans"].replace("0.25,", "0,25,"), "damaged: line 17"),
         (TEXTS["journal"].replace('"seconds":0.25', '"seconds":'), "damaged: line 2"),
-        (TEXTS["journal"].replace('"seconds":0.25', '"seconds":"n/a"'), "line 2 .*seconds is 'n/a'"),
+        (TEXTS["journal"].replace('"seconds":0.25', '"seconds":"n/a"'), 'line 2 .*"n/a" as its seconds'),
         (TEXTS["journal"].replace("[0.25]", "[-0.25]"), "line 2 .*samples"),
         (TEXTS["journal"][100:], "damaged: line 1"),
         ('{"format_version": 1, "cases": []}', "name the run's folder"),

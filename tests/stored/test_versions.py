@@ -1,13 +1,14 @@
 """Results that a release wrote must open, whole, in every later one. Never write these files again."""
 
 import json
+import shutil
 from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 
 from benchctl.formats.folders import read_folder
-from benchctl.storage.folder import FORMAT_VERSION
+from benchctl.storage.manifests import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 
@@ -21,7 +22,7 @@ def test_every_format_version_has_a_stored_run():
 )
 def test_every_stored_field_is_read(journal):
     run = read_folder(journal.parent)
-    assert run.complete and not run.warnings
+    assert run.complete == (not run.warnings) == (journal.parent.name != "interrupted")
     for trial, line in zip(run.trials, journal.read_text().splitlines(), strict=True):
         stored, read = json.loads(line), json.loads(json.dumps(asdict(trial), default=list))
         read |= read.pop("case")
@@ -36,3 +37,34 @@ def test_version_1_gives_the_answers_that_it_always_gave(inline):
     assert swept == pytest.approx([42.01858e-6, 91.32553e-6])
     (case,) = inline.json("compare", HERE / "v1/ab/a", HERE / "v1/ab/b")["cases"]
     assert (case["verdict"], case["pairs"], case["ratio"]) == ("slower", 3, pytest.approx(2.055668))
+
+
+def test_the_folder_of_ab_is_a_result(inline):
+    (case,) = inline.json("compare", HERE / "v1/ab")["cases"]
+    assert (case["verdict"], case["pairs"], case["ratio"]) == ("slower", 3, pytest.approx(2.055668))
+    shown = inline.json("show", HERE / "v1/ab")["cases"]
+    assert [(c["params"]["side"], c["seconds"]) for c in shown] == [("a", case["a"]), ("b", case["b"])]
+    inline.benchctl("report", HERE / "v1/ab")
+    assert "slower" in (inline.path / "report.html").read_text(encoding="utf-8").partition("<script")[0]
+    assert "name a second result" in inline.refusal("compare", HERE / "v1/run")
+
+
+def test_a_run_that_version_1_left_unfinished_resumes_in_its_order(inline):
+    shutil.copytree(HERE / "v1/interrupted", inline.path / "old")
+    inline.write("bench.py", "def total(n):\n    return sum(range(n))\n")
+    before = inline.journal("old")
+    inline.benchctl("run", "resume=true", "out=old")
+    after = inline.journal("old")
+    assert after[:4] == before
+    assert [trial["params"]["n"] for trial in after] == [
+        10,
+        20,
+        30,
+        30,
+        20,
+        10,
+        10,
+        30,
+        20,
+    ]  # As that release ran it whole.
+    assert read_folder(inline.path / "old").complete

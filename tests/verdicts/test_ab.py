@@ -79,8 +79,8 @@ def test_the_sides_take_turns_in_blocks_and_never_overlap(inline):
     assert blocks <= {"ABBA", "BAAB"} and blocks
 
 
-def test_cheap_pairs_come_as_twins_that_are_set_up_in_the_same_order(inline, monkeypatch):
-    monkeypatch.setattr("benchctl.running.interleave._FEWEST_PAIRS_FOR_TWINS", 0)
+def test_cheap_pairs_are_mirrored_and_set_up_in_the_same_order(inline, monkeypatch):
+    monkeypatch.setattr("benchctl.engine.tuning.FEWEST_PAIRS_TO_MIRROR", 0)
     timed = PLAIN_WORK.replace("backend): pass", "backend): import time; self.x = time.monotonic()")
     inline.suite(timed)
     inline.benchctl("ab", "suite=demo", *BRIEF, "repeats=5")
@@ -289,9 +289,34 @@ def test_a_shallow_clone_gets_a_command_that_fetches_the_revision(inline, tmp_pa
 
 def test_doctor_reports_backends_noise_and_resolution(inline, monkeypatch):
     monkeypatch.setattr(
-        "benchctl.running.survey.backend_targets", lambda: {"cpu": "benchctl.backends.cpu:CpuBackend"}
+        "benchctl.engine.survey.backend_targets", lambda: {"cpu": "benchctl.backends.cpu:CpuBackend"}
     )
     printed = inline.benchctl("doctor", "--budget", "1ms").stdout
     assert "cpu      cpu" in printed and "between processes" in printed
     assert "(5 process pairs), benchctl ab resolves a change of " in printed
     assert inline.files() == set()
+
+
+def test_the_seed_fixes_the_order_of_cases_and_of_sides_whatever_the_clock_says(inline):
+    source = """
+        import os, time
+        class Work:
+            def __init__(self, x, side): self.name = f"{x}{side}"
+            def setup(self, backend): print(self.name, file=open(os.environ["LOG"], "a"))
+            def run(self): time.sleep(0.001)
+    """
+    inline.suite(source, grid={"x": [1, 2, 3], "side": "B"}, isolation="round")
+
+    def order(seed, sampling):
+        typed = ("suite=demo", "--a", "suite.grid.side=A", *BRIEF, f"seed={seed}", f"sampling={sampling}")
+        inline.benchctl("ab", *typed, env={"LOG": str(log := inline.path / f"{seed}-{sampling}")})
+        return log.read_text().split()
+
+    assert order(1, 0) == order(1, 0.02) != order(2, 0)
+
+
+def test_the_timeout_is_for_all_of_a_sides_turns_together(inline):
+    inline.suite(SLEEPER, grid={"ms": 1})
+    typed = ("suite=demo", "--b", "suite.grid.ms=100", *BRIEF, "repeats=1", "sampling=2", "timeout=1.5")
+    (case,) = inline.json("ab", *typed, code=3)["cases"]
+    assert case["reason"] == "in B: timed out after 1.5 s; raise timeout= if it needs longer"

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from benchctl import Peak, Run
-from benchctl.analysis.cautions import cautions
+from benchctl.analysis.diagnostics import diagnostics
 from benchctl.analysis.summary import summarise
 from support import made_trials, store
 
@@ -24,7 +24,7 @@ def warnings_on(times=STEADY, samples=None, **fields):
     if samples:
         trials = [replace(trial, samples=samples) for trial in trials]
     run = Run(trials=trials)
-    return cautions(run, summarise(run))
+    return diagnostics(run, summarise(run))
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_each_trouble_gets_one_warning_with_its_remedy(given, symptom, remedy):
 def test_a_warning_names_its_cases_by_what_sets_them_apart():
     cases = [(STEADY, 1, "a"), (NOISY, 2, "b"), (NOISY, 3, "c")]
     run = Run(trials=[trial for times, x, y in cases for trial in made_trials(times, x=x, y=y)])
-    assert cautions(run, summarise(run))[0].startswith("high spread in x=2 and 1 more: ")
+    assert diagnostics(run, summarise(run))[0].startswith("high spread in x=2 and 1 more: ")
 
 
 def test_a_sound_run_gets_no_warning():

@@ -130,3 +130,13 @@ def test_names_stay_text_in_json(view):
     output = view("json").stdout
     assert [case["name"] for case in made.json.loads(output)["cases"]] == [*AWKWARD_NAMES, ESCAPES]
     assert output.isascii() and "\x1b" not in output
+
+
+def test_a_table_of_variants_ends_with_the_winner_and_its_lead(inline):
+    times = {(1, "old"): [6, 6.1], (1, "new"): [2, 2.1], (2, "old"): [9, 9.1], (2, "new"): [1, 1.01]}
+    times |= {(3, "old"): [1, 2], (3, "new"): [1, 2.3], (3, "worst"): [7, 7]}
+    trials = [t for (n, variant), found in times.items() for t in made_trials(found, n=n, variant=variant)]
+    assert inline.benchctl("show", store(inline.path / "a", trials)).stdout.splitlines()[-2:] == [
+        "new is fastest in 2 of 3 settings: 2.95x to 9.00x as fast as the next (old)",
+        "old is fastest in 1 of 3 settings: 1.10x as fast as the next (new); that may be noise",
+    ]

@@ -7,17 +7,31 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from benchctl import limits
 from benchctl.errors import UsageError
 from benchctl.formats.text import read_text
 from benchctl.formats.tools import importer
-from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, mapping, required, text_of
+from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, mapping, text_of
 from benchctl.records import Case, Run, Trial
+from benchctl.shapes import shaped
 
 _TOOL = "asv"
 _UNIT_OF_PREFIX = {"time": "seconds", "timeraw": "seconds", "mem": "bytes", "peakmem": "bytes"}
+
+
+class _File(Struct):
+    results: dict[str, Any]
+    version: Literal[1, 2] = 2
+    result_columns: list[str] | None = None
+    benchmark_version: Any = None
+
+
+class _Axes(Struct):
+    params: list[list[Any]] | None = None
 
 
 def _has_shape(document: Document) -> bool:
@@ -25,31 +39,26 @@ def _has_shape(document: Document) -> bool:
 
 
 def _convert(document: Document, folder: Path | None) -> Run:
-    if document.get("version", 2) not in (1, 2):
-        raise ValueError(f"its version is {document['version']!r:.40}, and benchctl reads 1 and 2")
-    rows = {name: _row(document, name) for name in document["results"]}
+    file = shaped(document, _File, "it")
+    rows = {name: _row(file, name) for name in file.results}
     limits.check_case_count(sum(math.prod(map(len, row["params"])) for row in rows.values()), "it")
     index = _benchmark_index(folder)
     trials = [trial for name, row in rows.items() for trial in _trials(name, row, mapping(index.get(name)))]
     return Run(trials=trials, environment=_environment(document))
 
 
-def _row(document: Document, name: str) -> Document:
+def _row(file: _File, name: str) -> Document:
     """Version 2 has positional rows, without their trailing nulls; version 1 a dict or a bare value."""
-    found = document["results"][name]
-    if "result_columns" in document:
-        columns = map(str, required(document, "result_columns", list, "the file"))
-        row = dict(zip(columns, required(document["results"], name, list, "results"), strict=False))
-    elif isinstance(found, list):
-        raise ValueError("it has no result_columns, which say what the rows hold")
+    found = file.results[name]
+    if isinstance(found, list) != (file.result_columns is not None):
+        raise ValueError(f"the result of {name} does not fit result_columns, which say what a row holds")
+    if file.result_columns is not None:
+        row = dict(zip(file.result_columns, found, strict=False))
     else:
-        version = mapping(document.get("benchmark_version")).get(name)
+        version = mapping(file.benchmark_version).get(name)
         row = {"version": version, **(found if isinstance(found, dict) else {"result": found})}
         row["statistic"] = "median" if row.get("stats") else "unnamed statistic"
-    axes = row.get("params") or []
-    if not isinstance(axes, list) or not all(isinstance(values, list) for values in axes):
-        raise ValueError(f"{name} has {json.dumps(axes):.40} as its params")
-    return {**row, "params": [[str(value) for value in values] for values in axes]}
+    return {**row, "params": [list(map(str, values)) for values in shaped(row, _Axes, name).params or ()]}
 
 
 def _benchmark_index(folder: Path | None) -> Document:
@@ -117,7 +126,7 @@ def _trial(case: Case, result: Any, samples: object, unit: str | None, row: Docu
         return Trial(case=case, metrics={"memory_bytes" if unit == "bytes" else "value": result}, **shared)
     return Trial(
         case=case,
-        seconds=importer.time_of(result, f"the result of {case.name}"),
+        seconds=importer.time_of(result, case.name),
         statistic=row.get("statistic", "median"),
         samples=importer.times_or_nothing(samples),
         **shared,

@@ -4,11 +4,15 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from benchctl.formats.tools import importer
-from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, required, text_of
+from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, text_of
+from benchctl.notices import Kind
 from benchctl.records import Case, Run, Trial
+from benchctl.shapes import Time, shaped
 
 _TOOL = "Google Benchmark"
 _UNIT_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
@@ -18,6 +22,15 @@ _NOT_COUNTERS = (
     *("iterations", "real_time", "cpu_time"),
 )
 _SETTINGS = ("min_time", "min_warmup_time", "iterations", "repeats")
+
+
+class _Named(Struct):
+    name: str
+
+
+class _Timed(Struct):
+    time_unit: Literal["ns", "us", "ms", "s"]
+    real_time: Time
 
 
 def _has_shape(document: Document) -> bool:
@@ -46,13 +59,13 @@ def _convert(document: Document, _folder: Path | None) -> Run:
         "tool_version": text_of(context.get("library_version")),
         "tool_build": text_of(context.get("library_build_type")),
     }
-    scaled = ["CPU frequency scaling was on, which adds noise"] if context.get("cpu_scaling_enabled") else []
+    scaled = [Kind.FREQUENCY_SCALING()] if context.get("cpu_scaling_enabled") else []
     return Run(trials=trials, cases=list(cases.values()), environment=environment, warnings=scaled)
 
 
 def _named_rows(rows: Sequence[Any]) -> Iterator[tuple[str, str | None, Document]]:
     """Each row with its case's name, and the aggregate that it holds, if any."""
-    names = [required(row, "name", str, f"row {number}") for number, row in enumerate(rows, start=1)]
+    names = [shaped(row, _Named, f"row {number}").name for number, row in enumerate(rows, start=1)]
     known = set(names)
     for name, row in zip(names, rows, strict=True):
         if "real_time" not in row and row.keys() & {"big_o", "rms", "real_coefficient"}:
@@ -94,15 +107,11 @@ def _trial(case: Case, row: Document, statistic: str | None) -> Trial:
         return Trial(
             case=case, status="skipped", reason=text_of(row.get("skip_message")) or "no reason given"
         )
-    unit = required(row, "time_unit", str, case.name)
-    if unit not in _UNIT_SECONDS:
-        raise ValueError(f"{case.name} has the time_unit {unit!r:.40}, not one of {', '.join(_UNIT_SECONDS)}")
-    real_time = required(row, "real_time", object, case.name)
-    if isinstance(real_time, float) and math.isnan(real_time):
+    if isinstance(row.get("real_time"), float) and math.isnan(row["real_time"]):
         return importer.failure(case, "its time is not a finite number")
-    seconds = importer.time_of(real_time, f"the real_time of {case.name}") * _UNIT_SECONDS[unit]
-    has_cpu_time = importer.is_number(row.get("cpu_time"))
-    cpu = {"cpu_seconds": row["cpu_time"] * _UNIT_SECONDS[unit]} if has_cpu_time else {}
+    timed = shaped(row, _Timed, case.name)
+    seconds = timed.real_time * (unit_s := _UNIT_SECONDS[timed.time_unit])
+    cpu = {"cpu_seconds": row["cpu_time"] * unit_s} if importer.is_number(row.get("cpu_time")) else {}
     return Trial(
         case=case,
         round=row["repetition_index"] if type(row.get("repetition_index")) is int else 0,

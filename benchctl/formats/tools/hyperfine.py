@@ -9,13 +9,27 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
 
 from benchctl.formats.tools import importer
-from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, mapping, required
+from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, mapping
 from benchctl.records import Case, Run, Trial, value_text
+from benchctl.shapes import Time, shaped
 
 _TOOL = "hyperfine"
 _Parameters = dict[str, str]
+
+
+class _Result(Struct):
+    command: str
+    times: list[Time] | None = None
+    exit_codes: list[int | None] | None = None
+    median: Any = None
+    mean: Any = None
+    parameter: Any = None
+    parameters: Any = None
 
 
 def _has_shape(document: Document) -> bool:
@@ -23,8 +37,10 @@ def _has_shape(document: Document) -> bool:
 
 
 def _convert(document: Document, _folder: Path | None) -> Run:
-    results = document["results"]
-    commands = [required(result, "command", str, f"result {n}") for n, result in enumerate(results, start=1)]
+    results = [
+        shaped(result, _Result, f"result {n}") for n, result in enumerate(document["results"], start=1)
+    ]
+    commands = [result.command for result in results]
     parameters = [_parameters(result) for result in results]
     counts = Counter(commands)
     names = [
@@ -35,9 +51,9 @@ def _convert(document: Document, _folder: Path | None) -> Run:
     return Run(trials=[t for case, result in zip(cases, results, strict=True) for t in _trials(case, result)])
 
 
-def _parameters(result: Document) -> _Parameters:
-    old = {} if result.get("parameter") is None else {"parameter": result["parameter"]}
-    return {name: value_text(value) for name, value in (mapping(result.get("parameters")) or old).items()}
+def _parameters(result: _Result) -> _Parameters:
+    old = {} if result.parameter is None else {"parameter": result.parameter}
+    return {name: value_text(value) for name, value in (mapping(result.parameters) or old).items()}
 
 
 def _with_parameters(command: str, params: _Parameters) -> str:
@@ -76,31 +92,22 @@ def _filled(template: str, params: _Parameters) -> str:
     return re.sub(r"\{([^{}]*)\}", lambda found: params.get(found[1], found[0]), template)
 
 
-def _trials(case: Case, result: Document) -> Iterator[Trial]:
+def _trials(case: Case, result: _Result) -> Iterator[Trial]:
     """Each time is that of a process of its own."""
-    if not result.get("times"):
-        statistic = "median" if "median" in result else "mean"
-        value = required(result, statistic, object, case.name)
-        if failed := [code for code in result.get("exit_codes") or () if code != 0]:
+    if not (times := result.times):
+        statistic = "mean" if result.median is None else "median"
+        if failed := [code for code in result.exit_codes or () if code != 0]:
             yield importer.failure(case, _ending(failed[0]))
         else:
-            seconds = importer.time_of(value, f"the {statistic} of {case.name}")
+            seconds = importer.time_of(getattr(result, statistic), case.name)
             yield Trial(case=case, process=ONE_PROCESS, seconds=seconds, statistic=statistic, timer="wall")
         return
-    times = required(result, "times", list, case.name)
-    codes = (
-        [0] * len(times)
-        if result.get("exit_codes") is None
-        else required(result, "exit_codes", list, case.name)
-    )
+    codes = [0] * len(times) if result.exit_codes is None else result.exit_codes
     if len(codes) != len(times):
         raise ValueError(f"{case.name} has {len(times)} times and {len(codes)} exit_codes")
-    for number, (time, code) in enumerate(zip(times, codes, strict=True)):
-        if code is not None and type(code) is not int:
-            raise ValueError(f"{case.name} has {code!r:.40} as an exit code")
+    for number, (seconds, code) in enumerate(zip(times, codes, strict=True)):
         shared: Document = {"round": number, "process": str(number)}
         if code == 0:
-            seconds = importer.time_of(time, f"a time of {case.name}")
             yield Trial(case=case, **shared, seconds=seconds, samples=[seconds], timer="wall")
         else:
             yield importer.failure(case, _ending(code), **shared)

@@ -1,4 +1,4 @@
-"""What the importers share: the Format protocol around two functions, and checked access to JSON."""
+"""What the importers share: the Format protocol around two functions, and access to optional fields."""
 
 import json
 import math
@@ -8,15 +8,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+from msgspec import Struct
+
+from benchctl.notices import Kind
 from benchctl.records import NAME_AXIS, Case, Run, Trial, point_key
+from benchctl.shapes import LARGEST, Time, fits, shaped
 
 Document = dict[str, Any]
-T = TypeVar("T")
 
 ONE_PROCESS = "1"
-NO_INTERVAL = "no interval; for a verdict, save several runs in one folder and name the folder"
 
 
 @dataclass(frozen=True)
@@ -78,20 +80,20 @@ def _limits_of(run: Run, tool: str) -> list[str]:
     bare = sum(trials[0].seconds is not None and not trials[0].samples for trials in alone)
     not_times = [trials[0] for trials in measured if trials[0].seconds is None]
     metrics = " and ".join(dict.fromkeys(name for trial in not_times for name in list(trial.metrics)[:1]))
-    notes = {
-        f"{tool} saved only a summary of {{}}, which gives {NO_INTERVAL}": bare,
-        f"{tool} measured {{}} in one process, whose samples are not independent and give {NO_INTERVAL}": (
-            len(alone) - bare
-        ),
-        f"{tool} measured something other than time in {{}}: {metrics}": len(not_times),
-        f"{tool} gives a time of zero for {{}}, from which no ratio follows": sum(
-            2 * sum(trial.seconds == 0 for trial in trials) > len(trials) for trials in measured
-        ),
+    counts = {
+        Kind.ONLY_SUMMARY: bare,
+        Kind.ONE_PROCESS: len(alone) - bare,
+        Kind.NOT_TIME: len(not_times),
+        Kind.ZERO_TIME: sum(2 * sum(t.seconds == 0 for t in trials) > len(trials) for trials in measured),
     }
     return [
-        note.replace("{}", "each case" if count == len(measured) else f"{count} of {len(good)} cases")
-        for note, count in notes.items()
-        if count
+        kind(
+            tool=tool,
+            metrics=metrics,
+            cases="each case" if n == len(measured) else f"{n} of {len(good)} cases",
+        )
+        for kind, n in counts.items()
+        if n
     ]
 
 
@@ -123,34 +125,26 @@ def first_of(value: object) -> Document:
     return mapping(value[0]) if isinstance(value, list) and value else {}
 
 
-def required(record: object, key: str, kind: type[T], where: str) -> T:
-    if key not in mapping(record):
-        raise ValueError(f"{where} has no {key}")
-    value = mapping(record)[key]
-    if not isinstance(value, kind):
-        raise ValueError(f"{where} has {json.dumps(value):.40} as its {key}")
-    return value
-
-
 def text_of(value: object) -> str | None:
     return str(value) if isinstance(value, str | int) else None
 
 
 def is_number(value: Any) -> bool:
     """Finite, and small enough that sums and squares of it are too."""
-    return type(value) in (int, float) and abs(value) < 1e100
+    return type(value) in (int, float) and abs(value) < LARGEST
 
 
-def time_of(value: Any, what: str) -> float:
-    if not is_number(value) or value < 0:
-        raise ValueError(f"{what} is {json.dumps(value):.40}, which is not a time")
-    return float(value)
+class _Timed(Struct):
+    time: Time
 
 
-def times_or_nothing(values: object) -> Sequence[float]:
+def time_of(value: object, where: str) -> float:
+    return shaped({"time": value}, _Timed, where).time
+
+
+def times_or_nothing(values: Any) -> Sequence[float]:
     """For samples that come beside a summary, which serves if they are damaged."""
-    is_sound = isinstance(values, list) and all(is_number(value) and value >= 0 for value in values)
-    return [float(value) for value in values] if is_sound and isinstance(values, list) else ()
+    return list(map(float, values)) if fits(values, list[Time]) else ()
 
 
 def numbers_in(record: object, without: Iterable[str] = ()) -> Document:

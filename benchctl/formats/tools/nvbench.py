@@ -6,10 +6,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from msgspec import Struct
+
 from benchctl import limits
 from benchctl.formats.tools import importer
-from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, mapping, required, text_of
+from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, mapping, text_of
 from benchctl.records import Case, Run, Trial
+from benchctl.shapes import shaped
 
 _TOOL = "nvbench"
 _OLD_TAGS = {
@@ -32,6 +35,11 @@ _METRICS = {
     "nv/cold/bw/global/bytes_per_second": "bytes_per_second",
     "nv/cold/bw/item_rate": "items_per_second",
 }
+
+
+class _Benchmark(Struct):
+    name: str
+    states: Any
 
 
 def _has_shape(document: Document) -> bool:
@@ -59,10 +67,10 @@ def _convert(document: Document, folder: Path | None) -> Run:
 
 
 def _states(benchmarks: Sequence[Any]) -> Iterator[tuple[str, str, Document]]:
-    for number, benchmark in enumerate(benchmarks, start=1):
-        family = required(benchmark, "name", str, f"benchmark {number}")
-        for name, state in _by_name(required(benchmark, "states", object, family), "name"):
-            yield family, name, mapping(state)
+    for number, record in enumerate(benchmarks, start=1):
+        benchmark = shaped(record, _Benchmark, f"benchmark {number}")
+        for name, state in _by_name(benchmark.states, "name"):
+            yield benchmark.name, name, mapping(state)
 
 
 def _by_name(items: object, key: str) -> list[tuple[str, Any]]:

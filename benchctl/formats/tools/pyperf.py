@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
 
 from benchctl.formats.tools import importer
-from benchctl.formats.tools.importer import Document, Importer, mapping, required, text_of
+from benchctl.formats.tools.importer import Document, Importer, mapping, text_of
 from benchctl.records import Case, Run, Trial
+from benchctl.shapes import shaped
 
 _TOOL = "pyperf"
-_VERSIONS = ("1.0", 6, 5)
 _ENVIRONMENT = {
     "perf_version": "tool_version",
     "hostname": "host",
@@ -23,13 +25,30 @@ _Process = tuple[Document, list[Any]]
 """A run's metadata, with that of its benchmark and its suite, and its values."""
 
 
+class _File(Struct):
+    version: Literal["1.0", 6, 5] = "1.0"
+
+
+class _Run(Struct):
+    """Calibration has no values, which version 5 calls samples."""
+
+    values: list[Any] = []
+    samples: list[Any] = []
+    metadata: Any = None
+
+
+class _Benchmark(Struct):
+    runs: Annotated[list[_Run], Meta(min_length=1)]
+    metadata: Any = None
+    common_metadata: Any = None
+
+
 def _has_shape(document: Document) -> bool:
     return "runs" in importer.first_of(document.get("benchmarks"))
 
 
 def _convert(document: Document, _folder: Path | None) -> Run:
-    if document.get("version", _VERSIONS[0]) not in _VERSIONS:
-        raise ValueError(f"its version is {document['version']!r:.40}, and benchctl reads 5, 6 and '1.0'")
+    shaped(document, _File, "it")
     benchmarks = [
         _processes(benchmark, mapping(document.get("metadata")), f"benchmark {number}")
         for number, benchmark in enumerate(document["benchmarks"], start=1)
@@ -51,19 +70,10 @@ def _convert(document: Document, _folder: Path | None) -> Run:
     return Run(trials=trials, environment=environment)
 
 
-def _processes(benchmark: Any, suite_metadata: Document, where: str) -> list[_Process]:
-    runs = required(benchmark, "runs", list, where)
-    if not runs:
-        raise ValueError(f"{where} has no runs")
-    shared = suite_metadata | mapping(benchmark.get("metadata") or benchmark.get("common_metadata"))
-    processes = []
-    for run in runs:
-        if not isinstance(run, dict):
-            raise ValueError(f"{where} has {run!r:.40} as a run")
-        key = "samples" if "samples" in run else "values"
-        values = required(run, key, list, f"a run of {where}") if key in run else []  # Calibration has none.
-        processes.append((shared | mapping(run.get("metadata")), values))
-    return processes
+def _processes(record: object, suite_metadata: Document, where: str) -> list[_Process]:
+    benchmark = shaped(record, _Benchmark, where)
+    shared = suite_metadata | mapping(benchmark.metadata or benchmark.common_metadata)
+    return [(shared | mapping(run.metadata), run.samples or run.values) for run in benchmark.runs]
 
 
 def _trials(case: Case, processes: Sequence[_Process], may_lack_unit: bool) -> Iterator[Trial]:
@@ -77,7 +87,7 @@ def _trials(case: Case, processes: Sequence[_Process], may_lack_unit: bool) -> I
         for value in values:
             shared: Document = {"case": case, "round": number, "process": str(number)}
             if unit == "second":
-                seconds = importer.time_of(value, f"a value of {case.name}")
+                seconds = importer.time_of(value, case.name)
                 yield Trial(**shared, seconds=seconds, samples=[seconds], timer="wall")
             elif importer.is_number(value):
                 yield Trial(**shared, metrics={"memory_bytes" if unit == "byte" else "value": value})

@@ -3,12 +3,26 @@
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
+
 from benchctl.formats.tools import importer
-from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, mapping, required, text_of
+from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, mapping, text_of
+from benchctl.notices import Kind
 from benchctl.records import Case, Run, Trial
+from benchctl.shapes import Time, shaped
 
 _TOOL = "pytest-benchmark"
 _LONGEST_PARAMETER = 40
+
+
+class _Named(Struct):
+    fullname: str
+
+
+class _Stats(Struct):
+    median: Time
+    rounds: Any = None
+    data: Any = None
 
 
 def _has_shape(document: Document) -> bool:
@@ -21,7 +35,7 @@ def _convert(document: Document, _folder: Path | None) -> Run:
     cases = importer.cases_named(_TOOL, (_entry(row, number) for number, row in enumerate(rows, start=1)))
     trials = [_trial(case, row) for case, row in zip(cases, rows, strict=True)]
     warnings = [
-        f"the samples of {trial.case.name} are damaged or cut short, so only its median is used"
+        Kind.DAMAGED_SAMPLES(case=trial.case.name)
         for trial, row in zip(trials, rows, strict=True)
         if row["stats"].get("data") and not trial.samples
     ]
@@ -29,7 +43,7 @@ def _convert(document: Document, _folder: Path | None) -> Run:
 
 
 def _entry(row: Any, number: int) -> tuple[str, str, Document]:
-    name = required(row, "fullname", str, f"benchmark {number}")
+    name = shaped(row, _Named, f"benchmark {number}").fullname
     params, test_id = mapping(row.get("params")), text_of(row.get("param"))
     family = name.removesuffix(f"[{test_id}]")
     if not params or not all(map(_is_plain, params.values())):
@@ -45,17 +59,17 @@ def _is_plain(value: object) -> bool:
 
 
 def _trial(case: Case, row: Document) -> Trial:
-    stats = required(row, "stats", dict, case.name)
-    samples = importer.times_or_nothing(stats.get("data"))
+    stats = shaped(row.get("stats"), _Stats, case.name)
+    samples = importer.times_or_nothing(stats.data)
     clock = text_of(mapping(row.get("options")).get("timer"))
     return Trial(
         case=case,
         process=ONE_PROCESS,
-        seconds=importer.time_of(required(stats, "median", object, case.name), f"the median of {case.name}"),
+        seconds=stats.median,
         statistic="median",
         timer="cpu" if clock in ("process_time", "thread_time") else "wall",
         timer_method=clock,
-        samples=samples if len(samples) == stats.get("rounds") else (),
+        samples=samples if len(samples) == stats.rounds else (),
         metrics=importer.numbers_in(row.get("extra_info"), without=case.params),
     )
 

@@ -1,0 +1,131 @@
+"""Warnings about how a result was measured."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import median
+
+from benchctl.analysis.drift import median_condition
+from benchctl.analysis.environment_diff import device_info
+from benchctl.analysis.summary import Summary
+from benchctl.notices import Kind, Notice
+from benchctl.records import Case, Run, Trial, value_text
+
+_TREND, _FEWEST_FOR_TREND, _TRENDING_SHARE = 0.05, 6, 0.75
+_MOST_FOR_TREND = 5
+_FEWEST_TO_AGREE, _LONE_TREND = 3, 0.2  # Fewer trials agree by chance, so they must show more.
+_HIGH_SPREAD = 0.10
+_BUSY_QUEUED_SHARE = 0.10
+_IDLE_SHARE = 0.4
+# Below these, a single call's time is largely the timer's own.
+_SHORTEST_S = {"perf_counter": 2e-6, "CUDA events": 50e-6}
+_SHORTEST_GPU_WALL_S = 50e-6
+
+Findings = Iterator[tuple[Kind, dict[str, object]]]
+
+
+def diagnostics(run: Run, summaries: Sequence[Summary]) -> list[Notice]:
+    """One warning for each kind of trouble, however many cases have it."""
+    measured = [summary for summary in summaries if summary.good_trials]
+    affected: dict[tuple[Kind, tuple[tuple[str, object], ...]], list[Summary]] = {}
+    for check in (_fallen_back, _waiting_for_host, _unsettled, _spread, _throttled, _busy, _short):
+        for summary in measured:
+            for kind, details in check(summary):
+                affected.setdefault((kind, tuple(details.items())), []).append(summary)
+    found = (
+        kind(where=_where(cases, measured), **dict(details)) for (kind, details), cases in affected.items()
+    )
+    return [*_caveats(run, measured), *found]
+
+
+def _where(cases: Sequence[Summary], measured: Sequence[Summary]) -> str:
+    if len(cases) == len(measured):
+        return " in every case" if len(cases) > 1 else ""
+    first = _short_name(cases[0].case, [summary.case for summary in measured])
+    return f" in {first}" + (f" and {len(cases) - 1} more" if len(cases) > 1 else "")
+
+
+def _short_name(case: Case, others: Sequence[Case]) -> str:
+    """By as many of its parameters as tell it from the others."""
+    if case.title or any(other.suite != case.suite for other in others):
+        return case.name
+    telling = []
+    for axis, value in case.params.items():
+        alike = [other for other in others if other.params.get(axis) == value]
+        if len(alike) < len(others):
+            telling.append(f"{axis}={value_text(value)}")
+        others = alike
+    return " ".join(telling) or case.name
+
+
+def _caveats(run: Run, measured: Sequence[Summary]) -> Iterable[Notice]:
+    """What a backend says of its device, or a workload of its own figures."""
+    found = (source.get("caveat") for s in measured for source in (device_info(run, s), s.metrics))
+    return dict.fromkeys(Kind.CAVEAT(text=text) for text in found if text and isinstance(text, str))
+
+
+def _fallen_back(summary: Summary) -> Findings:
+    for note in dict.fromkeys(trial.timer_note for trial in summary.good_trials if trial.timer_note):
+        yield Kind.FALLBACK, {"note": note}
+    if len({trial.timer for trial in summary.good_trials} - {None}) > 1:
+        yield Kind.MIXED_TIMERS, {}
+
+
+def _is_launch_bound(summary: Summary) -> bool:
+    if "device_idle_share" not in summary.good_trials[0].conditions:
+        return False
+    return (median_condition(summary, "device_idle_share") or 0) > _IDLE_SHARE
+
+
+def _waiting_for_host(summary: Summary) -> Findings:
+    if _is_launch_bound(summary):
+        yield Kind.IDLE_DEVICE, {}
+
+
+def _unsettled(summary: Summary) -> Findings:
+    """Noise moves some trials up and others down. A trend moves most of them the same way."""
+    if _is_launch_bound(summary):
+        return
+    # A trend shows in a few trials as well as in hundreds, whose samples may still be on disk.
+    some = summary.good_trials[:: math.ceil(len(summary.good_trials) / _MOST_FOR_TREND)]
+    trends = [_trend(trial) for trial in some if len(trial.samples) >= _FEWEST_FOR_TREND]
+    needed = max(1, _TRENDING_SHARE * len(trends))
+    least = _TREND if len(trends) >= _FEWEST_TO_AGREE else _LONE_TREND
+    if sum(trend < 1 - least for trend in trends) >= needed:
+        yield Kind.GETTING_FASTER, {}
+    if sum(trend > 1 + least for trend in trends) >= needed:
+        yield Kind.GETTING_SLOWER, {}
+
+
+def _trend(trial: Trial) -> float:
+    part = len(trial.samples) // 3
+    first, last = median(trial.samples[:part]), median(trial.samples[-part:])
+    return last / first if first else 1
+
+
+def _spread(summary: Summary) -> Findings:
+    # Taking turns cancels what the two processes of a pair have in common.
+    if (
+        not (summary.pair_names or _is_launch_bound(summary))
+        and (summary.spread("seconds") or 0) > _HIGH_SPREAD
+    ):
+        yield Kind.HIGH_SPREAD, {"share": _HIGH_SPREAD}
+
+
+def _throttled(summary: Summary) -> Findings:
+    listed = (trial.conditions.get("throttled") for trial in summary.good_trials)
+    if causes := sorted({str(cause) for found in listed if isinstance(found, list) for cause in found}):
+        yield Kind.THROTTLED, {"causes": ", ".join(causes)}
+
+
+def _busy(summary: Summary) -> Findings:
+    if (median_condition(summary, "queued_share") or 0) > _BUSY_QUEUED_SHARE:
+        yield Kind.BUSY, {"share": _BUSY_QUEUED_SHARE}
+
+
+def _short(summary: Summary) -> Findings:
+    trial, seconds = summary.good_trials[0], summary.value("seconds") or 0
+    if trial.timer_method == "perf_counter" and trial.device_memory and seconds < _SHORTEST_GPU_WALL_S:
+        remedy = "give each call more work" if trial.timer_note else "use timer=device"
+        yield Kind.SHORT_ON_GPU, {"remedy": remedy}
+    elif trial.batch == 1 and seconds < _SHORTEST_S.get(trial.timer_method or "", 0):
+        yield Kind.SHORT_ALONE, {}

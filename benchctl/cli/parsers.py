@@ -1,0 +1,182 @@
+"""Every command's arguments. They are light to load, since completion reads them too."""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+from benchctl.errors import UsageError
+
+_WORD = "KEY=VALUE"
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a mistake in one line, without the usage text."""
+
+    def __init__(self, command: str) -> None:
+        self.flags: dict[str, argparse.Action] = {}
+        about = COMMANDS[command]
+        super().__init__(
+            f"benchctl {command}",
+            description=about.description,
+            add_help=command != "run",
+            allow_abbrev=False,
+        )
+        about.add_arguments(self)
+
+    def add_argument(self, *names: str, **options: Any) -> argparse.Action:
+        action = super().add_argument(*names, **options)
+        self.flags |= dict.fromkeys(action.option_strings, action)
+        return action
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see {self.prog} --help")
+
+
+def _run(parser: Parser) -> None:
+    add = parser.add_argument
+    add("overrides", nargs="*", metavar=_WORD)
+    add("--help", "-h", action="store_true", help="show this, and a named suite's config")
+    add("--multirun", "-m", action="store_true", help="run a job for each value of KEY=a,b")
+    _config_dir(parser)
+    add("--cfg", "-c", choices=["job", "hydra", "all"], help="print the config and stop")
+    add("--resolve", action="store_true", help="with --cfg, resolve interpolations")
+    add("--package", "-p", metavar="KEY", help="with --cfg, print only this part")
+    topics = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
+    add(
+        "--info",
+        "-i",
+        nargs="?",
+        const="all",
+        choices=topics,
+        metavar="TOPIC",
+        help="print Hydra's own report",
+    )
+
+
+def _show(parser: Parser) -> None:
+    parser.add_argument("result", type=Path, help="a folder of run's or of ab's, or a file")
+    parser.add_argument(
+        "--baseline", metavar="AXIS=VALUE", help="add speed-ups over the cases with this value"
+    )
+    _output(parser)
+
+
+def _compare(parser: Parser) -> None:
+    add = parser.add_argument
+    add("a", metavar="A", type=Path, help="the baseline: a folder or a file; or by itself, a folder of ab's")
+    add("b", metavar="B", type=Path, nargs="?", help="the candidate")
+    _rename(parser)
+    _verdicts(parser)
+
+
+def _ab(parser: Parser) -> None:
+    add = parser.add_argument
+    add(
+        "overrides", nargs="*", metavar=_WORD, help="as for run, for both sides; two FILE.py:NAME are A and B"
+    )
+    for side, role in (("a", "the baseline"), ("b", "the candidate")):
+        add(f"--{side}", action="append", default=[], metavar=_WORD, help=f"a key or target for {role} alone")
+        add(f"--{side}-rev", metavar="REV", help=f"{role}'s git revision (default: the working tree)")
+        add(f"--{side}-python", metavar="EXE", help=f"{role}'s interpreter (default: this one)")
+    add("--build", metavar="CMD", help="a shell command, run once in a scratch copy of each side")
+    add("--budget", default="5s", metavar="TIME", help="for each case; more buys a narrower interval (5s)")
+    _verdicts(parser)
+
+
+def _report(parser: Parser) -> None:
+    add = parser.add_argument
+    add("results", metavar="RESULT", type=Path, nargs="+", help="later ones are compared with the first")
+    add("-o", "--output", metavar="FILE.html", type=Path, default=Path("report.html"), help="(report.html)")
+    add("--x", metavar="AXIS", help="the axis or metric that is the size (the likeliest)")
+    add("--series", metavar="AXIS", help="draw a line for each value of this axis (backends and variants)")
+    _rename(parser)
+    _pairing(parser)
+    _config_dir(parser)
+
+
+def _doctor(parser: Parser) -> None:
+    parser.add_argument("--budget", default="5s", metavar="TIME", help="how long to measure for (5s)")
+
+
+def _new(parser: Parser) -> None:
+    parser.add_argument("name", metavar="NAME", help="letters, digits, _ and -")
+
+
+def _completion(parser: Parser) -> None:
+    parser.add_argument("shell", choices=["bash", "zsh", "fish"])
+
+
+def _verdicts(parser: Parser) -> None:
+    add = parser.add_argument
+    _pairing(parser)
+    add("--memory-threshold", type=_percentage, metavar="P", help="exit 1 if a peak of memory grew by more")
+    add("--fail-on-regression", action="store_true", help="exit 1 if a case is slower, or fails only in B")
+    add("--strict", action="store_true", help="the same, and also if one is unclear, or missing in B")
+    _output(parser)
+
+
+def _pairing(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--threshold", type=_percentage, metavar="P", help="the least change that matters (2%%)")
+    add("--ignore", action="append", default=[], metavar="AXIS", help="pair cases that differ in this axis")
+
+
+def _rename(parser: Parser) -> None:
+    said = "read OLD in A's names as NEW"
+    parser.add_argument("--rename", nargs=2, action="append", default=[], metavar=("OLD", "NEW"), help=said)
+
+
+def _output(parser: Parser) -> None:
+    parser.add_argument("--format", choices=["table", "json", "markdown", "csv"], default="table")
+    said = "seconds (the default), first_call_seconds, peak_extra_bytes, or one of the workload's metrics"
+    parser.add_argument("--metric", metavar="NAME", help=said)
+    _config_dir(parser)
+
+
+def _config_dir(parser: Parser) -> None:
+    said = "a config folder with suite/NAME.yaml, besides ./conf"
+    parser.add_argument("--config-dir", "-cd", metavar="DIR", help=said)
+
+
+def _percentage(text: str) -> float:
+    """The sign is required: 0.05 could mean 5% as well as 0.05%, and a gate must not guess."""
+    try:
+        share = float(text.removesuffix("%")) / 100
+    except ValueError:
+        share = math.nan
+    if not 0 <= share < math.inf or not (text.endswith("%") or share == 0):
+        raise argparse.ArgumentTypeError(f"write a percentage such as 2%, not {text!r}")
+    return share
+
+
+class Command(NamedTuple):
+    module: str
+    add_arguments: Callable[[Parser], None]
+    purpose: str
+    more: str = ""
+
+    @property
+    def description(self) -> str:
+        return f"{self.purpose[0].upper()}{self.purpose[1:]}. {self.more}".strip()
+
+
+COMMANDS = {
+    "run": Command(
+        "run", _run, "measure a function or a suite, or with -m a sweep", "It is a Hydra application."
+    ),
+    "show": Command("show", _show, "print one result as a table"),
+    "compare": Command("compare", _compare, "give a verdict on each case of two results"),
+    "ab": Command("ab", _ab, "measure two sides in turns, and give a verdict"),
+    "report": Command("report", _report, "draw results as one HTML page", "It works offline."),
+    "doctor": Command("doctor", _doctor, "check how fit this machine is for measuring"),
+    "list": Command("listing", _config_dir, "list the suites and backends"),
+    "new": Command("new", _new, "write a starter suite", "Its files are NAME.py and conf/suite/NAME.yaml."),
+    "completion": Command(
+        "completion",
+        _completion,
+        "print the completion script for bash, zsh or fish",
+        'In bash or zsh: eval "$(benchctl completion SHELL)". In fish: benchctl completion fish | source.',
+    ),
+}

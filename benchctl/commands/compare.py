@@ -1,0 +1,97 @@
+"""`compare`: a verdict on each case of two results."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from benchctl.analysis import comparison
+from benchctl.analysis.hints import settling_arguments
+from benchctl.analysis.pairing import renamed
+from benchctl.config.catalog import Catalog
+from benchctl.errors import UsageError
+from benchctl.formats.folders import side_folders
+from benchctl.formats.reading import read_result
+from benchctl.observer import Observer
+from benchctl.records import Run
+from benchctl.views.comparison import comparison_json, comparison_table
+from benchctl.views.table import Table
+
+
+@dataclass(frozen=True, kw_only=True)
+class Criteria:
+    """The flags that `compare` and `ab` share."""
+
+    metric: str | None = None
+    threshold: float = comparison.DEFAULT_THRESHOLD
+    memory_threshold: float | None = None
+    fail_on_regression: bool = False
+    strict: bool = False
+    ignore: Sequence[str] = ()
+    rename: Sequence[Sequence[str]] = ()
+    config_dir: str | None = None
+
+    def carried_flags(self) -> list[str]:
+        threshold = f"{100 * self.threshold:g}%" if self.threshold != comparison.DEFAULT_THRESHOLD else None
+        given = [("--config-dir", self.config_dir), ("--metric", self.metric), ("--threshold", threshold)]
+        given += [("--ignore", axis) for axis in self.ignore]
+        return [word for flag, value in given if value for word in (flag, value)]
+
+
+@dataclass(frozen=True)
+class Compared:
+    comparison: comparison.Comparison
+    names: Sequence[str]
+    settling: str | None
+    """The command that would settle the unclear cases."""
+    gate_failures: Sequence[str]
+
+    @property
+    def warnings(self) -> Sequence[str]:
+        return self.comparison.warnings
+
+    def document(self) -> dict[str, Any]:
+        return comparison_json(self.comparison, self.settling)
+
+    def tables(self) -> list[Table]:
+        return [comparison_table(self.comparison, *self.names)]
+
+
+def compare(
+    a: Run, b: Run, names: Sequence[str], criteria: Criteria, warnings: Sequence[str] = ()
+) -> Compared:
+    metric = criteria.metric or a.metric or b.metric or "seconds"
+    found = comparison.compare(
+        renamed(a, criteria.rename), b, metric, criteria.threshold, criteria.ignore, criteria.memory_threshold
+    )
+    is_gated = criteria.fail_on_regression or criteria.strict
+    failures = comparison.gate_failures(found, criteria.strict) if is_gated else []
+    failures += comparison.memory_gate_failures(found, criteria.strict)
+    arguments = settling_arguments(a, b, found)
+    settling = shlex.join(["benchctl", "ab", *arguments, *criteria.carried_flags()]) if arguments else None
+    return Compared(replace(found, warnings=[*warnings, *found.warnings]), names, settling, failures)
+
+
+def sides_in(folder: Path) -> list[Path]:
+    if not (sides := side_folders(folder)):
+        raise UsageError(
+            f"name a second result to compare {folder} with; only a folder of ab's has both sides"
+        )
+    return sides
+
+
+def read_both(paths: Sequence[Path], catalog: Catalog, observer: Observer) -> list[Run]:
+    """If one side cannot be read, the error still says what the other holds."""
+    runs: list[Run] = []
+    lines: list[str] = []
+    for name, path in zip("AB", paths, strict=True):
+        try:
+            runs.append(read_result(path, catalog.formats(observer)))
+        except UsageError as error:
+            lines.insert(0, f"{name}: {error}")
+        else:
+            lines.append(f"{name}, {path}, has {runs[-1].trials[0].case.name}")
+    if len(runs) < 2:
+        raise UsageError("\n  ".join(lines))
+    return runs

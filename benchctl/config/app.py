@@ -1,0 +1,211 @@
+"""The Hydra application behind `run`.
+
+It is built by hand rather than by @hydra.main, which would let a built-in config win over the user's,
+and would print its own errors and exit. This is the one file that touches Hydra's internals.
+"""
+
+import copy
+import json
+import math
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import yaml
+from hydra import version
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.singleton import Singleton
+from hydra.core.utils import JobRuntime
+from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from benchctl.config.catalog import Catalog
+from benchctl.config.grammar import MULTIRUN, values_of
+from benchctl.config.overrides import Override, last_value, parsed
+from benchctl.errors import UsageError, unknown
+from benchctl.limits import check_case_count
+from benchctl.plugins import package_folder
+from benchctl.target import Target
+
+# Not "config": many a project has a conf/config.yaml of its own, for its own Hydra application.
+_PRIMARY = "benchctl_defaults"
+_STATE_OF_AN_APP = (GlobalHydra, HydraConfig, JobRuntime, version.VersionBase)
+
+Task = Callable[[DictConfig], Any]
+Overrides = Sequence[Override]
+
+
+@contextmanager
+def hydra_app(catalog: Catalog) -> Iterator["App"]:
+    """Hydra keeps one application for each process, and the caller's own is put back afterwards."""
+    callers = {kind: Singleton._instances.pop(kind, None) for kind in _STATE_OF_AN_APP}
+    try:
+        yield App(catalog)
+    finally:
+        ConfigStore.instance().repo.pop(f"{_PRIMARY}.yaml", None)
+        for kind, instance in callers.items():
+            Singleton._instances.pop(kind, None)
+            Singleton._instances.update({kind: instance} if instance else {})
+
+
+class App:
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        version.setbase("1.3")
+        defaults = OmegaConf.load(f"{package_folder('benchctl_conf')}/config.yaml")
+        ConfigStore.instance().store(_PRIMARY, defaults)
+        search_path = create_config_search_path(None)
+        for folder in catalog.folders:
+            search_path.prepend("benchctl", f"file://{folder}", SearchPathQuery(provider="schema"))
+        self._hydra = Hydra.create_main_hydra2("benchctl", search_path)
+
+    def job_config(self, overrides: Overrides) -> dict[str, Any]:
+        with self._explained(overrides):
+            composed = self._compose(overrides, RunMode.RUN)
+            HydraConfig.instance().set_config(composed)
+            task_config = copy.deepcopy(composed)
+            return resolved(self._hydra.get_sanitized_cfg(task_config, "job"), overrides, self.catalog)
+
+    def sweep_jobs(self, overrides: Overrides) -> list[list[Override]] | None:
+        """Each job's overrides, or None if a sweeper plugin will choose them as it goes."""
+        with self._explained(overrides):
+            sweeper = self._compose(overrides, RunMode.MULTIRUN).hydra.sweeper
+        if not sweeper._target_.endswith(".BasicSweeper"):
+            return None
+        configured = parsed(f"{key}={value}" for key, value in (sweeper.params or {}).items())
+        axes = []
+        for override in {(o.prefix, o.key): o for o in (*configured, *overrides)}.values():
+            if not (values := values_of(override)):
+                raise UsageError(
+                    f"{override} needs a sweeper that can search an interval; list values instead"
+                )
+            if not override.key.startswith("hydra.sweeper") and override != MULTIRUN:
+                axes.append([replace(override, value=override.value and value) for value in values])
+        check_case_count(math.prod(map(len, axes)), "the sweep")
+        return list(map(list, product(*axes)))
+
+    def run(self, task: Task, overrides: Overrides) -> Any:
+        def refusal_as_value(config: DictConfig) -> Any:
+            try:
+                return task(config)
+            except UsageError as refusal:  # Hydra would print a line of its own above ours.
+                return refusal
+
+        with self._explained(overrides) as words:
+            try:
+                outcome = self._hydra.run(_PRIMARY, refusal_as_value, words).return_value
+            except ValueError:
+                self._compose(overrides, RunMode.RUN)  # Says so if the fault is in an override.
+                raise
+        if isinstance(outcome, UsageError):
+            raise outcome
+        return outcome
+
+    def sweep(self, task: Task, overrides: Overrides) -> list[Any]:
+        """What each job returned. A sweeper plugin need not pass that on."""
+        with self._explained(overrides) as words:
+            batches = self._hydra.multirun(_PRIMARY, task, words)
+        return [job.return_value for batch in batches for job in batch] if isinstance(batches, list) else []
+
+    def print_config(self, overrides: Overrides, kind: str, package: str | None, resolve: bool) -> None:
+        with self._explained(overrides) as words:
+            if package and OmegaConf.select(self._compose(overrides, RunMode.RUN), package) is None:
+                raise UsageError(f"--package {package} names nothing in the config")
+            self._hydra.show_cfg(_PRIMARY, words, kind, package, resolve)
+
+    def print_info(self, overrides: Overrides, topic: str) -> None:
+        with self._explained(overrides) as words:
+            self._hydra.show_info(topic, _PRIMARY, [*words, "hydra/hydra_logging=default"])
+
+    def _compose(self, overrides: Overrides, mode: RunMode) -> DictConfig:
+        try:
+            return self._hydra.compose_config(_PRIMARY, list(map(str, overrides)), mode)
+        except ValueError as error:
+            if type(error) is not ValueError:  # OmegaConf's own errors, and UnicodeError, say more.
+                raise
+            raise UsageError(f"an override names a key inside a list: {error}") from error
+
+    @contextmanager
+    def _explained(self, overrides: Overrides) -> Iterator[list[str]]:
+        """Hydra's errors, as a line that names the mistake and the choices."""
+        suites = self.catalog.suites()
+        chosen = [name for override in overrides if override.key == "suite" for name in values_of(override)]
+        for name in chosen:
+            if name.strip("'\"").removesuffix(".yaml") not in suites:
+                raise self.catalog.no_such_suite(name)
+        files = " or ".join(str(suites[name]) for name in chosen if name in suites) or "the config"
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", message=".*missing `_self_`")
+                yield list(map(str, overrides))
+        except MissingConfigException as error:
+            group, _, name = (error.missing_cfg_file or "").rpartition("/")
+            raise unknown(group or "config", name, error.options or ()) from error
+        except (yaml.YAMLError, UnicodeError) as error:
+            raise UsageError(f"{files} is not valid UTF-8 YAML: {' '.join(str(error).split())}") from error
+        except (HydraException, OmegaConfBaseException) as error:
+            if mistyped := re.match(r"Could not override '([^']+)'", str(error)):
+                raise self._unknown_key(mistyped[1], chosen) from error
+            raise UsageError(_first_lines(error)) from error
+
+    def _unknown_key(self, dotted_key: str, suites: Sequence[str]) -> UsageError:
+        if dotted_key.startswith("suite.") and not suites:
+            return _no_suite(self.catalog)
+        config = self._compose([Override("suite", name) for name in suites[:1]], RunMode.RUN)
+        parent_key, _, name = dotted_key.replace("/", ".").rpartition(".")
+        if parent_key.startswith("hydra") and "/" in dotted_key:
+            return unknown("config group", dotted_key, ["hydra/launcher", "hydra/sweeper"])
+        if parent_key == "suite.grid":
+            return unknown("axis", name, OmegaConf.select(config, parent_key) or ())
+        while not isinstance(parent := OmegaConf.select(config, parent_key), DictConfig):
+            parent_key = parent_key.rpartition(".")[0]
+        if name in (OmegaConf.select(config, "suite.grid") or ()):
+            return UsageError(f"unknown key {dotted_key!r}; the axis is suite.grid.{name}")
+        choices = (f"{parent_key}.{key!s}".lstrip(".") for key in parent if key != "hydra")
+        return unknown("key", dotted_key, dict.fromkeys([*([] if parent_key else ["suite"]), *choices]))
+
+
+def job_overrides() -> list[Override]:
+    """Those of the job that Hydra is running, with interpolations left as they were typed."""
+    typed: Any = OmegaConf.to_container(HydraConfig.get().overrides.task, resolve=False)
+    return [override for override in parsed(typed) if override.key != "out"]
+
+
+def resolved(config: DictConfig, overrides: Overrides, catalog: Catalog) -> dict[str, Any]:
+    """A job's config as plain values. A suite that gives no name has its file's, or else its target's."""
+    if "suite" in config and not isinstance(config.suite, DictConfig):
+        raise UsageError("a suite's file must be a mapping with name, _target_ and grid")
+    try:
+        plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    except OmegaConfBaseException as error:
+        raise UsageError(f"cannot resolve {error.full_key}: {str(error).splitlines()[0]}") from error
+    try:
+        plain = json.loads(json.dumps(plain, allow_nan=False))  # As it will be stored: with text for keys.
+    except (ValueError, TypeError) as error:
+        raise UsageError(f"the config has a value that strict JSON cannot store: {error}") from error
+    if "suite" not in plain:
+        raise _no_suite(catalog)
+    name = last_value(overrides, "suite") or Target(str(plain["suite"].get("_target_"))).suite_name
+    plain["suite"].setdefault("name", name)
+    return dict(plain)
+
+
+def _no_suite(catalog: Catalog) -> UsageError:
+    suites = ", ".join(catalog.suites())
+    return UsageError(f"name a function, as in bench.py:fn, or a suite=NAME; choose from: {suites}")
+
+
+def _first_lines(error: Exception) -> str:
+    cause = f": {str(error.__cause__).splitlines()[0]}" if str(error.__cause__ or "") else ""
+    return " ".join(str(error).splitlines()[:2]) + cause

@@ -1,0 +1,100 @@
+"""`FILE.py:NAME ARGUMENT=VALUE...`, spelled out as the overrides that make a suite of it."""
+
+import os
+import re
+import shlex
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from benchctl.config.catalog import peek
+from benchctl.config.definitions import definition_of, definitions, source_file
+from benchctl.config.overrides import TARGET_KEY, Override
+from benchctl.errors import UsageError, unknown
+from benchctl.notices import Kind
+from benchctl.observer import Observer
+from benchctl.plugins import package_folder
+from benchctl.target import Target
+
+Word = Target | Override
+
+# An argument wins over a run key of the same name, except for these.
+_ALWAYS_KEYS = ("suite", "backend", "device", "out", "resume")
+_NAME = r"[^\W\d][\w.]*"
+_EXACT_FLOATS = 2**53
+
+
+@cache
+def run_keys() -> list[str]:
+    defaults = peek(Path(f"{package_folder('benchctl_conf')}/config.yaml"))
+    return ["suite", *(key for key in defaults if key not in ("defaults", "hydra"))]
+
+
+def parse_word(word: str) -> Word:
+    """For a target, pytest's double colon will do, and so will `suite=` before it."""
+    text = word.removeprefix("suite=")
+    found = re.fullmatch(rf"(.+\.py|{_NAME})::?({_NAME})", text)
+    place = found[1] if found else text
+    if "=" not in place or os.path.isfile(place):  # Otherwise an override's value looks like a target.
+        if found:
+            return Target(f"{os.path.expanduser(place)}:{found[2]}")
+        if text.removesuffix(":").endswith(".py"):
+            raise _unnamed(text.removesuffix(":"))
+    return Override.parse(word)
+
+
+def arguments_of(words: Iterable[Word]) -> set[str] | None:
+    """The arguments of the targets among `words`, as far as their files tell. None without a target."""
+    targets = [word for word in words if isinstance(word, Target)]
+    known = (definition_of(target, source_file(target, ["."])) for target in targets)
+    return {name for found in known if found for name in found.arguments} if targets else None
+
+
+def spelled_out(
+    words: Sequence[Word], arguments: Collection[str] | None, observer: Observer
+) -> list[Override]:
+    """`arguments` are those of the command's targets, or None if it has no target."""
+    chosen = [str(word) for word in words if isinstance(word, Target) or word.key == "suite"]
+    if arguments is not None and len(set(chosen)) > 1:
+        both = shlex.join(["--a", chosen[0], "--b", chosen[1]])
+        raise UsageError(f"a run takes one function or suite; to compare two, use: benchctl ab {both}")
+    return [
+        Override.of_text(TARGET_KEY, word, "++")
+        if isinstance(word, Target)
+        else (word if arguments is None else _in_full(word, arguments, observer))
+        for word in words
+    ]
+
+
+def _in_full(override: Override, arguments: Collection[str], observer: Observer) -> Override:
+    """With two plus signs, Hydra takes a key whether or not the config has it."""
+    name, value, prefix = override.key, override.value, override.prefix
+    if value is None or prefix == "~" or name in (run_keys() if prefix else _ALWAYS_KEYS):
+        return override
+    if name.startswith("run."):
+        if name.removeprefix("run.") not in run_keys():
+            raise unknown("key", name, (f"run.{key}" for key in run_keys()))
+        return Override(name.removeprefix("run."), value, "++")
+    if name in run_keys() and name != "size":  # Without a YAML file there are no sizes to choose from.
+        if name not in arguments:
+            return override
+        observer.warn(Kind.KEY_HIDDEN(name=name))
+    full = Override(f"suite.grid.{name}" if name.isidentifier() else name, value, "++")
+    if full.axis:
+        return replace(full, value=",".join(map(_whole_if_exponent, value.split(","))))
+    return full if full.key.startswith("suite.") else override
+
+
+def _whole_if_exponent(text: str) -> str:
+    """`n=1e6` is a count. An argument that is declared a float gets one all the same."""
+    is_count = re.fullmatch(r"\d+(\.\d*)?[eE]\+?\d+", text) and float(text) < _EXACT_FLOATS
+    return str(int(float(text))) if is_count and float(text).is_integer() else text
+
+
+def _unnamed(file: str) -> UsageError:
+    path = Path(os.path.expanduser(file))
+    if not os.path.isfile(path):
+        return UsageError(f"there is no file {file}")
+    choices = ", ".join(f"{file}:{name}" for name in definitions(path) if not name.startswith("_"))
+    return UsageError(f"name the function or class to time, as in {choices or f'{file}:NAME'}")

@@ -1,0 +1,1 @@
+"""Plans an experiment, has workers carry it out, and records it."""

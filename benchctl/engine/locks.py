@@ -1,0 +1,192 @@
+"""One measurement at a time on each device of this machine, whoever started it.
+
+The locks are the system's own, so a holder that dies frees them. Beside each lies a note that names
+the holder, for the sake of those who wait.
+"""
+
+import getpass
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import psutil
+from filelock import FileLock, Timeout
+
+from benchctl.engine.reaper import MARK_VARIABLE
+from benchctl.errors import UsageError
+from benchctl.notices import Kind
+from benchctl.observer import Observer
+
+FOLDER_VARIABLE = "BENCHCTL_LOCK_DIR"
+
+_POLL_S = 0.1
+_LONGEST_TIDYING_S = 10.0
+
+DeviceInfo = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class _Holder:
+    user: str
+    pid: int
+    purpose: str
+    since: str
+    wardens: dict[int, float]
+    """When each of its reapers started, which tells it from a later process with the same id."""
+
+    def __str__(self) -> str:
+        return f"{self.purpose} (user {self.user}, process {self.pid}, since {self.since})"
+
+
+@contextmanager
+def device_locks(devices: Iterable[DeviceInfo], purpose: str, observer: Observer) -> Iterator[None]:
+    """Hold the devices of a plan. All take them in the same order, so that no two wait for each other."""
+    labels = {name: label for info in devices for name, label in _locks_of(info).items()}
+    with ExitStack() as stack:
+        for name in sorted(labels):
+            stack.enter_context(_holding(name, labels[name], purpose, observer))
+        yield
+
+
+def _locks_of(info: DeviceInfo) -> dict[str, str]:
+    """Each lock's name, and what to call the device. `cuda:0` is another card for every process."""
+    device, model = str(info["device"]), str(info.get("model") or "")
+    if device == "cpu" or info.get("is_software"):
+        return {"cpu": "the CPU"}
+    names = [str(info["uuid"])] if info.get("uuid") else _nvidia_uuids(model) or [device.removesuffix(":0")]
+    return {re.sub(r"[^\w-]", "_", name): f"{device} ({model})" if model else device for name in names}
+
+
+def _nvidia_uuids(model: str) -> list[str]:
+    """Vulkan gives no UUID here, so such a run takes every card of its model from those that use CUDA."""
+    try:
+        listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=30).stdout
+    except (OSError, subprocess.SubprocessError):
+        return []
+    return re.findall(rf": {re.escape(model)} \(UUID: (GPU-[\w-]+)\)", listed)
+
+
+def _folder() -> Path:
+    """Not the temporary folder, which macOS gives each user, and a scheduler each job, to itself."""
+    shared = os.environ.get("PROGRAMDATA", "C:/ProgramData") if sys.platform == "win32" else "/tmp"
+    folder = Path(os.environ.get(FOLDER_VARIABLE) or Path(shared, "benchctl-locks"))
+    with suppress(FileExistsError):
+        folder.mkdir(parents=True)
+        folder.chmod(0o777)  # Not sticky: one user must be able to replace the note of another.
+    return folder
+
+
+@contextmanager
+def _holding(name: str, label: str, purpose: str, observer: Observer) -> Iterator[None]:
+    try:
+        path = _folder() / f"{name}.lock"
+        lock, note = FileLock(path, mode=0o666), path.with_suffix(".json")
+        is_ours = _acquire(lock, note, label, observer)
+    except OSError as error:
+        raise UsageError(
+            f"cannot lock {label} in {error.filename or 'the lock folder'}: {error.strerror or error}; "
+            f"set {FOLDER_VARIABLE} to a local folder that all who measure here can write to"
+        ) from error
+    if not is_ours:
+        yield
+        return
+    try:
+        if dead := _read_note(note):
+            _await_tidying(dead)
+        _write_note(note, purpose)
+        yield
+    finally:
+        with suppress(OSError):
+            note.unlink()
+        lock.release()
+
+
+def _acquire(lock: FileLock, note: Path, label: str, observer: Observer) -> bool:
+    """A run inside a workload never waits, because the run around it may be what it would wait for."""
+    if _try(lock, _POLL_S):
+        return True
+    if enclosing := _enclosing_processes():
+        if (holder := _read_note(note)) and holder.pid not in enclosing:
+            observer.warn(Kind.NESTED_RUN(device=label, holder=holder))
+        return False
+    began, announced = time.monotonic(), _read_note(note)
+    observer.say(f"waiting for {label}, in use by {announced or 'another run'}")
+    while not _try(lock, 1.0):
+        if (holder := _read_note(note)) and holder != announced:
+            observer.say(f"waiting for {label}, now in use by {(announced := holder)}")
+    observer.say(f"{label} is free after {time.monotonic() - began:.0f} s")
+    return True
+
+
+def _try(lock: FileLock, timeout_s: float) -> bool:
+    try:
+        lock.acquire(timeout=timeout_s, poll_interval=_POLL_S)
+    except Timeout:
+        return False
+    return True
+
+
+def _enclosing_processes() -> set[int]:
+    """This process and its ancestors, if one of them is a worker or bears a worker's mark."""
+    line = [psutil.Process(), *psutil.Process().parents()]
+    for process in line:
+        with suppress(psutil.Error, OSError):
+            if MARK_VARIABLE in process.environ():
+                return {member.pid for member in line}
+    return set()
+
+
+def _read_note(path: Path) -> _Holder | None:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=_Holder)
+    except (OSError, ValueError, msgspec.DecodeError):
+        return None
+
+
+def _write_note(path: Path, purpose: str) -> None:
+    """Written apart and then renamed, so that a link that someone put in its place is not followed."""
+    holder = _Holder(_user(), os.getpid(), purpose, time.strftime("%H:%M"), dict(_reapers()))
+    with suppress(OSError):  # The lock works without it.
+        descriptor, draft = tempfile.mkstemp(dir=path.parent)
+        try:
+            with open(descriptor, "w", encoding="utf-8") as file:
+                json.dump(asdict(holder), file)
+            os.chmod(draft, 0o644)
+            os.replace(draft, path)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "unknown"
+
+
+def _reapers() -> Iterator[tuple[int, float]]:
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if any("stand_guard" in word for word in child.cmdline()):  # A notebook may have other children.
+                yield child.pid, child.create_time()
+
+
+def _await_tidying(dead: _Holder) -> None:
+    """A killed holder's worker goes on computing until its reaper has ended it."""
+    deadline = time.monotonic() + _LONGEST_TIDYING_S
+    for pid, started in dead.wardens.items():
+        with suppress(psutil.Error, ValueError, OverflowError):
+            reaper = psutil.Process(pid)
+            is_same = abs(reaper.create_time() - started) < 2
+            while is_same and reaper.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                time.sleep(0.02)

@@ -1,0 +1,181 @@
+"""Decides what a side will measure. Bad input is refused here, before any folder exists."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import Any
+
+from benchctl.config import grid
+from benchctl.config.settings import Settings, Suite
+from benchctl.engine.pool import Worker, WorkerPool, worker_pool
+from benchctl.engine.survey import describe
+from benchctl.engine.tuning import START_TIMEOUT_S, TOLERABLE_START_UP_S
+from benchctl.errors import UsageError, unknown
+from benchctl.notices import Kind, Notice
+from benchctl.plugins import backend_targets
+from benchctl.protocol import CheckedPoints, CheckPoints, Imports, ListImports, Load, Refusal
+from benchctl.records import Case, DeviceKey
+from benchctl.sides.side import Side
+
+
+class UnloadableWorkload(UsageError):
+    pass
+
+
+@dataclass(frozen=True)
+class Plan:
+    side: Side
+    cases: list[Case] = field(default_factory=list)
+    unavailable: dict[Case, str] = field(default_factory=dict)
+    """The cases whose backend was asked for and does not work here, each with the reason."""
+    needing_conversion: set[Case] = field(default_factory=set)
+    devices: list[dict[str, Any]] = field(default_factory=list)
+    start_s: list[float] = field(default_factory=list)
+    """How long a worker took to start, for each device."""
+    sizes: dict[str, str] = field(default_factory=dict)
+    warnings: list[Notice] = field(default_factory=list)
+    module_files: dict[str, str] = field(default_factory=dict)
+    """What workers had imported once they had loaded the workload."""
+
+
+def load_request(side: Side, backend: str, device: str | None, in_turns: bool = False) -> Load:
+    return Load(
+        backend=backend_targets()[backend],
+        device=device,
+        import_paths=list(side.env.import_paths),
+        workload=str(side.target),
+        pickled=side.pickled,
+        scratch=side.env.scratch,
+        in_turns=in_turns,
+    )
+
+
+def start_timeout_s(side: Side) -> float:
+    return max(side.settings.timeout_s, START_TIMEOUT_S)
+
+
+def make_plans(sides: Sequence[Side], pool: WorkerPool) -> list[Plan]:
+    """A side that cannot load the workload, as an old revision may not, fails the others' cases."""
+    plans: dict[str, Plan] = {}
+    for side in sides:
+        try:
+            plans[side.name] = _make_plan(side, pool)
+        except UsageError as error:
+            is_one_suite = all(other.settings == side.settings for other in sides)
+            if not (
+                isinstance(error, UnloadableWorkload) and is_one_suite and (plans or side is not sides[-1])
+            ):
+                raise UsageError(f"{side.name}: {error}" if side.name else str(error)) from error
+    sound = next(iter(plans.values()))
+    return [plans.get(side.name) or replace(sound, side=side, devices=[]) for side in sides]
+
+
+def _make_plan(side: Side, pool: WorkerPool) -> Plan:
+    """Try each backend and device in a worker, and have it check the grid against the workload."""
+    settings, suite, plan = side.settings, side.settings.suite, Plan(side)
+    refusals: dict[tuple[str, str | None], str] = {}
+    installed = [name for name in suite.default_backends if name in backend_targets()]
+    if not settings.backends and not installed:
+        raise unknown("backend", suite.default_backends[0], backend_targets())
+    for backend in settings.backends or installed:
+        for device in settings.devices:
+            if reason := _try_backend(plan, pool, backend, device):
+                refusals[backend, device] = reason
+    if not plan.devices:
+        kind = UnloadableWorkload if plan.warnings else UsageError
+        raise kind("; ".join(dict.fromkeys(refusals.values())))
+    if not plan.cases:
+        raise UsageError(f"suite {suite.name} excludes every case that was asked for; see its 'exclude' key")
+    for (backend, device), reason in refusals.items():
+        if settings.backends or (device and all((name, device) in refusals for name in installed)):
+            cases = _cases(suite, grid.points(suite, _size(settings, device)), backend, device)
+            plan.unavailable.update(dict.fromkeys(cases, reason))
+    if len(set(plan.sizes.values())) > 1:
+        chosen = ", ".join(f"{size} on {device}" for device, size in plan.sizes.items())
+        plan.warnings.append(Kind.SIZES_DIFFER(sizes=chosen))
+    plan.cases[:] = dict.fromkeys([*plan.cases, *plan.unavailable])
+    return plan
+
+
+def slow_starts(plan: Plan) -> list[Notice]:
+    settings = plan.side.settings
+    start_up_s = max(plan.start_s) * len(plan.cases) * settings.repeats
+    is_slow = settings.isolation == "trial" and len(plan.cases) > 1 and start_up_s >= TOLERABLE_START_UP_S
+    return [Kind.SLOW_STARTS(seconds=start_up_s)] if is_slow else []
+
+
+def _try_backend(plan: Plan, pool: WorkerPool, backend: str, device: str | None) -> str | None:
+    """Add one backend's cases to the plan, or return why it cannot run."""
+    side, settings, started = plan.side, plan.side.settings, time.monotonic()
+    with pool.start(side.env) as worker:
+        loaded = worker.ask(load_request(side, backend, device), start_timeout_s(side))
+        start_s = time.monotonic() - started
+        if isinstance(loaded, Refusal):
+            if loaded.status == "skipped":
+                return loaded.reason
+            notice = Kind.UNLOADABLE(what=f"{side.target} on backend {backend}", reason=loaded.reason)
+            if settings.backends:
+                raise UnloadableWorkload(notice)
+            plan.warnings.append(notice)
+            return notice
+        if DeviceKey(backend, loaded.device) in map(DeviceKey.of, plan.devices):
+            return None
+        size = _size(settings, loaded.device)
+        checked = _check_grid(worker, settings.suite, size)
+        if isinstance(imports := worker.ask(ListImports(), START_TIMEOUT_S), Imports):
+            plan.module_files.update(imports.files)
+        info = describe(worker, "device")
+    if info.get("is_software") and not (settings.backends or device):  # Its times say nothing about a GPU.
+        return f"backend {backend} has only a software device; to use that, add backend={backend}"
+    cases = _cases(settings.suite, checked.points, backend, loaded.device)
+    plan.cases.extend(cases)
+    plan.needing_conversion.update(cases if checked.convert else ())
+    plan.devices.append({"backend": backend, "device": loaded.device, **info})
+    plan.start_s.append(start_s)
+    if settings.suite.sizes:
+        plan.sizes[loaded.device] = size
+    return None
+
+
+def check_grids(jobs: Sequence[Side]) -> None:
+    """Refuse a sweep with a bad grid in any job, without opening a device."""
+    with worker_pool() as pool:
+        for _, alike in groupby(jobs, key=lambda side: side.target):
+            first, *_ = group = list(alike)
+            with pool.start(first.env) as worker:
+                # A workload that cannot be loaded here may load where its job runs, and else fails there.
+                if not isinstance(
+                    worker.ask(load_request(first, "cpu", None), start_timeout_s(first)), Refusal
+                ):
+                    for side in group:
+                        _check_grid_at_either_size(worker, side.settings)
+
+
+def _check_grid_at_either_size(worker: Worker, settings: Settings) -> None:
+    """Which size a job gets depends on a device that has not been opened yet."""
+    try:
+        _check_grid(worker, settings.suite, _size(settings, None))
+    except UsageError as error:
+        try:
+            _check_grid(worker, settings.suite, _size(settings, "cuda"))
+        except UsageError:
+            raise error from None
+
+
+def _check_grid(worker: Worker, suite: Suite, size: str) -> CheckedPoints:
+    null_axes = [axis for axis, values in suite.grid.items() if values is None]
+    checked = worker.ask(CheckPoints(points=grid.points(suite, size), null_axes=null_axes), START_TIMEOUT_S)
+    if isinstance(checked, Refusal):
+        raise UsageError(checked.reason)
+    return checked
+
+
+def _size(settings: Settings, device: str | None) -> str:
+    preferred = settings.size or ("full" if (device or "").startswith("cuda") else "small")
+    return preferred if preferred in settings.suite.sizes else next(iter(settings.suite.sizes), preferred)
+
+
+def _cases(suite: Suite, points: Sequence[Mapping[str, Any]], backend: str, device: str | None) -> list[Case]:
+    params = grid.unique({**point, "backend": backend, "device": device} for point in points)
+    return [Case(suite.name, point) for point in params if not grid.is_excluded(suite, point)]

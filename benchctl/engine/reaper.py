@@ -1,0 +1,45 @@
+"""Makes sure that no worker, and nothing that a worker started, outlives its use.
+
+Workers and their descendants carry a mark in their environment. That finds even those that left
+the process group and lost their parent, and works alike on every system. The reaper is a small
+process that waits for the engine's end, SIGKILL included, and then kills whatever is marked.
+"""
+
+import os
+import signal
+import sys
+
+MARK_VARIABLE = "BENCHCTL_WORKER"
+SCHEDULER_SIGNALS = ("SIGTERM", "SIGHUP", "SIGINT", "SIGUSR1", "SIGUSR2")
+"""A scheduler, or a system that shuts down, sends these to every process of a job."""
+
+
+def kill_marked(mark_prefix: str, older_pids: frozenset[int] = frozenset()) -> None:
+    """Those in `older_pids` need not be looked at, which on a busy machine takes longer than a trial."""
+    import contextlib
+
+    import psutil
+
+    killed: set[psutil.Process] = set()
+    while True:  # One may have started another while we looked.
+        doomed = set()
+        for pid in set(psutil.pids()) - older_pids:
+            with contextlib.suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
+                if process.environ().get(MARK_VARIABLE, "").startswith(mark_prefix):
+                    doomed |= {process, *process.children(recursive=True)}
+        if doomed <= killed:
+            return
+        for process in doomed - killed:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        killed |= doomed
+
+
+def stand_guard() -> None:
+    """The reaper's whole life. Its standard input closes when the engine ends."""
+    for name in SCHEDULER_SIGNALS:
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
+    if not os.read(0, 1):  # A byte means that the engine has tidied up itself.
+        kill_marked(sys.argv[-1])

@@ -1,0 +1,55 @@
+"""Asks backends about their devices, each in a worker of its own."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, Literal
+
+from benchctl.engine.pool import Worker, WorkerPool, worker_pool
+from benchctl.engine.tuning import START_TIMEOUT_S
+from benchctl.plugins import backend_targets
+from benchctl.protocol import Describe, Load, Loaded, Refusal
+from benchctl.records import DeviceKey
+from benchctl.sides.side import WorkerEnv
+
+
+def survey_backends(with_timers: bool = False) -> list[dict[str, Any]]:
+    """For each backend, what it says of its best device, or the `reason` why it has none."""
+    with worker_pool() as pool:
+        return [{"backend": name, **_survey(pool, name, with_timers)} for name in backend_targets()]
+
+
+def _survey(pool: WorkerPool, name: str, with_timers: bool) -> dict[str, Any]:
+    with pool.start(WorkerEnv()) as worker:
+        loaded = _open(worker, WorkerEnv(), name, None)
+        if isinstance(loaded, Refusal):  # Reasons are listed apart from their backends.
+            return {
+                "device": None,
+                "reason": f"backend {name}: " * (name not in loaded.reason) + loaded.reason,
+            }
+        timer = describe(worker, "timer") if with_timers else {}
+        return {"device": loaded.device, **describe(worker, "device"), **timer, "reason": None}
+
+
+def describe(worker: Worker, topic: Literal["device", "timer", "ceilings"]) -> dict[str, Any]:
+    report = worker.ask(Describe(topic=topic), START_TIMEOUT_S)
+    return {"reason": report.reason} if isinstance(report, Refusal) else report.fields
+
+
+def with_ceilings(
+    environment: Mapping[str, Any], devices: Collection[DeviceKey], pool: WorkerPool, env: WorkerEnv
+) -> dict[str, Any]:
+    """For after the last trial, since measuring them takes memory and heats the device."""
+
+    def ceilings(key: DeviceKey) -> dict[str, Any]:
+        if key not in devices:
+            return {}
+        with pool.start(env) as worker:
+            loaded = _open(worker, env, *key)
+            found = {"reason": loaded.reason} if isinstance(loaded, Refusal) else describe(worker, "ceilings")
+        return {"ceilings_reason": found["reason"]} if "reason" in found else {"ceilings": found}
+
+    return {**environment, "devices": [{**d, **ceilings(DeviceKey.of(d))} for d in environment["devices"]]}
+
+
+def _open(worker: Worker, env: WorkerEnv, backend: str, device: str | None) -> Loaded | Refusal:
+    request = Load(backend=backend_targets()[backend], device=device, import_paths=list(env.import_paths))
+    return worker.ask(request, START_TIMEOUT_S)

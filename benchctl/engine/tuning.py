@@ -1,0 +1,25 @@
+"""The engine's constants, with their reasons."""
+
+# Importing torch from a network drive can outlast a timeout that was chosen with the trial in mind.
+START_TIMEOUT_S = 120.0
+TOLERABLE_START_UP_S = 30
+
+# Unless the user says otherwise, a pair warms up and samples in proportion to what it cost to start.
+# Noise may lie between pairs or between a pair's samples, and a near even split loses little either way.
+LEAST_WARMUP_S, WARMUP_PER_START = 0.01, 0.2
+LEAST_SAMPLING_S, SAMPLING_PER_START = 0.05, 1.5
+# On a crowded host calls get slower and noisier at once, which is no time to take fewer of them.
+WANTED_SAMPLES, LONGEST_STRETCH_S = 32, 0.15
+# Batches within this factor are made equal, so that like calls pay alike for the start of a sample.
+ALIKE_BATCHES = 4
+# Mirrored pairs count as one replicate, which is affordable only where there are many.
+# They are reckoned by the first, which takes longer than the rest.
+FEWEST_PAIRS_TO_MIRROR = 8
+
+LONG_TURN_S, MOST_IN_A_TURN = 0.005, 5
+# A cache of 32 MB took this long to hold a side's data again. Half of it left a doubling at 1.8x.
+# A GPU or a thread pool is slow after a switch too: on an H100, the second call of 1.5 ms still by 12%.
+LEAD_IN_S, MOST_TO_LEAD_IN = 0.01, 20
+# A side is disturbed if short turns slow it by this much in nearly every one of so many tries.
+DISTURBED, TRIES, CALM_TRIES_ALLOWED = 1.05, 7, 1
+COMPARED_SAMPLES = 3

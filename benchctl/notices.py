@@ -1,0 +1,125 @@
+"""Every warning, worded once. Code tells warnings apart by their kind, and never by their words."""
+
+from enum import Enum
+from typing import Any
+
+_ONLY_RATIOS = "no interval; for a verdict, save several runs in one folder and name the folder"
+
+
+class Notice(str):
+    """Text, since `Run.warnings` is that to plugins, which may put plain strings there too."""
+
+    kind: "Kind"
+    details: dict[str, Any]
+
+
+class Kind(Enum):
+    # Before and during a run.
+    KEY_HIDDEN = "{name}= sets the argument of that name; for benchctl's own key, write run.{name}="
+    UNLOADABLE = "cannot load {what}: {reason}"
+    SIZES_DIFFER = "the size is {sizes}; set size= to compare across devices"
+    SLOW_STARTS = "a new process for each trial will add about {seconds:.0f} s; isolation=round starts fewer"
+    NESTED_RUN = "{device} is in use by {holder}; a run inside a workload does not wait"
+    RESUMED_ELSEWHERE = "{folder} began in other circumstances, and its figures will mix both: {differences}"
+    GPUS_HIDDEN = "the launcher hides this machine's GPUs; ask for one with its gpus_per_node or num_gpus"
+    NO_DOCUMENT = "the suite's document was not written: {error}"
+    NO_OWN_TABLE = "suite {suite} could not make its own table: {error}"
+
+    # The sides of ab.
+    SAME_SIDES = "A and B are the same, so this shows the machine's noise; set --a, --a-rev or --a-python"
+    SAME_TREES = "no tracked file differs between A and B, so this may show only the machine's noise"
+    NOTHING_IMPORTED = (
+        "{side} imported nothing from its revision, so the sides may have run the same code: "
+        "{file} is the working tree's on both{remedy}"
+    )
+    UNLIKE_DEFAULTS = (
+        "{name} defaults to {a} in A and to {b} in B; "
+        "if that changes the amount of work, set suite.grid.{name}="
+    )
+
+    # How a case was measured: the symptom, the cases that have it, the likely cause and a remedy.
+    CAVEAT = "{text}"
+    GPU_NOT_AWAITED = (
+        "{name} used a GPU, but on device=cpu nothing waits for its work, "
+        "so the time may be that of the launches; add backend=torch or backend=cupy"
+    )
+    CACHED = "{name} is cached, so every call after the first timed a look-up"
+    FALLBACK = "a fallback{where}: {note}"
+    MIXED_TIMERS = (
+        "mixed timers{where}: the device timer worked for some trials only; run again with timer=wall"
+    )
+    IDLE_DEVICE = (
+        "an idle device{where}: much of the device time is spent between kernels, waiting for launches, "
+        "which tracing slows; go by timer=wall, or capture a CUDA graph"
+    )
+    GETTING_FASTER = (
+        "not settled{where}: calls were still getting faster, as when caches or a JIT warm up; raise warmup="
+    )
+    GETTING_SLOWER = (
+        "not settled{where}: calls kept getting slower, as when each leaves state behind; undo it in reset()"
+    )
+    HIGH_SPREAD = (
+        "high spread{where}: processes differ by over {share:.0%}, from other load or from memory layout; "
+        "raise repeats=, or compare with benchctl ab"
+    )
+    THROTTLED = (
+        "throttled{where}: the GPU lowered its clock ({causes}), so times depend on what ran before; "
+        "let it cool, or compare with benchctl ab"
+    )
+    BUSY = (
+        "a busy machine{where}: calls waited for a core over {share:.0%} of the time; stop other programs, "
+        "or use no more threads than there are cores"
+    )
+    SHORT_ON_GPU = (
+        "a call too short for its timer{where}: launching and waiting are much of its wall time; {remedy}"
+    )
+    SHORT_ALONE = (
+        "a call too short for its timer{where}: it is timed singly, so the timer's own cost is much of the "
+        "figure; give each call more work"
+    )
+
+    # Stored results.
+    NOT_UTF_8 = "{path} is not UTF-8, so it was read as Windows-1252; names may be misspelt"
+    LAST_TRIAL_LOST = "{path} is cut off in line {line}, and that trial is lost"
+    CUT_OFF = "{path} is cut off in line {line}, and whatever came after {case} is missing"
+    NO_MANIFEST = "{folder} has no run.json, so its environment is unknown and it may be incomplete"
+    RUN_INCOMPLETE = "the run in {folder} is incomplete: it holds {trials} finished trials"
+    CASES_INCOMPLETE = RUN_INCOMPLETE + ", and {short} of its {cases} cases lack some or all of theirs"
+    SWEEP_INCOMPLETE = "the sweep in {folder} is incomplete: it holds {jobs} of {planned} jobs"
+    MIXED_MACHINES = "within {folder}, {differences}; a difference in time may come from that"
+    MIXED_CODE = "the jobs in {folder} ran different code: {files} changed between them"
+    LOOK_ALIKES = "{names} differ only in spelling, and count as separate cases"
+
+    # Other tools' files.
+    ONLY_SUMMARY = "{tool} saved only a summary of {cases}, which gives " + _ONLY_RATIOS
+    ONE_PROCESS = (
+        "{tool} measured {cases} in one process, whose samples are not independent and give " + _ONLY_RATIOS
+    )
+    NOT_TIME = "{tool} measured something other than time in {cases}: {metrics}"
+    ZERO_TIME = "{tool} gives a time of zero for {cases}, from which no ratio follows"
+    DAMAGED_SAMPLES = "the samples of {case} are damaged or cut short, so only its median is used"
+    FREQUENCY_SCALING = "CPU frequency scaling was on, which adds noise"
+
+    # Comparisons.
+    OF_ONE = "{name}: {notice}"
+    PAIRED_ACROSS = "cases are paired across {axes}"
+    RENAMED = "cases are paired with {old!r} in A's names read as {new!r}"
+    BENCHMARK_CHANGED = (
+        "the code of the benchmark {name} changed between A and B, so its cases are not paired; "
+        "to pair them all the same, add --ignore version"
+    )
+    DIFFERS = "the {what} differs: {a} in A, {b} in B"
+    NO_PROBES = (
+        "a side has no probes of the machine's speed, so the intervals do not allow for drift, "
+        "and a change may be the machine's; only measuring the sides in turns rules that out"
+    )
+    ALL_FAILED = "every case failed on a side, so nothing was compared"
+    NOT_COMPARED = "{name} is not compared: {error}"
+
+    def __call__(self, **details: Any) -> Notice:
+        notice = Notice(self.value.format(**details))
+        notice.kind, notice.details = self, details
+        return notice
+
+    def marks(self, warning: str) -> bool:
+        return isinstance(warning, Notice) and warning.kind is self

@@ -1,0 +1,21 @@
+"""How the work under way reaches whoever is watching."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from benchctl.notices import Notice
+from benchctl.records import Case, Trial
+
+
+class Observer(Protocol):
+    """A launcher may pickle it."""
+
+    def say(self, message: str) -> None: ...
+
+    def warn(self, notice: Notice) -> None: ...
+
+    def watch(
+        self, title: str, trials_left: Mapping[Case, int], trials_done: int, budget_s: float | None
+    ) -> AbstractContextManager[Callable[[Trial, str], None]]:
+        """Its value is called with each trial as it ends, and the name of the trial's side."""

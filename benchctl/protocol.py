@@ -1,0 +1,152 @@
+"""The messages between the engine and a worker, and how they travel.
+
+A worker must start quickly. So messages are plain classes, which mypy checks as it would dataclasses,
+and they go by marshal, which is built in: importing dataclasses or json would double a worker's start.
+"""
+
+from __future__ import annotations
+
+import marshal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import IO, Any, Generic, Literal, TypeVar, dataclass_transform
+
+    Point = dict[str, Any]
+    _Reply = TypeVar("_Reply", covariant=True)
+
+    @dataclass_transform(kw_only_default=True)
+    class Message: ...
+
+    class Request(Message, Generic[_Reply]):
+        """Answered by that reply, or by a Refusal."""
+
+else:
+
+    class Message:
+        def __init__(self, **fields):
+            vars(self).update(fields)
+
+    class Request(Message):
+        def __class_getitem__(cls, _reply):
+            return cls
+
+
+class Refusal(Message):
+    status: Literal["skipped", "failed"]
+    reason: str
+    traceback: str | None = None
+
+
+class Loaded(Message):
+    device: str
+
+
+class Load(Request[Loaded]):
+    """Open a backend, and import the workload."""
+
+    backend: str
+    device: str | None
+    import_paths: list[str]
+    workload: str | None = None
+    pickled: bytes | None = None
+    scratch: str | None = None
+    in_turns: bool = False
+
+
+class Report(Message):
+    """What a backend says of its device."""
+
+    fields: dict[str, Any]
+
+
+class Describe(Request[Report]):
+    topic: Literal["device", "timer", "ceilings"]
+
+
+class Imports(Message):
+    files: dict[str, str]
+    """Of each module imported so far."""
+    standard_library: str
+
+
+class ListImports(Request[Imports]): ...
+
+
+class CheckedPoints(Message):
+    points: list[Point]
+    """As they will be stored."""
+    convert: bool
+    """Whether they hold a value such as a Path, which is stored as text."""
+
+
+class CheckPoints(Request[CheckedPoints]):
+    points: list[Point]
+    null_axes: list[str]
+
+
+class Ready(Message):
+    """How a workload behaved while it warmed up."""
+
+    call_s: float
+    batch: int
+    has_threads: bool
+    computes_alone: bool
+
+
+class Begin(Request[Ready]):
+    """A trial is this, any number of Sample, and Finish."""
+
+    point: Point
+    convert: bool = False
+    warmup_s: float = 0
+    sampling_s: float = 0
+    timer: str = "wall"
+    cache: str = "warm"
+    skip_on_oom: bool = False
+    in_turns: bool = False
+    core: int | None = None
+
+
+class Sampled(Message):
+    untimed_s: list[float]
+
+
+class Sample(Request[Sampled]):
+    """Throw `untimed` samples away and keep `count`. Without a count, sample for the trial's whole time."""
+
+    untimed: int = 0
+    count: int | None = None
+    batch: int | None = None
+    is_pinned: bool = False
+
+
+class Finished(Message):
+    fields: dict[str, Any]
+    """Those of a Trial that the worker knows."""
+
+
+class Finish(Request[Finished]): ...
+
+
+# A worker's first line. Whatever comes before it was printed while the interpreter started.
+GREETING = b"\0benchctl worker\n"
+_MARSHAL_VERSION = 4  # Read alike by every Python since 3.4.
+_LENGTH_BYTES = 8
+
+
+def send(stream: IO[bytes], message: Message) -> None:
+    body = marshal.dumps((type(message).__name__, vars(message)), _MARSHAL_VERSION)
+    stream.write(len(body).to_bytes(_LENGTH_BYTES, "big") + body)
+    stream.flush()
+
+
+def receive(stream: IO[bytes]) -> Message | None:
+    """The next message, or None once the other end has gone."""
+    length = int.from_bytes(stream.read(_LENGTH_BYTES), "big")
+    body = stream.read(length)
+    if not body or len(body) < length:
+        return None
+    kind, fields = marshal.loads(body)
+    message: Message = globals()[kind](**fields)
+    return message

@@ -1,0 +1,69 @@
+"""Holds plain data against a msgspec type, and names the field that does not fit."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+
+import msgspec
+
+LARGEST = 1e100
+"""Sums and squares of anything smaller stay finite."""
+Time = Annotated[float, msgspec.Meta(ge=0, lt=LARGEST, description="a time")]
+
+_Shape = TypeVar("_Shape")
+
+
+@dataclass
+class Misfit(ValueError):
+    where: str
+    field: msgspec.structs.FieldInfo
+    value: Any
+
+    @property
+    def choices(self) -> list[str]:
+        kind = self.field.type
+        return [str(c).lower() if isinstance(c, bool) else str(c) for c in _choices(kind)]
+
+    @property
+    def wanted(self) -> str | None:
+        return _description(self.field.type)
+
+    def __str__(self) -> str:
+        if self.value is msgspec.NODEFAULT:
+            return f"{self.where} has no {self.field.encode_name}"
+        wanted = f"one of {', '.join(self.choices)}" if self.choices else self.wanted
+        spelled = f"{json.dumps(self.value, default=str):.40} as its {self.field.encode_name}"
+        return f"{self.where} has {spelled}" + (f", which is not {wanted}" if wanted else "")
+
+
+def shaped(record: object, shape: type[_Shape], where: str, strict: bool = True) -> _Shape:
+    """`where` is what to call the record. Raises ValueError."""
+    try:
+        return msgspec.convert(record, shape, strict=strict)
+    except msgspec.ValidationError as error:
+        given = record if isinstance(record, Mapping) else {}
+        for field in msgspec.structs.fields(shape):  # type: ignore[arg-type]
+            value = given.get(field.encode_name, msgspec.NODEFAULT)
+            if not fits(value, field.type, strict) if field.encode_name in given else field.required:
+                raise Misfit(where, field, value) from None
+        raise ValueError(f"{where} is not readable: {error}") from None
+
+
+def fits(value: object, kind: Any, strict: bool = True) -> bool:
+    try:
+        msgspec.convert(value, kind, strict=strict)
+    except msgspec.ValidationError:
+        return False
+    return True
+
+
+def _choices(kind: Any) -> tuple[Any, ...]:
+    return get_args(kind) if get_origin(kind) is Literal else (True, False) if kind is bool else ()
+
+
+def _description(kind: Any) -> str | None:
+    if isinstance(kind, msgspec.Meta):
+        return kind.description
+    parts = () if get_origin(kind) in (list, tuple, dict) else get_args(kind)
+    return next(filter(None, map(_description, reversed(parts))), None)

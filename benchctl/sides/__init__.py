@@ -1,0 +1,1 @@
+"""Gives each side of an experiment its source tree and interpreter."""

@@ -1,0 +1,58 @@
+"""run.json and sweep.json, as every reader checks them. Unknown fields are passed over."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from msgspec import Meta, Struct
+
+from benchctl.errors import UsageError
+from benchctl.records import Case
+from benchctl.shapes import shaped
+
+FORMAT_VERSION = 1
+
+_Shape = TypeVar("_Shape")
+
+
+class _Case(Struct):
+    suite: str
+    params: dict[str, Any]
+
+
+class _Resumption(Struct):
+    trials: int
+    environment: dict[str, Any] = {}
+
+
+class RunManifest(Struct):
+    complete: bool
+    overrides: list[str]
+    config: dict[str, Any]
+    environment: dict[str, Any]
+    cases: list[_Case]
+    seed: Annotated[int, Meta(ge=0)] | None = None
+    sources: dict[str, str] | None = None
+    resumed: list[_Resumption] = []
+
+    @property
+    def planned(self) -> list[Case]:
+        return [Case(case.suite, case.params) for case in self.cases]
+
+
+class SweepManifest(Struct):
+    jobs: int | None = None
+    overrides: list[str] = []
+
+
+def parse_manifest(fields: object, shape: type[_Shape], path: Path) -> _Shape:
+    version = fields.get("format_version") if isinstance(fields, dict) else None
+    if not isinstance(version, int):
+        raise UsageError(f"{path} is not benchctl's: it has no format_version")
+    if version > FORMAT_VERSION:
+        raise UsageError(
+            f"{path} has format version {version}, and this benchctl reads up to {FORMAT_VERSION}; upgrade it"
+        )
+    try:
+        return shaped(fields, shape, "it")
+    except ValueError as error:
+        raise UsageError(f"{path} is damaged: {error}") from None

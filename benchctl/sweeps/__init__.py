@@ -1,0 +1,1 @@
+"""Hydra's multirun, and its launchers."""

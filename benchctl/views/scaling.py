@@ -1,0 +1,72 @@
+"""Growth exponents, as tables and as JSON."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from benchctl.analysis.scaling import MEMORY, Exponent, Series, growth
+from benchctl.analysis.summary import Summary
+from benchctl.records import value_text
+from benchctl.views.table import Column, Labels, Table, label, reasons_with_cases
+from benchctl.views.units import UNKNOWN
+
+_HEADINGS = {"seconds": "time", MEMORY: "memory"}
+_MOST_ROWS = 40
+
+
+def growth_tables(summaries: Sequence[Summary], metric: str) -> list[Table]:
+    found = growth(summaries, [metric, MEMORY])
+    axes = dict.fromkeys(series.axis for series in found)
+    return [_table(axis, [series for series in found if series.axis == axis]) for axis in axes]
+
+
+def _table(axis: str, found: Sequence[Series]) -> Table:
+    shown = found[:_MOST_ROWS]
+    labels = label([(series.suite, series.params) for series in shown])
+    columns, below = list(labels.columns), list[str]()
+    for metric in shown[0].exponents:
+        exponents, heading = [series.exponents[metric] for series in shown], _HEADINGS.get(metric, metric)
+        if any(exponents):
+            columns.append(Column(heading, [f"{e.value:z.2f}" if e else UNKNOWN for e in exponents], True))
+            columns.append(Column("95% interval", [_interval(e) if e else UNKNOWN for e in exponents], True))
+        below += _notes(labels, shown, metric, heading)
+    if len(found) > len(shown):
+        below.append(f"and {len(found) - len(shown)} more; see --format json")
+    return Table([f"growth as a power of {axis}: 1 is linear, 2 is quadratic"], columns, below)
+
+
+def _interval(exponent: Exponent) -> str:
+    return "[{:z.2f}, {:z.2f}]".format(*exponent.interval)
+
+
+def _notes(labels: Labels, shown: Sequence[Series], metric: str, heading: str) -> Iterator[str]:
+    gaps: list[tuple[str, str | None]] = []
+    for row, series in enumerate(shown):
+        exponent, axis = series.exponents[metric], series.axis
+        if not exponent:
+            gaps.append((f"no {heading} exponent", "the figures are too small, or unknown"))
+            continue
+        low, *_, before, high = map(value_text, exponent.axis_values)
+        is_partial = len(exponent.axis_values) < len(series.axis_values)
+        gaps.append((f"{heading} is fitted in part", f"{axis} from {low} to {high}" if is_partial else None))
+        if exponent.last_step is not None:
+            where = f" ({labels.short_name(row)})" if len(shown) > 1 else ""
+            step = f"{exponent.last_step:z.2f} from {axis}={before} to {high}"
+            yield f"{heading} follows no single power: {step}{where}"
+    yield from reasons_with_cases(labels, gaps)
+
+
+def growth_json(summaries: Sequence[Summary], metric: str) -> list[dict[str, Any]]:
+    return [
+        {
+            "suite": series.suite,
+            "params": dict(series.params),
+            "axis": series.axis,
+            "metric": name,
+            "exponent": exponent and exponent.value,
+            "interval": exponent and exponent.interval,
+            "axis_values": exponent.axis_values if exponent else [],
+            "last_step": exponent and exponent.last_step,
+        }
+        for series in growth(summaries, [metric, MEMORY])
+        for name, exponent in series.exponents.items()
+    ]

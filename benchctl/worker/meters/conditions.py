@@ -1,0 +1,91 @@
+"""What the machine was doing while a trial's samples were taken."""
+
+from __future__ import annotations
+
+import os
+import time
+from itertools import repeat
+
+from benchctl.errors import Skip, describe
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# Stored runs are compared by this probe's time. Changed work needs a new name.
+_PROBE_NAME, _PROBE_STEPS = "interpreter", 2_000
+_PROBE_INTERVAL_S = 0.01
+
+
+def middle(values: list[float]) -> float:
+    """The median. The statistics module takes longer to import than a worker takes to start."""
+    ordered = sorted(values)
+    return (ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
+
+
+def _probe_s() -> float:
+    """Fixed interpreter-bound work. Small integers are never allocated, so the heap plays no part."""
+    steps, state = repeat(None, _PROBE_STEPS), 1
+    start = time.perf_counter()
+    for _ in steps:
+        state = (state + 7 ^ 5) & 127
+        state = abs(state) if state else min(state, 1)
+    return time.perf_counter() - start
+
+
+def _queued_s() -> float | None:
+    """How long this thread has been ready to run without getting a core. Only Linux tells."""
+    try:
+        with open("/proc/thread-self/schedstat", "rb", buffering=0) as file:
+            return int(file.read().split()[1]) / 1e9
+    except (OSError, IndexError, ValueError):
+        return None
+
+
+def _children_s() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
+class Conditions:
+    def __init__(self, backend: Any, with_probe: bool) -> None:
+        self._backend, self._with_probe = backend, with_probe
+        self._throttling: dict[str, Any] = {}
+        self._read_throttling()
+        self._probes_s: list[float] = []
+        self._probed_at, self._wall_s, self._cpu_s = float("-inf"), 0.0, 0.0
+        self._children_before_s, self._queued_before_s = _children_s(), _queued_s()
+        self._began = time.perf_counter()
+
+    def before_sample(self) -> None:
+        self._cpu_s -= time.process_time()
+        self._wall_s -= time.perf_counter()
+
+    def after_sample(self) -> None:
+        self._wall_s += (now := time.perf_counter())
+        self._cpu_s += time.process_time()
+        if self._with_probe and now - self._probed_at >= _PROBE_INTERVAL_S:
+            # The first pass refills the caches, whose state is the workload's doing and not the machine's.
+            self._probes_s += [_probe_s(), _probe_s()][1:]
+            self._probed_at = time.perf_counter()
+
+    def fields(self, sample_count: int) -> dict[str, Any]:
+        elapsed_s, before_s, after_s = time.perf_counter() - self._began, self._queued_before_s, _queued_s()
+        self._read_throttling()
+        cpu_s = self._cpu_s + _children_s() - self._children_before_s
+        found = {"cpu_share": round(cpu_s / self._wall_s, 4) if self._wall_s > 0 else None}
+        # In turns, a worker is queued each time it wakes, which says nothing about other programs.
+        if self._with_probe and before_s is not None and after_s is not None:
+            found["queued_share"] = round((after_s - before_s) / elapsed_s, 4)
+        probes = {"probes": {_PROBE_NAME: middle(self._probes_s)}} if self._probes_s else {}
+        return {"conditions": {**found, **probes, **self._throttling}}
+
+    def _read_throttling(self) -> None:
+        if self._backend.device == "cpu" or not hasattr(self._backend, "throttling"):
+            return
+        try:
+            reasons = {*(self._throttling.get("throttled") or ()), *map(str, self._backend.throttling())}
+            self._throttling = {"throttled": sorted(reasons)}
+        except Exception as error:
+            reason = str(error) if isinstance(error, Skip) else describe(error)
+            self._throttling = {"throttled": None, "throttled_reason": reason}

@@ -1,0 +1,113 @@
+"""A worker's main loop: it answers the engine's requests until the engine hangs up."""
+
+from __future__ import annotations
+
+import faulthandler
+import gc
+import os
+import sys
+
+from benchctl import protocol
+from benchctl.errors import Skip, UsageError, describe
+from benchctl.protocol import Begin, CheckPoints, Describe, ListImports, Load, Loaded, Refusal, Report
+from benchctl.worker import loading
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import IO, Any
+
+    from benchctl.protocol import Message
+    from benchctl.worker.sources import Source
+
+
+def serve() -> None:
+    server = _Server(*_take_standard_streams())
+    faulthandler.enable()
+    request = server.exchange(None)
+    while request:
+        try:
+            reply = server.answer(request)
+        except BaseException as error:  # A workload's sys.exit() is a failure like any other.
+            reply = _refusal(error)
+        request = server.exchange(reply)
+
+
+class _Server:
+    _backend: Any
+    _source: Source
+
+    def __init__(self, inbox: IO[bytes], outbox: IO[bytes]) -> None:
+        self._inbox, self._outbox, self._is_open = inbox, outbox, True
+
+    def exchange(self, reply: Message | None) -> Message | None:
+        """The next request, or None once the engine has hung up."""
+        if reply and self._is_open:
+            _flush_prints()
+            protocol.send(self._outbox, reply)
+        while isinstance(request := protocol.receive(self._inbox), ListImports):  # Also within a trial.
+            protocol.send(self._outbox, loading.imports())
+        self._is_open = request is not None
+        return request
+
+    def answer(self, request: Message) -> Message:
+        match request:
+            case Load():
+                return self._load(request)
+            case Describe():
+                from benchctl.worker.device import report
+
+                return Report(fields=report(self._backend, request.topic))
+            case CheckPoints():
+                return self._source.check(request)
+            case Begin() as begin:
+                from benchctl.worker.trial import run_trial
+
+                return self._source.host(
+                    begin, lambda build: run_trial(build, self._backend, begin, self.exchange)
+                )
+        raise ValueError(f"{type(request).__name__} came outside a trial")
+
+    def _load(self, load: Load) -> Loaded:
+        if load.in_turns:  # The sides load at the same time, but begin one after the other.
+            __import__("benchctl.worker.trial")
+            __import__("ctypes")
+        self._padding = loading.pad_heap()
+        loading.add_import_paths(load.import_paths, load.scratch)
+        self._backend = loading.resolve(load.backend)(load.device)
+        if load.workload:
+            self._source = loading.source_of(load.workload, load.pickled)
+        # Collections, ours and the workload's, need not walk the objects that torch's import made.
+        gc.freeze()
+        return Loaded(device=str(self._backend.device))
+
+
+def _take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
+    """Keep descriptors 0 and 1 for messages. The workload reads nothing, and prints to standard error."""
+    inbox, outbox = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
+    outbox.write(protocol.GREETING)
+    return inbox, outbox
+
+
+def _flush_prints() -> None:
+    for stream in (sys.__stdout__, sys.__stderr__):
+        if stream and not stream.closed:
+            stream.flush()
+
+
+def _refusal(error: BaseException) -> Refusal:
+    if isinstance(error, Skip):
+        return Refusal(status="skipped", reason=str(error) or "skipped without a reason")
+    if isinstance(error, UsageError):
+        return Refusal(status="failed", reason=str(error))
+    import traceback
+
+    report = traceback.TracebackException.from_exception(error)
+    ours = os.path.dirname(__file__)
+    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith((ours, "<frozen"))]
+    phase = getattr(error, "benchctl_phase", None)
+    reason = f"{describe(error)} (in {phase})" if phase else describe(error)
+    # An exception's text may quote a whole input.
+    return Refusal(status="failed", reason=reason[:2_000], traceback="".join(report.format())[-10_000:])

@@ -1,0 +1,98 @@
+"""What is timed for each kind of function."""
+
+import asyncio
+import contextlib
+import functools
+import time
+
+import pytest
+
+from benchctl.backends.cpu import CpuBackend
+from benchctl.errors import UsageError
+from benchctl.worker.sources.functions import FunctionWorkload
+from support import run_trial
+
+
+def trial_of(function, **point):
+    return run_trial(lambda: FunctionWorkload(function, "fn", point), CpuBackend(None), 0, 0)
+
+
+def passing(function):
+    return functools.wraps(function)(lambda *args, **keywords: function(*args, **keywords))
+
+
+async def awaited(s):
+    await asyncio.sleep(s)
+
+
+def yields_async(s):
+    yield functools.partial(awaited, s)
+
+
+@passing
+def decorated(s):
+    yield lambda: time.sleep(s)
+
+
+@contextlib.contextmanager
+def managed(s):
+    yield lambda: time.sleep(s)
+
+
+class Sleeper:
+    def __call__(self, s):
+        time.sleep(s)
+
+
+def returns_call():
+    return lambda: 1
+
+
+def returns_method():
+    return [].sort
+
+
+def streams():
+    yield from range(3)
+
+
+def twice():
+    yield int
+    yield int
+
+
+@functools.cache
+def cached():
+    return 1
+
+
+class Tensor:
+    device, __dlpack__ = "cuda:0", None
+
+
+def on_gpu():
+    return Tensor()
+
+
+@pytest.mark.parametrize("function", [awaited, yields_async, decorated, managed, Sleeper()])
+def test_the_work_itself_is_timed(function):
+    assert min(trial_of(function, s=0.01)["samples"]) > 0.009
+
+
+@pytest.mark.parametrize(
+    ("function", "said"),
+    [
+        (returns_call, "write `yield` in place of `return`"),
+        (returns_method, "write `yield` in place of `return`"),
+        (streams, "must yield the call to time"),
+        (twice, "yields twice"),
+    ],
+)
+def test_work_that_would_never_be_timed_fails(function, said):
+    with pytest.raises(UsageError, match=said):
+        trial_of(function)
+
+
+@pytest.mark.parametrize(("function", "said"), [(cached, "fn is cached"), (on_gpu, "fn used a GPU")])
+def test_a_time_that_may_mislead_has_a_caveat(function, said):
+    assert said in trial_of(function)["metrics"]["caveat"]
