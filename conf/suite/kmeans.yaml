@@ -27,7 +27,6 @@ sizes:
     - {data: "*"}
 
 exclude:
-  - {backend: numpy, variant: fused}
   - {backend: cpu, variant: [current, portable-tuned]}
   - {backend: [torch, cupy, numpy], variant: scikit-learn}
   - {backend: [cupy, numpy, cpu], variant: flash-kmeans}

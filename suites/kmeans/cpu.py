@@ -6,6 +6,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numpy.typing import ArrayLike
 
 from . import cpu_kernels
 from .cpu_kernels import Array
@@ -23,8 +24,9 @@ class CpuFit:
     threads: int = numba.config.NUMBA_NUM_THREADS
     """By default the cores that this process may use, unless NUMBA_NUM_THREADS says otherwise."""
 
-    def __call__(self, points: Points, initial: Points) -> Fit:
-        return _fit(np.ascontiguousarray(points, np.float32), initial, self.threads)
+    def __call__(self, points: ArrayLike, initial: ArrayLike) -> Fit:
+        """Row-major float32, as a NumPy array or a torch tensor, is read where it lies."""
+        return _fit(np.ascontiguousarray(points, np.float32), np.asarray(initial, np.float32), self.threads)
 
 
 def _fit(points: Points, centres: Points, threads: int) -> Fit:

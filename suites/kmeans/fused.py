@@ -23,7 +23,7 @@ class FusedFit:
 
     def __init__(self, device_name: str) -> None:
         if not device_name.startswith("cuda"):
-            raise Skip("fused is a CUDA kernel, and needs a CUDA device")
+            raise Skip(f"fused runs on a CPU or a CUDA GPU, not on {device_name}")
         try:
             import cupy
         except ImportError:

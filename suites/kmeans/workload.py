@@ -1,5 +1,6 @@
 """The k-means workload: one whole fit, with the data already on the device."""
 
+import gc
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -73,12 +74,13 @@ class KMeans:
             return flash.FlashFit(backend.device)
         if self.variant != "fused":
             return partial(portable.fit, schedule=portable.SCHEDULES[self.variant])
-        if backend.name != "cpu":
+        if backend.device != "cpu":
             return FusedFit(backend.device)
         if not find_spec("numba"):
-            raise Skip("fused on backend cpu needs the extra 'cpu': pip install numba")
+            raise Skip("fused on a CPU is compiled by Numba, which comes with the extra 'cpu': pip install numba")
         from .cpu import CpuFit
 
+        gc.freeze()  # Numba has so many objects that they would slow every collection between trials.
         return CpuFit()
 
     def run(self) -> Fit:

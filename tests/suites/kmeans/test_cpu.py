@@ -1,9 +1,10 @@
-"""Backend cpu: the Numba kernels, and scikit-learn beside them."""
+"""On a CPU: the Numba kernels, and scikit-learn beside them."""
 
 import json
 import sys
 from dataclasses import replace
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -55,6 +56,23 @@ def test_any_shape_on_any_threads_takes_the_step_that_float64_takes(cpu, monkeyp
     assert fit.labels.tolist() == labels.tolist()
     assert fit.centres.tolist() == reference.moved(points, labels, initial).astype(np.float32).tolist()
     assert fit.inertia == pytest.approx(reference.inertia(points, labels, fit.centres), rel=1e-12)
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_the_kernel_reads_a_librarys_array_where_it_lies(cpu, monkeypatch, library):
+    xp = pytest.importorskip(library)
+    workload = KMeans("fused", task="k550-d6", n=2000, k=20)
+    workload.setup(SimpleNamespace(name=library, device="cpu", xp=xp))
+    assert type(workload._points).__module__ == library
+    read, assign = [], cpu.cpu_kernels.assign
+    monkeypatch.setattr(cpu.cpu_kernels, "assign", lambda x, *rest: (read.append(x), assign(x, *rest)))
+    workload.check(workload.run())
+    assert {x.ctypes.data for x in read} == {np.asarray(workload._points).ctypes.data}
+
+
+def test_it_skips_on_a_gpu_without_cuda():
+    with pytest.raises(Skip, match="a CPU or a CUDA GPU, not on mps"):
+        KMeans("fused", task="k550-d6", n=2000).setup(SimpleNamespace(name="torch", device="mps"))
 
 
 def test_a_point_wider_than_a_block_works(cpu):

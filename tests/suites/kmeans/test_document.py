@@ -30,7 +30,7 @@ def fits(times=(0.5,), **params):
 def ran(tmp_path_factory):
     project = InlineProject(tmp_path_factory.mktemp("project"))
     typed = ["suite=kmeans", "backend=numpy", "suite.grid.task=k100-d32", "suite.grid.n=1000,500"]
-    project.benchctl("run", *typed, "repeats=2", *QUICK)
+    project.benchctl("run", *typed, "suite.grid.variant=current,portable-tuned", "repeats=2", *QUICK)
     return project
 
 

@@ -87,7 +87,7 @@ def test_a_missing_file_is_bad_input_and_not_a_run_of_failures(inline):
 def test_own_data_runs_in_place_of_the_tasks_and_pairs_with_its_document(inline):
     np.save(inline.path / "my 数据-k3.npy", [[0, 0], [0, 2], [10, 0], [10, 2], [10, 1]])
     typed = ["suite=kmeans", "backend=numpy", "suite.grid.data=my 数据-k3.npy", "suite.grid.k=1"]
-    inline.benchctl("run", *typed, "repeats=1", *QUICK)
+    inline.benchctl("run", *typed, "suite.grid.variant=current,portable-tuned", "repeats=1", *QUICK)
     assert [trial["metrics"] for trial in inline.journal()] == [{"inertia": 124, "n_iter": 2}] * 2
     cases = inline.json("compare", "results/a", "results/a/kmeans.json")["cases"]
     assert [case["ratio"] for case in cases] == [1, 1]
