@@ -77,7 +77,7 @@ class KMeans:
         if backend.device != "cpu":
             return FusedFit(backend.device)
         if not find_spec("numba"):
-            raise Skip("fused on a CPU is compiled by Numba, which comes with the extra 'cpu': pip install numba")
+            raise Skip("fused on a CPU needs Numba, from the extra 'cpu': pip install numba")
         from .cpu import CpuFit
 
         gc.freeze()  # Numba has so many objects that they would slow every collection between trials.
