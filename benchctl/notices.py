@@ -39,11 +39,26 @@ class Kind(Enum):
 
     # How a case was measured: the symptom, the cases that have it, the likely cause and a remedy.
     CAVEAT = "{text}"
-    GPU_NOT_AWAITED = (
-        "{name} used a GPU, but on device=cpu nothing waits for its work, "
-        "so the time may be that of the launches; add backend=torch or backend=cupy"
-    )
     CACHED = "{name} is cached, so every call after the first timed a look-up"
+    FIRST_CALL_ONLY = (
+        "only the first call did the work{where}: later ones, which are what is timed, take under a tenth "
+        "of its time; if it uses up, changes or caches its input, undo that in a class's reset(), or "
+        "copy the input inside the call; or go by --metric first_call_seconds"
+    )
+    UNNAMED_BACKEND = (
+        "another backend{where}: the workload uses {library}, which was waited for and measured as on that "
+        "backend; name it with backend={name}"
+    )
+    TURNS_CHANGE_TIME = (
+        "no turns{where}: {side} took {ratio:.3g}x as long in turns as alone, as with background work, child "
+        "processes or shared files; so the sides ran whole trials, one at a time, which is less precise"
+    )
+    TURNS_FAIL = (
+        "no turns{where}: {side} failed in turns and not alone ({failure}); so the sides ran whole trials, "
+        "one at a time, which is less precise"
+    )
+    OUTPUTS_DIFFER = "the outputs differ{where}: {reason}; --check-outputs would fail that"
+    OUTPUTS_UNKNOWN = "the outputs were not checked{where}: {reason}"
     FALLBACK = "a fallback{where}: {note}"
     MIXED_TIMERS = (
         "mixed timers{where}: the device timer worked for some trials only; run again with timer=wall"
@@ -88,6 +103,7 @@ class Kind(Enum):
     SWEEP_INCOMPLETE = "the sweep in {folder} is incomplete: it holds {jobs} of {planned} jobs"
     MIXED_MACHINES = "within {folder}, {differences}; a difference in time may come from that"
     MIXED_CODE = "the jobs in {folder} ran different code: {files} changed between them"
+    EDITED = "{files} changed while {folder} was being measured, so its trials may be of two versions"
     LOOK_ALIKES = "{names} differ only in spelling, and count as separate cases"
 
     # Other tools' files.

@@ -10,6 +10,7 @@ import marshal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import IO, Any, Generic, Literal, TypeVar, dataclass_transform
 
     Point = dict[str, Any]
@@ -66,7 +67,7 @@ class Describe(Request[Report]):
 
 class Imports(Message):
     files: dict[str, str]
-    """Of each module imported so far."""
+    """Of each module imported since this was last asked."""
     standard_library: str
 
 
@@ -90,8 +91,11 @@ class Ready(Message):
 
     call_s: float
     batch: int
+    on_gpu: bool = False
     has_threads: bool
     computes_alone: bool
+    other_devices: Sequence[dict[str, Any]] = ()
+    """Those of the array libraries that it uses, besides its backend."""
 
 
 class Begin(Request[Ready]):
@@ -106,17 +110,20 @@ class Begin(Request[Ready]):
     skip_on_oom: bool = False
     in_turns: bool = False
     core: int | None = None
+    saves_in: str | None = None
+    """A folder for the outputs of the first call and the last."""
 
 
 class Sampled(Message):
-    untimed_s: list[float]
+    seconds: list[float]
 
 
 class Sample(Request[Sampled]):
-    """Throw `untimed` samples away and keep `count`. Without a count, sample for the trial's whole time."""
+    """Call for `lead_s` untimed, then take `count` samples. Without a count, for the trial's whole time."""
 
-    untimed: int = 0
+    lead_s: float = 0
     count: int | None = None
+    is_kept: bool = True
     batch: int | None = None
     is_pinned: bool = False
 

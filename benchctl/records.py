@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 Status = Literal["ok", "skipped", "failed"]
+TurnLength = Literal["short", "long", "whole"]
 Unit = Literal["s", "B", "B/s", "FLOP/s", "/s", ""]
 
 WORK_METRICS = ("bytes", "flops")
@@ -77,8 +78,9 @@ _ENDINGS = [
     *(
         Metric(f"{amount}_per_{time}", unit, better="higher")
         for amount, unit in _RATES.items()
-        for time in ("s", "second")
+        for time in ("s", "sec", "second")
     ),
+    *(Metric(ending, better="higher") for ending in ("throughput", "fps", "qps", "rps", "gbps", "speedup")),
     *(Metric(ending, "s", 1e-9) for ending in ("_ns", "nanoseconds")),
     *(Metric(ending, "s", 1e-6) for ending in ("_us", "microseconds")),
     *(Metric(ending, "s", 1e-3) for ending in ("_ms", "milliseconds")),
@@ -121,6 +123,23 @@ class Peak:
     peak_extra_bytes: int | None
     method: str | None = None
     reason: str | None = None
+    first_call_bytes: int | None = None
+    later_call_bytes: int | None = None
+    """The highest peak among the calls that followed."""
+    growth_bytes: float | None = None
+    """What each call leaves behind."""
+    resolution_bytes: int | None = None
+    """A figure below this says only that it is below this."""
+
+
+@dataclass(frozen=True, slots=True)
+class Turns:
+    """How a trial shared the machine with its partners. The rest is why it could not take turns."""
+
+    length: TurnLength
+    alone_s: float | None = None
+    in_turns_s: float | None = None
+    failure: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,6 +183,10 @@ class Trial:
     host_memory: Peak | None = None
     device_memory: Peak | None = None
     conditions: Mapping[str, Any] = field(default_factory=dict)
+    measured_by: Sequence[str] | None = None
+    turns: Turns | None = None
+    outputs: Literal["equal", "different", "unknown"] | None = None
+    outputs_reason: str | None = None
 
     @property
     def peak(self) -> Peak | None:

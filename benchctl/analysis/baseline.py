@@ -7,7 +7,7 @@ from benchctl.analysis.estimate import estimate_ratio
 from benchctl.analysis.interval import Estimate
 from benchctl.analysis.summary import Summary
 from benchctl.errors import unknown
-from benchctl.records import Case, point_key, value_text
+from benchctl.records import Case, Metric, point_key, value_text
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def winners(summaries: Sequence[Summary]) -> list[Win]:
 
 
 def speedups(summaries: Sequence[Summary], axis: str, value: str, metric: str) -> dict[Case, Estimate]:
-    """The baseline's figure over each case's, for the cases that have a baseline."""
+    """How many times better than its baseline each case is that has one."""
     axes = dict.fromkeys(name for summary in summaries for name in summary.case.params)
     if axis not in axes:
         raise unknown("axis", axis, axes)
@@ -54,8 +54,9 @@ def speedups(summaries: Sequence[Summary], axis: str, value: str, metric: str) -
             match partners.get(_key(summary.case, free_axes)):
                 case [partner] if summary.status == partner.status == "ok":
                     is_itself = partner is summary
+                    sides = (summary, partner)[:: 1 if Metric.named(metric).better == "lower" else -1]
                     found[summary.case] = (
-                        Estimate(1.0) if is_itself else estimate_ratio(summary, partner, metric)
+                        Estimate(1.0) if is_itself else estimate_ratio(sides[0], sides[1], metric)
                     )
     return found
 

@@ -1,13 +1,14 @@
 """A verdict for each case that two results share, and whether the gate passes."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import geometric_mean
+from typing import Literal
 
-from benchctl.analysis.diagnostics import diagnostics
+from benchctl.analysis.diagnostics import diagnostics, where
 from benchctl.analysis.environment_diff import differences
 from benchctl.analysis.interleaved import axes_between_partners
-from benchctl.analysis.memory import Growth, memory_growth
+from benchctl.analysis.memory import PARTS, MemoryChange, memory_change
 from benchctl.analysis.pairing import nothing_in_common, pair_cases
 from benchctl.analysis.summary import Summary, figure_names, summarise
 from benchctl.analysis.verdicts import Outcome, judge
@@ -22,7 +23,7 @@ Pairs = Sequence[tuple[Summary, Summary]]
 
 @dataclass(frozen=True)
 class Comparison:
-    metric: str
+    metric: Metric
     threshold: float
     outcomes: Sequence[Outcome]
     only_a: Sequence[Summary]
@@ -30,8 +31,13 @@ class Comparison:
     across: dict[str, tuple[str, str]]
     warnings: Sequence[str]
     memory_threshold: float | None
-    growths: Mapping[Case, Growth]
+    memory: Mapping[Case, MemoryChange]
     """By B's case. Empty without a memory threshold."""
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether no case had a figure on both sides."""
+        return all("failed" in (o.a.status, o.b.status) or None in o.values for o in self.outcomes)
 
     @property
     def geomean(self) -> float | None:
@@ -46,6 +52,8 @@ def compare(
     threshold: float = DEFAULT_THRESHOLD,
     ignore: Collection[str] = (),
     memory_threshold: float | None = None,
+    better: Literal["lower", "higher"] | None = None,
+    checks_outputs: bool = False,
 ) -> Comparison:
     side_a, side_b = summarise(a), summarise(b)
     pairing = pair_cases(side_a, side_b, [*dict.fromkeys([*ignore, *axes_between_partners(side_a, side_b)])])
@@ -53,18 +61,26 @@ def compare(
     if not pairs:
         raise nothing_in_common(side_a, side_b)
     _require_metric(pairs, metric)
-    outcomes = judge(pairs, metric, threshold)
+    measure = replace(Metric.named(metric), better=better) if better else Metric.named(metric)
+    outcomes = judge(pairs, measure, threshold)
+    warnings = [
+        *pairing.warnings,
+        *_of_partners(outcomes, checks_outputs),
+        *_warnings(a, b, pairs, outcomes, metric),
+    ]
+    if checks_outputs:
+        outcomes = list(map(_failed_if_different, outcomes))
     left_over = [pair for pair in pairing.pairs if not _is_comparable(*pair)]
     return Comparison(
-        metric=metric,
+        metric=measure,
         threshold=threshold,
         outcomes=outcomes,
         only_a=_not_skipped([*pairing.only_a, *(summary for summary, _ in left_over)]),
         only_b=_not_skipped([*pairing.only_b, *(summary for _, summary in left_over)]),
         across=pairing.across,
-        warnings=[*dict.fromkeys([*pairing.warnings, *_warnings(a, b, pairs, outcomes, metric)])],
+        warnings=list(dict.fromkeys(warnings)),
         memory_threshold=memory_threshold,
-        growths={} if memory_threshold is None else _growths(pairs, memory_threshold),
+        memory={} if memory_threshold is None else _memory_changes(pairs, memory_threshold),
     )
 
 
@@ -76,6 +92,8 @@ def gate_failures(comparison: Comparison, strict: bool) -> list[str]:
             failures.append(f"{outcome.b.case.name} is {outcome.verdict}")
         elif outcome.b.status == "failed" and outcome.a.status != "failed":
             failures.append(f"{outcome.b.case.name} fails only in B")
+        elif outcome.verdict == "failed" and outcome.a.status != "failed":
+            failures.append(f"the outputs of {outcome.b.case.name} differ")
     failures += [f"{only.case.name} fails only in B" for only in comparison.only_b if only.status == "failed"]
     if strict:
         failures += [f"{only.case.name} is missing or skipped in B" for only in comparison.only_a]
@@ -84,9 +102,9 @@ def gate_failures(comparison: Comparison, strict: bool) -> list[str]:
 
 def memory_gate_failures(comparison: Comparison, strict: bool) -> list[str]:
     return [
-        f"the peak memory of {case.name} is {growth.verdict}"
-        for case, growth in comparison.growths.items()
-        if growth.verdict == "larger" or (strict and growth.verdict == "unclear")
+        f"the peak memory of {case.name} is {change.verdict}, by {PARTS[change.decisive]}"
+        for case, change in comparison.memory.items()
+        if change.verdict == "larger" or (strict and change.verdict == "unclear")
     ]
 
 
@@ -105,9 +123,39 @@ def _require_metric(pairs: Pairs, metric: str) -> None:
         raise UsageError(f"no case has the metric {metric!r} on both sides; A has {in_a}; B has {in_b}")
 
 
-def _growths(pairs: Pairs, threshold: float) -> dict[Case, Growth]:
+def _memory_changes(pairs: Pairs, threshold: float) -> dict[Case, MemoryChange]:
     _require_metric(pairs, "peak_extra_bytes")
-    return {b.case: memory_growth(a, b, threshold) for a, b in pairs if a.status == b.status == "ok"}
+    return {b.case: memory_change(a, b, threshold) for a, b in pairs if a.status == b.status == "ok"}
+
+
+def _failed_if_different(outcome: Outcome) -> Outcome:
+    outputs, reason = outcome.outputs
+    is_wrong = outputs == "different" and outcome.verdict != "failed"
+    return replace(outcome, verdict="failed", reason=f"the outputs differ: {reason}") if is_wrong else outcome
+
+
+def _of_partners(outcomes: Sequence[Outcome], checks_outputs: bool) -> Iterator[str]:
+    """What `ab` found when it rehearsed the cases. Each kind is said once, with its first case's details."""
+    affected: dict[Kind, list[tuple[Summary, dict[str, object]]]] = {}
+    for outcome in (outcome for outcome in outcomes if outcome.verdict != "failed"):
+        outputs, reason = outcome.outputs
+        if outputs == ("unknown" if checks_outputs else "different"):
+            kind = Kind.OUTPUTS_UNKNOWN if checks_outputs else Kind.OUTPUTS_DIFFER
+            affected.setdefault(kind, []).append((outcome.b, {"reason": reason}))
+        for side, summary in (("A", outcome.a), ("B", outcome.b)):
+            turns = summary.good_trials[-1].turns if outcome.turns else None
+            if turns and (turns.failure or turns.alone_s):
+                ratio, failure = (
+                    (turns.in_turns_s or 0) / (turns.alone_s or 1),
+                    (turns.failure or "").partition("\n")[0],
+                )
+                kind = Kind.TURNS_FAIL if failure else Kind.TURNS_CHANGE_TIME
+                affected.setdefault(kind, []).append(
+                    (outcome.b, {"side": side, "ratio": ratio, "failure": failure})
+                )
+                break
+    for kind, found in affected.items():
+        yield kind(where=where([summary for summary, _ in found], [o.b for o in outcomes]), **found[0][1])
 
 
 def _warnings(a: Run, b: Run, pairs: Pairs, outcomes: Sequence[Outcome], metric: str) -> Iterator[str]:
@@ -116,7 +164,9 @@ def _warnings(a: Run, b: Run, pairs: Pairs, outcomes: Sequence[Outcome], metric:
     yield from (text if text in in_b else Kind.OF_ONE(name="A", notice=text) for text in in_a)
     yield from (Kind.OF_ONE(name="B", notice=text) for text in in_b if text not in in_a)
     changes = [outcome for outcome in outcomes if outcome.verdict in ("slower", "faster")]
-    if Metric.named(metric).unit != "B" and any(not (found.drift or found.pair_count) for found in changes):
+    if Metric.named(metric).unit != "B" and any(
+        not (found.drift or found.pair_count or found.turns) for found in changes
+    ):
         yield Kind.NO_PROBES()
     if all(outcome.verdict == "failed" for outcome in outcomes):
         yield Kind.ALL_FAILED()

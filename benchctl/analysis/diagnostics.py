@@ -19,6 +19,9 @@ _IDLE_SHARE = 0.4
 # Below these, a single call's time is largely the timer's own.
 _SHORTEST_S = {"perf_counter": 2e-6, "CUDA events": 50e-6}
 _SHORTEST_GPU_WALL_S = 50e-6
+# Later calls do no work if they take a look-up's time, or far less than a first with no other excuse.
+_LEAST_FIRST_CALL_S, _IDLE_CALL_S, _IDLE_FACTOR, _UNDONE_FACTOR = 1e-3, 5e-6, 1000, 10
+_NEW_BYTE_S = 2.5e-9  # A page fault in a virtual machine can take 10 us.
 
 Findings = Iterator[tuple[Kind, dict[str, object]]]
 
@@ -27,17 +30,27 @@ def diagnostics(run: Run, summaries: Sequence[Summary]) -> list[Notice]:
     """One warning for each kind of trouble, however many cases have it."""
     measured = [summary for summary in summaries if summary.good_trials]
     affected: dict[tuple[Kind, tuple[tuple[str, object], ...]], list[Summary]] = {}
-    for check in (_fallen_back, _waiting_for_host, _unsettled, _spread, _throttled, _busy, _short):
+    for check in (
+        _fallen_back,
+        _waiting_for_host,
+        _unsettled,
+        _spread,
+        _throttled,
+        _busy,
+        _short,
+        _undone,
+        _unnamed,
+    ):
         for summary in measured:
             for kind, details in check(summary):
                 affected.setdefault((kind, tuple(details.items())), []).append(summary)
     found = (
-        kind(where=_where(cases, measured), **dict(details)) for (kind, details), cases in affected.items()
+        kind(where=where(cases, measured), **dict(details)) for (kind, details), cases in affected.items()
     )
     return [*_caveats(run, measured), *found]
 
 
-def _where(cases: Sequence[Summary], measured: Sequence[Summary]) -> str:
+def where(cases: Sequence[Summary], measured: Sequence[Summary]) -> str:
     if len(cases) == len(measured):
         return " in every case" if len(cases) > 1 else ""
     first = _short_name(cases[0].case, [summary.case for summary in measured])
@@ -61,6 +74,30 @@ def _caveats(run: Run, measured: Sequence[Summary]) -> Iterable[Notice]:
     """What a backend says of its device, or a workload of its own figures."""
     found = (source.get("caveat") for s in measured for source in (device_info(run, s), s.metrics))
     return dict.fromkeys(Kind.CAVEAT(text=text) for text in found if text and isinstance(text, str))
+
+
+def _undone(summary: Summary) -> Findings:
+    """Compiling, importing and touching new pages slow a first call too, and leave later ones their work."""
+    trials, seconds = summary.good_trials, summary.value("wall_seconds") or 0
+    first_s, is_known = summary.value("first_call_seconds") or 0, "has_compiler" in trials[0].conditions
+    if (
+        not is_known
+        or trials[0].conditions["has_compiler"]
+        or trials[0].device_memory
+        or "caveat" in summary.metrics
+    ):
+        return
+    new_bytes = median((trial.host_memory and trial.host_memory.first_call_bytes) or 0 for trial in trials)
+    worked_s = 0 if trials[0].conditions.get("first_call_imports") else first_s - new_bytes * _NEW_BYTE_S
+    is_idle = seconds < _IDLE_CALL_S and first_s > max(_LEAST_FIRST_CALL_S, _IDLE_FACTOR * seconds)
+    if is_idle or worked_s > max(_LEAST_FIRST_CALL_S, _UNDONE_FACTOR * seconds):
+        yield Kind.FIRST_CALL_ONLY, {}
+
+
+def _unnamed(summary: Summary) -> Findings:
+    trial = summary.good_trials[0]
+    if trial.measured_by and summary.case.params.get("backend") == "cpu":
+        yield Kind.UNNAMED_BACKEND, {"library": trial.measured_by[0], "name": trial.measured_by[0].split()[0]}
 
 
 def _fallen_back(summary: Summary) -> Findings:

@@ -66,6 +66,8 @@ def listed(names: Sequence[str]) -> str:
 
 def device_info(run: Run, summary: Summary) -> Mapping[str, Any]:
     key = DeviceKey.of(summary.case.params)
+    if key.backend == "cpu" and summary.good_trials and (others := summary.good_trials[0].measured_by):
+        key = DeviceKey(*others[0].partition(" on ")[::2])
     return next((info for info in devices_in(run.environment) if DeviceKey.of(info) == key), {})
 
 
@@ -81,6 +83,8 @@ def _mapping(value: object) -> Mapping[str, Any]:
 def _environment_differences(a: Mapping[str, Any], b: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:
     for key, what in _MACHINE_FACTS.items():
         yield what, a.get(key), b.get(key)
+    for package, version in _mapping(a.get("packages")).items():
+        yield f"version of {package}", version, _mapping(b.get("packages")).get(package)
     if "variables" in a and "variables" in b:
         set_a, set_b = _mapping(a["variables"]), _mapping(b["variables"])
         for name in sorted({*set_a, *set_b}):

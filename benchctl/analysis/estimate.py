@@ -6,6 +6,7 @@ from operator import sub
 from benchctl.analysis.drift import Drift
 from benchctl.analysis.interval import Change, Estimate, difference, mean_of
 from benchctl.analysis.summary import Summary
+from benchctl.records import Metric
 
 
 def estimate_ratio(a: Summary, b: Summary, metric: str, drift: Drift | None = None) -> Estimate:
@@ -19,7 +20,10 @@ def estimate_ratio(a: Summary, b: Summary, metric: str, drift: Drift | None = No
         return Estimate(1.0, (1.0, 1.0), 1.0)
     if min(*figures_a, *figures_b) <= 0:
         ratio = value_b / value_a if min(value_a, value_b) > 0 else None
-        return Estimate(ratio, lacking=f"{metric} is not always above zero")
+        # A time of zero only says that it was too short for the clock.
+        is_testable = is_replicated and Metric.named(metric).unit != "s"
+        p_value = difference(mean_of(figures_a), mean_of(figures_b)).p_value if is_testable else None
+        return Estimate(ratio, p_value=p_value, lacking=f"{metric} is not always above zero")
     if not is_replicated:
         is_summary = any(len(s.good_trials) == 1 and not s.good_trials[0].samples for s in (a, b))
         lacking = "has only a summary" if is_summary else "was measured in a single process"

@@ -14,10 +14,14 @@ Partners = Sequence[tuple[Trial, Trial]]
 _TRIMMED_SAMPLES, _TRIMMED_PAIRS = 0.2, 0.1
 
 
+def all_partners(a: Summary, b: Summary) -> Partners:
+    of_b = {trial.pair: trial for trial in b.good_trials if trial.pair}
+    return [(trial, of_b[trial.pair]) for trial in a.good_trials if trial.pair in of_b]
+
+
 def partners(a: Summary, b: Summary, metric: str) -> Partners:
     """The trials that took turns with each other. Empty unless there are enough for an interval."""
-    of_b = {trial.pair: trial for trial in b.good_trials if trial.pair}
-    found = [(trial, of_b[trial.pair]) for trial in a.good_trials if trial.pair in of_b]
+    found = all_partners(a, b)
     is_usable = all((metric_value(trial, metric) or 0) > 0 for pair in found for trial in pair)
     return found if is_usable and len({_replicate(trial) for trial, _ in found}) > 1 else []
 
@@ -64,7 +68,13 @@ def estimate_of(change: Change) -> Estimate:
 
 def _typical_log(a: Trial, b: Trial, metric: str) -> float:
     """Samples with the same index were taken next to each other, on a machine in the same state."""
-    if metric == "seconds" and len(a.samples) == len(b.samples) > 0 and min(*a.samples, *b.samples) > 0:
+    took_turns = not (a.turns and a.turns.length == "whole")
+    if (
+        metric == "seconds"
+        and took_turns
+        and len(a.samples) == len(b.samples) > 0
+        and min(*a.samples, *b.samples) > 0
+    ):
         logs = [math.log(in_b / in_a) for in_a, in_b in zip(a.samples, b.samples, strict=True)]
         return fmean(trimmed(logs, _TRIMMED_SAMPLES))
     return math.log((metric_value(b, metric) or 0) / (metric_value(a, metric) or 0))

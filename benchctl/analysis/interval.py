@@ -27,21 +27,28 @@ class Change:
     standard_error: float
     freedom: float
 
+    @property
+    def p_value(self) -> float:
+        return self._p_value(abs(self.log))
+
+    def _p_value(self, certain: float) -> float:
+        from scipy.special import stdtr
+
+        t_value = certain / self.standard_error if self.standard_error else math.inf
+        return 2 * float(stdtr(self.freedom, -t_value)) if certain > 0 else 1.0
+
     def estimate(self, ratio: float, bias: tuple[float, float] = (0.0, 0.0)) -> Estimate:
         """A t interval, stretched if need be to hold `ratio`, which may be of medians.
 
         `bias` holds the least and the most that something other than the code may have added to `log`.
         """
-        from scipy.special import stdtr, stdtrit  # A quarter of a second that `run` need not wait.
+        from scipy.special import stdtrit  # A quarter of a second that `run` need not wait.
 
         least, most = self.log - bias[1], self.log - bias[0]
         margin = float(stdtrit(self.freedom, 1 - ALPHA / 2)) * self.standard_error
         bounds = min(_exp(least - margin), ratio), max(_exp(most + margin), ratio)
         certain = least if ratio > 1 else -most if ratio < 1 else 0
-        if certain <= 0:
-            return Estimate(ratio, bounds, 1.0)
-        t_value = certain / self.standard_error if self.standard_error else math.inf
-        return Estimate(ratio, bounds, 2 * float(stdtr(self.freedom, -t_value)))
+        return Estimate(ratio, bounds, self._p_value(certain))
 
 
 def _exp(exponent: float) -> float:

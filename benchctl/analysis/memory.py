@@ -1,17 +1,25 @@
-"""Whether a call's peak memory grew."""
+"""Whether a case's memory grew: in a typical call, the first, a later one, or from call to call."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from statistics import median_low
 from typing import Literal
 
 from benchctl.analysis.summary import Summary
 
-_METRIC = "peak_extra_bytes"
+PARTS = {
+    "peak_extra_bytes": "each call",
+    "first_call_bytes": "the first call",
+    "later_call_bytes": "a later call",
+    "growth_bytes": "growth with each call",
+}
+TYPICAL = "peak_extra_bytes"
 # RSS moves by pages that the allocator takes or hands back for reasons of its own.
 _HOST_NOISE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
-class Growth:
+class Change:
     a_bytes: float | None
     b_bytes: float | None
     verdict: Literal["larger", "smaller", "same", "unclear"]
@@ -21,15 +29,42 @@ class Growth:
         return self.b_bytes / self.a_bytes if self.a_bytes and self.b_bytes is not None else None
 
 
-def memory_growth(a: Summary, b: Summary, threshold: float) -> Growth:
+@dataclass(frozen=True)
+class MemoryChange:
+    parts: Mapping[str, Change]
+    """The typical call's, and the others that both sides have."""
+    resolution_bytes: int = 0
+
+    @property
+    def decisive(self) -> str:
+        """Larger in any part is larger. A leak makes for higher peaks too, so it is named before them."""
+        order = (TYPICAL, "growth_bytes", "first_call_bytes", "later_call_bytes")
+        return next((p for p in order if p in self.parts and self.parts[p].verdict == "larger"), TYPICAL)
+
+    @property
+    def verdict(self) -> str:
+        return self.parts[self.decisive].verdict
+
+
+def memory_change(a: Summary, b: Summary, threshold: float) -> MemoryChange:
+    parts = {part: _change(a, b, part, threshold) for part in PARTS}
+    known = {
+        p: found for p, found in parts.items() if p == TYPICAL or None not in (found.a_bytes, found.b_bytes)
+    }
+    return MemoryChange(known, max(a.resolution_bytes, b.resolution_bytes))
+
+
+def _change(a: Summary, b: Summary, part: str, threshold: float) -> Change:
     """Peaks hardly vary and are often zero, so in place of an interval the sides must not overlap."""
-    in_a, in_b = a.value(_METRIC), b.value(_METRIC)
+    sizes = [side.per_process([getattr(t.peak, part, None) for t in side.good_trials]) for side in (a, b)]
+    in_a, in_b = (median_low(own) if own else None for own in sizes)
     if in_a is None or in_b is None:
-        return Growth(in_a, in_b, "unclear")
-    on_device = all(trial.device_memory for side in (a, b) for trial in side.good_trials)
-    if abs(in_b - in_a) <= max(threshold * min(in_a, in_b), 0 if on_device else _HOST_NOISE_BYTES):
-        return Growth(in_a, in_b, "same")
-    lower, higher = (a, b) if in_b > in_a else (b, a)
-    if max(lower.replicates(_METRIC)) >= min(higher.replicates(_METRIC)):
-        return Growth(in_a, in_b, "unclear")
-    return Growth(in_a, in_b, "larger" if in_b > in_a else "smaller")
+        return Change(in_a, in_b, "unclear")
+    is_exact = part == "growth_bytes" or all(t.device_memory for side in (a, b) for t in side.good_trials)
+    if abs(in_b - in_a) <= max(threshold * min(in_a, in_b), 0 if is_exact else _HOST_NOISE_BYTES):
+        return Change(in_a, in_b, "same")
+    # A process that is too short-lived to meet a rare call, or to show a slow leak, must not hide them.
+    lower, higher = map(sorted, sizes if in_b > in_a else sizes[::-1])
+    if lower[-1] >= higher[0 if part == TYPICAL else len(higher) // 4]:
+        return Change(in_a, in_b, "unclear")
+    return Change(in_a, in_b, "larger" if in_b > in_a else "smaller")

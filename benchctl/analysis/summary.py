@@ -10,6 +10,7 @@ from typing import Any
 from benchctl.records import Case, Run, Status, Trial
 
 _OWN_FIGURES = ("seconds", "wall_seconds", "first_call_seconds", "peak_extra_bytes")
+_OTHER_PEAKS = ("first_call_bytes", "later_call_bytes", "growth_bytes")
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,10 @@ class Summary:
         return by_time[(len(by_time) - 1) // 2].metrics if by_time else {}
 
     @property
+    def resolution_bytes(self) -> int:
+        return max((trial.peak.resolution_bytes or 0 for trial in self.good_trials if trial.peak), default=0)
+
+    @property
     def peak_reason(self) -> str | None:
         """Why `peak_extra_bytes` is unknown, if it is."""
         if not self.good_trials or self.value("peak_extra_bytes") is not None:
@@ -95,8 +100,8 @@ def _summarise_case(case: Case, trials: Sequence[Trial]) -> Summary:
 
 
 def metric_value(trial: Trial, metric: str) -> float | None:
-    if metric == "peak_extra_bytes":
-        return trial.peak.peak_extra_bytes if trial.peak else None
+    if metric == "peak_extra_bytes" or (metric in _OTHER_PEAKS and metric not in trial.metrics):
+        return getattr(trial.peak, metric, None)
     found: Any = getattr(trial, metric) if metric in _OWN_FIGURES else trial.metrics.get(metric)
     return found if type(found) in (int, float) and abs(found) < 1e100 else None  # Not NaN either.
 

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
+from functools import cached_property
+from statistics import fmean, median_low
 from typing import Literal
 
 from benchctl.analysis import interleaved
@@ -11,6 +12,7 @@ from benchctl.analysis.drift import Drift, drift_between
 from benchctl.analysis.estimate import estimate_ratio
 from benchctl.analysis.interval import ALPHA, Estimate, significant
 from benchctl.analysis.summary import Summary
+from benchctl.records import Metric, Trial
 
 Verdict = Literal["slower", "faster", "same", "unclear", "failed"]
 
@@ -32,9 +34,31 @@ class Outcome:
     """How many pairs of processes took turns. Zero if the sides were measured apart."""
     drift: Drift | None = None
 
+    @property
+    def outputs(self) -> tuple[str, str | None]:
+        """Whether the sides computed the same, and if not, how they differ or why that is unknown."""
+        stating = [trial for pair in self._partners for trial in pair if trial.outputs]
+        if not stating:
+            return "unknown", "only ab compares them, where both sides run"
+        return str(stating[0].outputs), stating[0].outputs_reason
 
-def judge(cases: Sequence[tuple[Summary, Summary]], metric: str, threshold: float) -> list[Outcome]:
-    measured = [_measure(a, b, metric) for a, b in cases]
+    @property
+    def turns(self) -> str | None:
+        return next((a.turns.length for a, _ in reversed(self._partners) if a.turns), None)
+
+    @property
+    def timed_calls(self) -> int | None:
+        """In a typical process. A cost that comes more rarely than that may not have been seen."""
+        counts = [min(len(t.samples) * (t.batch or 1) for t in pair) for pair in self._partners[:9]]
+        return median_low(counts) if counts else None
+
+    @cached_property
+    def _partners(self) -> Sequence[tuple[Trial, Trial]]:
+        return interleaved.all_partners(self.a, self.b)
+
+
+def judge(cases: Sequence[tuple[Summary, Summary]], metric: Metric, threshold: float) -> list[Outcome]:
+    measured = [_measure(a, b, metric.name) for a, b in cases]
     alpha = ALPHA - (_MEAN_ALPHA if any(by_mean for _, by_mean in measured) else 0)
     changed = significant([typical.estimate.p_value for typical, _ in measured], alpha)
     mean_changed = significant(
@@ -72,16 +96,23 @@ def _within(threshold: float, *ratios: float) -> bool:
     return all(1 / (1 + threshold) <= ratio <= 1 + threshold for ratio in ratios)
 
 
-def _decide(outcome: Outcome, is_changed: bool, metric: str, threshold: float) -> Outcome:
-    ratio, bounds = outcome.estimate.ratio, outcome.estimate.interval
-    if outcome.verdict == "failed":
-        return outcome
+def _decide(outcome: Outcome, is_changed: bool, metric: Metric, threshold: float) -> Outcome:
+    ratio, bounds, (a, b) = outcome.estimate.ratio, outcome.estimate.interval, outcome.values
+    if outcome.verdict == "failed" or a is None or b is None:
+        return replace(outcome, reason=outcome.reason or outcome.estimate.lacking)
+    resolution = max(outcome.a.resolution_bytes, outcome.b.resolution_bytes)
+    if metric.name == "peak_extra_bytes" and max(a, b) < resolution:
+        return replace(outcome, reason="both peaks are too small to be measured")
+    has_risen = ratio > 1 if ratio else b > a
+    changed: Verdict = "slower" if has_risen == (metric.better == "lower") else "faster"
     if ratio is None or bounds is None:
+        if is_changed and abs(b - a) > threshold * abs(a):
+            return replace(outcome, verdict=changed)
         return replace(outcome, reason=outcome.estimate.lacking)
-    if metric == "seconds" and has_mixed_clocks(outcome):
+    if metric.name == "seconds" and has_mixed_clocks(outcome):
         return replace(outcome, reason="device time and wall time measure different things")
     if is_changed and not _within(threshold, ratio):
-        return replace(outcome, verdict="slower" if ratio > 1 else "faster")
+        return replace(outcome, verdict=changed)
     if _within(threshold, *bounds):
         return replace(outcome, verdict="same")
     return replace(outcome, reason=_why_unclear(outcome, bounds, is_changed))

@@ -80,7 +80,7 @@ def ab(
             for name, own, revision, python in (("A", a, a_rev, a_python), ("B", b, b_rev, b_python))
         ]
         with hydra_app(call.catalog) as app:
-            measured = versus.ab(app, shared, sides, budget_s, build, criteria.ignore, call)
+            measured = versus.ab(app, shared, sides, budget_s, build, criteria, call)
         in_a, in_b = (_in_memory(read_folder(measured.folder / name)) for name in "ab")
         found = comparing.compare(in_a, in_b, measured.labels, criteria, measured.warnings)
         return Verdicts(replace(found, settling=None))

@@ -142,6 +142,8 @@ def criteria_of(flags: Mapping[str, Any]) -> Criteria:
             raise unknown("keyword", name, names)
         if name.endswith("threshold") and not (isinstance(value, int | float) and 0 <= value < math.inf):
             raise UsageError(f"{name} takes a share, such as 0.02 for 2%, not {value!r}")
+    if given.get("better", "lower") not in ("lower", "higher"):
+        raise unknown("better", given["better"], ["lower", "higher"])
     ignore, rename = given.get("ignore", ()), given.get("rename", {})
     given["ignore"] = [ignore] if isinstance(ignore, str) else list(ignore)
     given["rename"] = list(rename.items() if isinstance(rename, Mapping) else rename)

@@ -8,7 +8,7 @@ from typing import Any
 
 from rich.console import Console
 
-from benchctl.commands.compare import Compared
+from benchctl.commands.compare import NOTHING_COMPARED, Compared
 from benchctl.commands.show import Shown
 from benchctl.views.rendering import printable, strict_json, table_text
 from benchctl.views.table import Table
@@ -46,7 +46,7 @@ class Result(_Answer):
 class Verdicts(_Answer):
     def __init__(self, compared: Compared) -> None:
         super().__init__(compared)
-        self.gate_failures = list(compared.gate_failures)
+        self.gate_failures = [*compared.gate_failures, *[NOTHING_COMPARED] * compared.comparison.is_empty]
         self._notes += [f"gate: {failure}" for failure in self.gate_failures]
 
 

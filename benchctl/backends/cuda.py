@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from uuid import UUID
 
 from benchctl.backends.cupti import CuptiTimer, tracing
 from benchctl.backends.events import EventTimer, Stream
@@ -18,6 +19,14 @@ FLUSH_BYTES_PER_CACHE_BYTE = 4
 def release_kept_lines() -> None:
     """Lines that a kernel loaded as evict_last, as torch.compile's do, would survive a flush's writes."""
     _driver().cuCtxResetPersistingL2Cache()  # Cards that keep no lines answer "not supported".
+
+
+def uuid_of(index: int) -> str:
+    """From the driver. CuPy's copy ends at the first zero byte, which one UUID in 16 has."""
+    driver, device, uuid = _driver(), ctypes.c_int(), ctypes.create_string_buffer(16)
+    if driver.cuDeviceGet(ctypes.byref(device), index) or driver.cuDeviceGetUuid(uuid, device):
+        raise Skip(f"the CUDA driver gives no UUID for cuda:{index}")
+    return f"GPU-{UUID(bytes=uuid.raw)}"
 
 
 @cache

@@ -1,8 +1,8 @@
 """Exact device time from CUPTI's activity records, which the GPU stamps itself."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 from benchctl.errors import Skip, describe
@@ -20,6 +20,7 @@ class CuptiTimer:
 
     def __init__(self, cupti: Any, synchronize: Callable[[], None]) -> None:
         self._cupti, self._synchronize = cupti, synchronize
+        self._ticks_per_s = _ticks_per_s(cupti)
         self.idle_share = 0.0
         """How much of the last call's span the device spent waiting, mostly for the host."""
 
@@ -34,13 +35,27 @@ class CuptiTimer:
             raise Skip("CUPTI could not stamp all of the call's work")
         whole_ns = max(end for _, end in spans) - min(start for start, _ in spans)
         self.idle_share = 1 - _covered_ns(spans) / whole_ns if whole_ns else 0.0
-        return whole_ns / 1e9
+        return whole_ns / self._ticks_per_s
 
     def _drain(self) -> list[tuple[int, int]]:
         self._cupti.activity_flush_all(_FORCED)
         spans = _spans_ns[:]
         del _spans_ns[: len(spans)]
         return spans
+
+
+def _ticks_per_s(cupti: Any) -> float:
+    """Nanoseconds, unless torch.profiler has been at work, which leaves CUPTI counting the CPU's cycles."""
+
+    def measured(interval_s: float) -> float:
+        readings = []
+        for pause_s in (interval_s, 0):
+            tries = [(time.perf_counter(), cupti.get_timestamp(), time.perf_counter()) for _ in range(5)]
+            readings.append(min(tries, key=lambda found: found[2] - found[0]))
+            time.sleep(pause_s)
+        return float((readings[1][1] - readings[0][1]) / (readings[1][0] - readings[0][0]))
+
+    return 1e9 if abs(measured(0.001) / 1e9 - 1) < 0.05 else measured(0.02)
 
 
 def _covered_ns(spans: Sequence[tuple[int, int]]) -> int:
@@ -74,8 +89,8 @@ def tracing(synchronize: Callable[[], None]) -> Iterator[CuptiTimer]:
             cupti.activity_disable(kind)
 
 
-@cache
 def _attached() -> Any:
+    """Anew each time, because a profiler in the workload puts its own callbacks in the place of ours."""
     from cupti import cupti
 
     def collect(records: Sequence[Any]) -> None:

@@ -1,14 +1,20 @@
 """CuPy on a CUDA GPU."""
 
+import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-from uuid import UUID
 
 from benchctl.backends.ceilings import gpu_ceilings
-from benchctl.backends.cuda import FLUSH_BYTES_PER_CACHE_BYTE, best_timer, device_index, release_kept_lines
+from benchctl.backends.cuda import (
+    FLUSH_BYTES_PER_CACHE_BYTE,
+    best_timer,
+    device_index,
+    release_kept_lines,
+    uuid_of,
+)
 from benchctl.backends.extras import require
 from benchctl.backends.nvml import ManagedCard
 
@@ -29,9 +35,17 @@ class CupyBackend:
         self.device = f"cuda:{self._card.id}"
         self.synchronize: Callable[[], None] = self._card.synchronize
         self._properties = cupy.cuda.runtime.getDeviceProperties(self._card.id)
-        self._uuid = f"GPU-{UUID(bytes=self._properties['uuid'][:16])}"
+        self._uuid = uuid_of(self._card.id)
         self._managed = ManagedCard(self._uuid)
         self._flush_buffer: Any = None
+
+    @staticmethod
+    def device_in_use() -> str | None:
+        cuda = sys.modules["cupy"].cuda
+        try:
+            return f"cuda:{cuda.runtime.getDevice()}" if cuda.driver.ctxGetCurrent() else None
+        except RuntimeError:  # No driver, or CUDA has not been started.
+            return None
 
     @property
     def xp(self) -> Any:
@@ -68,6 +82,9 @@ class CupyBackend:
 
     def ceilings(self) -> dict[str, float]:
         return gpu_ceilings(lambda n: self._cupy.random.random(n, "float32"), self.synchronize)
+
+    def bytes_in_use(self) -> int:
+        return int(self._cupy.get_default_memory_pool().used_bytes())
 
     def peak_extra_bytes(self, call: Callable[[], None]) -> tuple[int, str]:
         in_use = peak = 0

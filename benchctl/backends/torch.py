@@ -1,5 +1,6 @@
 """PyTorch on a CPU, a CUDA GPU or an Apple GPU."""
 
+import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -35,6 +36,14 @@ class TorchBackend:
             self._managed = ManagedCard(f"GPU-{self._card.uuid}")
         self.device = device
         self.asynchronous = device != "cpu"
+
+    @staticmethod
+    def device_in_use() -> str | None:
+        """None on the CPU too, where torch needs neither waiting for nor asking."""
+        torch = sys.modules["torch"]
+        if torch.cuda.is_initialized():
+            return f"cuda:{torch.cuda.current_device()}"
+        return "mps" if torch.backends.mps.is_available() and torch.mps.current_allocated_memory() else None
 
     def _best_device(self) -> str:
         if self._torch.cuda.is_available():
@@ -91,11 +100,15 @@ class TorchBackend:
             return host_ceilings()
         return gpu_ceilings(lambda n: self._torch.rand(n, device=self.device), self.synchronize)
 
+    def bytes_in_use(self) -> int:
+        if self.device == "mps":
+            return int(self._torch.mps.current_allocated_memory())
+        return int(self._torch.cuda.memory_allocated(self.device))
+
     def peak_extra_bytes(self, call: Callable[[], None]) -> tuple[int, str]:
         if self.device == "mps":  # Its allocator keeps no peak.
-            in_use = self._torch.mps.current_allocated_memory
-            before = in_use()
-            return highest_during(call, in_use) - before, "torch.mps allocator, polled"
+            before = self.bytes_in_use()
+            return highest_during(call, self.bytes_in_use) - before, "torch.mps allocator, polled"
         cuda = self._torch.cuda
         cuda.reset_peak_memory_stats(self.device)
         before = cuda.memory_allocated(self.device)

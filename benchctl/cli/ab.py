@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from benchctl.cli.compare import criteria_of, deliver
-from benchctl.cli.exit_codes import ExitCode
 from benchctl.commands.ab import TypedSide, ab
 from benchctl.commands.compare import compare
 from benchctl.config.app import hydra_app
@@ -26,7 +25,7 @@ def main(options: Namespace) -> int:
         TypedSide("B", list(map(parse_word, options.b)), options.b_rev, options.b_python),
     ]
     with hydra_app(find_catalog(options.config_dir)) as app:
-        measured = ab(app, shared, sides, budget_s, options.build, options.ignore, Terminal())
+        measured = ab(app, shared, sides, budget_s, options.build, criteria_of(options), Terminal())
     say(f"Saved in {measured.folder}\n")
     a, b = (read_folder(measured.folder / name) for name in "ab")
     found = compare(a, b, measured.labels, criteria_of(options), measured.warnings)
@@ -34,7 +33,7 @@ def main(options: Namespace) -> int:
     settling = _with_more_budget(options.arguments, budget_s) if wants_more else None
     # A case that fails only in A is most often one that B has fixed or added.
     fails_in_b = any(trial.status == "failed" for trial in b.trials)
-    return deliver(replace(found, settling=settling), options.format) or ExitCode.TRIAL_FAILED * fails_in_b
+    return deliver(replace(found, settling=settling), options.format, fails_in_b)
 
 
 def _with_more_budget(arguments: Sequence[str], budget_s: float) -> str:

@@ -5,8 +5,9 @@ from dataclasses import fields
 
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.cli.output import emit
-from benchctl.commands.compare import Compared, Criteria, compare, read_both, sides_in
+from benchctl.commands.compare import NOTHING_COMPARED, Compared, Criteria, compare, read_both, sides_in
 from benchctl.config.catalog import find_catalog
+from benchctl.errors import UsageError
 from benchctl.views.comment import pull_request_comment
 from benchctl.views.progress import Terminal, say, warn
 
@@ -22,7 +23,7 @@ def criteria_of(options: Namespace) -> Criteria:
     return Criteria(**{name: value for name, value in given.items() if value is not None})
 
 
-def deliver(found: Compared, style: str) -> int:
+def deliver(found: Compared, style: str, fails_in_b: bool = False) -> int:
     if style == "markdown":
         print(
             pull_request_comment(found.comparison, found.tables()[0], found.settling, found.gate_failures),
@@ -36,4 +37,11 @@ def deliver(found: Compared, style: str) -> int:
         say(f"To settle what is unclear: {found.settling}")
     for failure in found.gate_failures:
         say(f"gate: {failure}")
-    return ExitCode.GATE_FAILED if found.gate_failures else ExitCode.DONE
+    if found.gate_failures:
+        return ExitCode.GATE_FAILED
+    outcomes = found.comparison.outcomes
+    if fails_in_b or any(o.verdict == "failed" and o.a.status == o.b.status == "ok" for o in outcomes):
+        return ExitCode.TRIAL_FAILED
+    if found.comparison.is_empty:
+        raise UsageError(NOTHING_COMPARED)
+    return ExitCode.DONE

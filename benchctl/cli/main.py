@@ -1,12 +1,15 @@
 """The entry point: picks the command, and turns what goes wrong into an exit code."""
 
+import io
 import os
 import signal
 import sys
 import traceback
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from importlib import import_module
+from typing import Any, TextIO
 
 import benchctl
 from benchctl.cli.exit_codes import ExitCode
@@ -20,8 +23,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        code = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
-        sys.stdout.flush()
+        with redirect_stdout(_Output(sys.stdout)) as output:
+            code = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+            output.flush()
         return code
     except UsageError as error:
         _say(f"error: {error}")
@@ -29,14 +33,41 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         _say("interrupted")
         return ExitCode.INTERRUPTED
-    except BrokenPipeError:  # As under `| head`. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # As under `| head`.
         return ExitCode.OUTPUT_CLOSED
     except Exception:
         _say(f"{traceback.format_exc()}error: this is a fault in benchctl itself; please report it")
         return ExitCode.OWN_FAULT
     finally:
         signal.signal(signal.SIGTERM, previous_handler)
+
+
+class _Output:
+    """Standard output, whose failures are the user's to mend. Python has None for a closed one."""
+
+    def __init__(self, stream: TextIO | None) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream or io.StringIO(), name)
+
+    def write(self, text: str) -> int:
+        if self._stream is None:
+            raise UsageError("cannot write to standard output: it is closed")
+        return int(self._guarded(self._stream.write, text))
+
+    def flush(self) -> None:
+        if self._stream:
+            self._guarded(self._stream.flush)
+
+    def _guarded(self, action: Callable[..., Any], *arguments: str) -> Any:
+        try:
+            return action(*arguments)
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python complains again when it exits.
+            if isinstance(error, BrokenPipeError):
+                raise
+            raise UsageError(f"cannot write to standard output: {error.strerror}") from error
 
 
 def _say(message: str) -> None:

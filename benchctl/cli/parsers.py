@@ -114,6 +114,10 @@ def _verdicts(parser: Parser) -> None:
     add("--memory-threshold", type=_percentage, metavar="P", help="exit 1 if a peak of memory grew by more")
     add("--fail-on-regression", action="store_true", help="exit 1 if a case is slower, or fails only in B")
     add("--strict", action="store_true", help="the same, and also if one is unclear, or missing in B")
+    add("--check-outputs", action="store_true", help="fail a case whose sides return different outputs")
+    add(
+        "--better", choices=["lower", "higher"], help="which way the metric is (higher for rates, else lower)"
+    )
     _output(parser)
 
 

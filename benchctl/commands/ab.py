@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from benchctl.commands.compare import Criteria
 from benchctl.config.app import App
 from benchctl.config.definitions import definition_of
 from benchctl.config.grammar import translate
@@ -54,7 +55,7 @@ def ab(
     typed: Sequence[TypedSide],
     budget_s: float,
     build: str | None,
-    ignore: Sequence[str],
+    criteria: Criteria,
     observer: Observer,
 ) -> Measured:
     shared, typed = _with_targets_dealt(shared, typed)
@@ -68,7 +69,10 @@ def ab(
     rule = TimeBudget(max(spec.settings.repeats for spec in specs), budget_s)
     with opened_sides(specs, app.catalog, build, observer) as sides:
         title, varied = f"ab {sides[0].settings.suite.name}", _varied([o for side in own for o in side])
-        folder = measure(Experiment(title, sides, rule, out, varied, ignore), observer)
+        experiment = Experiment(
+            title, sides, rule, out, varied, criteria.ignore, False, criteria.check_outputs
+        )
+        folder = measure(experiment, observer)
         warnings = [side.origins.warning for side in sides if side.origins and side.origins.warning]
         warnings = [*(warnings or _sameness(*sides)), *_unlike_defaults(*sides)]
     return Measured(folder, [typed[0].label(typed[1]), typed[1].label(typed[0])], warnings)

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from benchctl.analysis import comparison
 from benchctl.analysis.hints import settling_arguments
@@ -18,6 +18,8 @@ from benchctl.records import Run
 from benchctl.views.comparison import comparison_json, comparison_table
 from benchctl.views.table import Table
 
+NOTHING_COMPARED = "no case could be compared"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Criteria:
@@ -28,6 +30,8 @@ class Criteria:
     memory_threshold: float | None = None
     fail_on_regression: bool = False
     strict: bool = False
+    better: Literal["lower", "higher"] | None = None
+    check_outputs: bool = False
     ignore: Sequence[str] = ()
     rename: Sequence[Sequence[str]] = ()
     config_dir: str | None = None
@@ -35,7 +39,7 @@ class Criteria:
     def carried_flags(self) -> list[str]:
         threshold = f"{100 * self.threshold:g}%" if self.threshold != comparison.DEFAULT_THRESHOLD else None
         given = [("--config-dir", self.config_dir), ("--metric", self.metric), ("--threshold", threshold)]
-        given += [("--ignore", axis) for axis in self.ignore]
+        given += [("--better", self.better), *(("--ignore", axis) for axis in self.ignore)]
         return [word for flag, value in given if value for word in (flag, value)]
 
 
@@ -63,7 +67,14 @@ def compare(
 ) -> Compared:
     metric = criteria.metric or a.metric or b.metric or "seconds"
     found = comparison.compare(
-        renamed(a, criteria.rename), b, metric, criteria.threshold, criteria.ignore, criteria.memory_threshold
+        renamed(a, criteria.rename),
+        b,
+        metric,
+        criteria.threshold,
+        criteria.ignore,
+        criteria.memory_threshold,
+        criteria.better,
+        criteria.check_outputs,
     )
     is_gated = criteria.fail_on_regression or criteria.strict
     failures = comparison.gate_failures(found, criteria.strict) if is_gated else []

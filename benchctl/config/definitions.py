@@ -1,6 +1,7 @@
 """What can be known of a suite's `_target_` by reading its file. Only a worker imports it."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ class Definition:
     is_class: bool
     arguments: dict[str, str | None]
     """Each with its default, as source text."""
+    texts: frozenset[str] = frozenset()
+    """Those that are declared to be text, and no number."""
 
 
 def source_file(target: Target, import_paths: Sequence[str]) -> Path | None:
@@ -36,9 +39,9 @@ def definitions(file: Path | None) -> dict[str, Definition]:
     found: dict[str, Definition] = {}
     for node in _statements(module):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            found[node.name] = Definition(False, _arguments(node.args))
+            found[node.name] = Definition(False, _arguments(node.args), _texts(node.args))
         elif isinstance(node, ast.ClassDef):
-            found[node.name] = Definition(True, _fields(node, found))
+            found[node.name] = Definition(True, _fields(node, found), _texts(node))
     return found
 
 
@@ -59,6 +62,16 @@ def _arguments(listed: ast.arguments) -> dict[str, str | None]:
     defaults = [*[None] * (len(positional) - len(listed.defaults)), *listed.defaults, *listed.kw_defaults]
     pairs = zip([*positional, *listed.kwonlyargs], defaults, strict=True)
     return {argument.arg: ast.unparse(default) if default else None for argument, default in pairs}
+
+
+def _texts(parent: ast.AST) -> frozenset[str]:
+    return frozenset(
+        node.arg if isinstance(node, ast.arg) else ast.unparse(node.target)
+        for node in ast.walk(parent)
+        if isinstance(node, ast.arg | ast.AnnAssign)
+        and node.annotation
+        and set(re.findall(r"\w+", ast.unparse(node.annotation))) - {"Optional", "None", "typing"} == {"str"}
+    )
 
 
 def _fields(node: ast.ClassDef, known: dict[str, Definition]) -> dict[str, str | None]:

@@ -94,6 +94,12 @@ def _for_hydra(override: Override, is_sweep: bool) -> Override:
     key, value = override.key, override.value or ""
     if not _parse(override) and not re.match(r"""[\[{'"]|\w+\(.*\)$""", value):
         # Plain text with characters that the grammar rejects: a path with # or Chinese in it, say.
+        if any(item.count("(") != item.count(")") for item in value.split(",")):
+            listed = value.translate(str.maketrans("()", "[]"))
+            raise UsageError(
+                f"cannot read {value!r}: a list is in square brackets, as in {listed}, "
+                "and text with a comma in quotes"
+            )
         items = (item if _parse(Override("key", item)) else literal(item) for item in value.split(","))
         override = replace(override, value=",".join(items))
     if not (parsed := _parse(override)):
@@ -104,11 +110,14 @@ def _for_hydra(override: Override, is_sweep: bool) -> Override:
         raise UsageError(f"{override} has no values")
     if key == "suite" and ((parsed.is_sweep_override() and not is_sweep) or value.startswith("[")):
         raise _several_suites(value.strip("[]").split(","))
+    if is_sweep and override.axis and parsed.is_discrete_sweep() and "null" in values_of(override):
+        # In a job by itself, null would leave the axis to its default.
+        return replace(override, value=",".join(f"[{v}]" if v == "null" else v for v in values_of(override)))
     if is_sweep or not parsed.is_sweep_override():
         return override
     if not parsed.is_discrete_sweep():
         raise UsageError(f"{override} needs a sweeper that can search an interval; add -m")
-    return replace(override, value=f"[{','.join(parsed.sweep_string_iterator())}]")
+    return replace(override, value=f"[{','.join(values_of(override))}]")
 
 
 def _several_suites(names: Sequence[str]) -> UsageError:

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -44,15 +44,15 @@ def parse_word(word: str) -> Word:
     return Override.parse(word)
 
 
-def arguments_of(words: Iterable[Word]) -> set[str] | None:
-    """The arguments of the targets among `words`, as far as their files tell. None without a target."""
+def arguments_of(words: Iterable[Word]) -> dict[str, bool] | None:
+    """The arguments of the targets among `words`, and whether each is text. None without a target."""
     targets = [word for word in words if isinstance(word, Target)]
-    known = (definition_of(target, source_file(target, ["."])) for target in targets)
-    return {name for found in known if found for name in found.arguments} if targets else None
+    known = filter(None, (definition_of(target, source_file(target, ["."])) for target in targets))
+    return {name: name in found.texts for found in known for name in found.arguments} if targets else None
 
 
 def spelled_out(
-    words: Sequence[Word], arguments: Collection[str] | None, observer: Observer
+    words: Sequence[Word], arguments: Mapping[str, bool] | None, observer: Observer
 ) -> list[Override]:
     """`arguments` are those of the command's targets, or None if it has no target."""
     chosen = [str(word) for word in words if isinstance(word, Target) or word.key == "suite"]
@@ -67,7 +67,7 @@ def spelled_out(
     ]
 
 
-def _in_full(override: Override, arguments: Collection[str], observer: Observer) -> Override:
+def _in_full(override: Override, arguments: Mapping[str, bool], observer: Observer) -> Override:
     """With two plus signs, Hydra takes a key whether or not the config has it."""
     name, value, prefix = override.key, override.value, override.prefix
     if value is None or prefix == "~" or name in (run_keys() if prefix else _ALWAYS_KEYS):
@@ -81,9 +81,18 @@ def _in_full(override: Override, arguments: Collection[str], observer: Observer)
             return override
         observer.warn(Kind.KEY_HIDDEN(name=name))
     full = Override(f"suite.grid.{name}" if name.isidentifier() else name, value, "++")
-    if full.axis:
-        return replace(full, value=",".join(map(_whole_if_exponent, value.split(","))))
+    if full.axis and value == "null" and not override.axis:  # Bare, it would leave the argument out.
+        return replace(full, value="[null]")
+    if full.axis and not re.search("['\"]", value):
+        spell = _quoted_if_number if arguments.get(full.axis) else _whole_if_exponent
+        return replace(full, value=",".join(map(spell, value.split(","))))
     return full if full.key.startswith("suite.") else override
+
+
+def _quoted_if_number(text: str) -> str:
+    return (
+        f"'{text}'" if re.fullmatch(r"[-+]?\.?\d[\w.+-]*|true|false|inf|nan", text, re.IGNORECASE) else text
+    )
 
 
 def _whole_if_exponent(text: str) -> str:

@@ -63,6 +63,29 @@ def changes(stored: Mapping[str, str], import_paths: Sequence[str]) -> list[str]
     ]
 
 
+class Watch:
+    """Tells which of the files have been edited since their digests were taken."""
+
+    def __init__(self, stored: Mapping[str, str], import_paths: Sequence[str]) -> None:
+        files = {name: file for name in stored if (file := _locate(name, import_paths))}
+        self._watched = {name: (file, _stamp(file), stored[name]) for name, file in files.items()}
+
+    def new_changes(self) -> list[str]:
+        changed = [
+            name
+            for name, (file, stamp, digest) in self._watched.items()
+            if _stamp(file) != stamp and _digest(file) != digest
+        ]
+        self._watched = {name: found for name, found in self._watched.items() if name not in changed}
+        return changed
+
+
+def _stamp(file: Path) -> object:
+    with suppress(OSError):
+        return (found := file.stat()).st_mtime_ns, found.st_size
+    return None
+
+
 def _is_top(module: str, file: str) -> bool:
     return "." not in module and file.endswith("__init__.py")
 

@@ -9,10 +9,11 @@ from pathlib import Path
 from benchctl.analysis.pairing import pair_cases
 from benchctl.analysis.summary import Summary
 from benchctl.engine import recording, resume
-from benchctl.engine.locks import device_locks
+from benchctl.engine.locks import DeviceLocks
 from benchctl.engine.plan import Plan, make_plans, slow_starts
 from benchctl.engine.pool import WorkerPool, worker_pool
-from benchctl.engine.rounds import run_rounds
+from benchctl.engine.round import Round
+from benchctl.engine.rounds import Rounds
 from benchctl.engine.stopping import FixedRounds, Match, StoppingRule
 from benchctl.observer import Observer
 from benchctl.sides.side import Side
@@ -30,6 +31,8 @@ class Experiment:
     """The axes that set the sides apart, if they have them. Cases are paired across these."""
     ignored: Sequence[str] = ()
     may_resume: bool = False
+    checks_outputs: bool = False
+    """Even where the sides get different arguments."""
 
 
 def lone_experiment(side: Side, out: Path | None, may_resume: bool = False, title: str = "") -> Experiment:
@@ -57,8 +60,9 @@ def measure(experiment: Experiment, observer: Observer, outcome: Outcome | None 
         is_new_run = len(plans) == 1 and not finished.stored
         for notice in dict.fromkeys(chain(*(p.warnings for p in plans), slow_starts(plans[0]) * is_new_run)):
             observer.warn(notice)
-        with device_locks(chain(*(plan.devices for plan in wanted)), experiment.title, observer):
-            return _record(experiment, plans, pool, observer, outcome)
+        with DeviceLocks(experiment.title, observer) as locks:
+            locks.hold(chain(*(plan.devices for plan in wanted)))
+            return _record(experiment, plans, pool, locks, observer, outcome)
 
 
 def _earlier(experiment: Experiment) -> resume.Finished:
@@ -101,7 +105,12 @@ def _matches(plans: Sequence[Plan], experiment: Experiment) -> list[Match]:
 
 
 def _record(
-    experiment: Experiment, plans: Sequence[Plan], pool: WorkerPool, observer: Observer, outcome: Outcome
+    experiment: Experiment,
+    plans: Sequence[Plan],
+    pool: WorkerPool,
+    locks: DeviceLocks,
+    observer: Observer,
+    outcome: Outcome,
 ) -> Path:
     rule, out = experiment.rule, experiment.out
     with ExitStack() as stack:
@@ -113,7 +122,8 @@ def _record(
         plans = [finished.plan_for(plan) for plan in plans]
         matches, seed = _matches(plans, experiment), finished.seed_or(plans[0].side.settings.seed)
         left = finished.trials_left((next(iter(match.values())) for match in matches), rule.least_rounds)
-        rounds = stack.enter_context(closing(run_rounds(plans, matches, rule, pool, seed, finished)))
+        loop = Rounds(Round(plans, pool, locks), rule, finished, experiment.checks_outputs)
+        rounds = stack.enter_context(closing(loop.run(matches, seed)))
         # The first trials show whether each side imports its own code. If not, no folder is left.
         first = [next(rounds)] if any(plan.side.origins for plan in plans) else []
         folder = out or storage.next_unused()

@@ -4,10 +4,13 @@ The locks are the system's own, so a holder that dies frees them. Beside each li
 the holder, for the sake of those who wait.
 """
 
+import errno
 import getpass
+import hashlib
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 import tempfile
@@ -48,14 +51,47 @@ class _Holder:
         return f"{self.purpose} (user {self.user}, process {self.pid}, since {self.since})"
 
 
-@contextmanager
-def device_locks(devices: Iterable[DeviceInfo], purpose: str, observer: Observer) -> Iterator[None]:
-    """Hold the devices of a plan. All take them in the same order, so that no two wait for each other."""
-    labels = {name: label for info in devices for name, label in _locks_of(info).items()}
-    with ExitStack() as stack:
-        for name in sorted(labels):
-            stack.enter_context(_holding(name, labels[name], purpose, observer))
-        yield
+class DeviceLocks(ExitStack):
+    def __init__(self, purpose: str, observer: Observer) -> None:
+        super().__init__()
+        self._purpose, self._observer, self._held = purpose, observer, set[str]()
+
+    def hold(self, devices: Iterable[DeviceInfo]) -> None:
+        """All take them in one order, so that no two wait for each other. A GPU may turn up late."""
+        labels = {name: label for info in devices for name, label in _locks_of(info).items()}
+        for name in sorted(labels.keys() - self._held, key=lambda name: (name != "cpu", name)):
+            self.enter_context(_holding(name, labels[name], self._purpose, self._observer))
+            self._held.add(name)
+
+
+class _Lock:
+    """A lock file that is deleted locks out nobody. On Linux, a name that no file stands for backs it."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = FileLock(path, mode=0o666)
+        self._name = b"\0benchctl-" + hashlib.sha256(os.fsencode(path.resolve())).hexdigest().encode()
+        self._socket: socket.socket | None = None
+
+    def try_for(self, timeout_s: float) -> bool:
+        try:
+            self._file.acquire(timeout=timeout_s, poll_interval=_POLL_S)
+        except Timeout:
+            return False
+        if sys.platform == "linux":
+            try:
+                self._socket = socket.socket(socket.AF_UNIX)
+                self._socket.bind(self._name)  # Nothing listens on it.
+            except OSError as error:
+                if error.errno == errno.EADDRINUSE:
+                    self.release()
+                    time.sleep(timeout_s)
+                    return False
+        return True
+
+    def release(self) -> None:
+        if self._socket:
+            self._socket.close()
+        self._file.release()
 
 
 def _locks_of(info: DeviceInfo) -> dict[str, str]:
@@ -90,7 +126,7 @@ def _folder() -> Path:
 def _holding(name: str, label: str, purpose: str, observer: Observer) -> Iterator[None]:
     try:
         path = _folder() / f"{name}.lock"
-        lock, note = FileLock(path, mode=0o666), path.with_suffix(".json")
+        lock, note = _Lock(path), path.with_suffix(".json")
         is_ours = _acquire(lock, note, label, observer)
     except OSError as error:
         raise UsageError(
@@ -111,9 +147,9 @@ def _holding(name: str, label: str, purpose: str, observer: Observer) -> Iterato
         lock.release()
 
 
-def _acquire(lock: FileLock, note: Path, label: str, observer: Observer) -> bool:
+def _acquire(lock: _Lock, note: Path, label: str, observer: Observer) -> bool:
     """A run inside a workload never waits, because the run around it may be what it would wait for."""
-    if _try(lock, _POLL_S):
+    if lock.try_for(_POLL_S):
         return True
     if enclosing := _enclosing_processes():
         if (holder := _read_note(note)) and holder.pid not in enclosing:
@@ -121,18 +157,10 @@ def _acquire(lock: FileLock, note: Path, label: str, observer: Observer) -> bool
         return False
     began, announced = time.monotonic(), _read_note(note)
     observer.say(f"waiting for {label}, in use by {announced or 'another run'}")
-    while not _try(lock, 1.0):
+    while not lock.try_for(1.0):
         if (holder := _read_note(note)) and holder != announced:
             observer.say(f"waiting for {label}, now in use by {(announced := holder)}")
     observer.say(f"{label} is free after {time.monotonic() - began:.0f} s")
-    return True
-
-
-def _try(lock: FileLock, timeout_s: float) -> bool:
-    try:
-        lock.acquire(timeout=timeout_s, poll_interval=_POLL_S)
-    except Timeout:
-        return False
     return True
 
 

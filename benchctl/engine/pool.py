@@ -26,7 +26,9 @@ from benchctl.sides.side import WorkerEnv
 _Reply = TypeVar("_Reply")
 
 _PACKAGE = Path(benchctl.__file__).parent
-_LIVENESS_CHECK_S = 0.25
+_LIVENESS_CHECK_S, _SUSPENDED_S = 0.25, 1.0
+# Otherwise JAX takes three quarters of a GPU at once, and leaves the other side none.
+_DEFAULT_VARIABLES = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 _EXIT_GRACE_S = 5.0
 _OUR_TURN_S = 0.5
 _TAIL_CHARACTERS, _TAIL_LINES = 8_000, 12
@@ -54,14 +56,15 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env={**os.environ, **env.variables, MARK_VARIABLE: f"{name}."},
+            env={**_DEFAULT_VARIABLES, **os.environ, **env.variables, MARK_VARIABLE: f"{name}."},
             start_new_session=True,  # Ctrl-C is the engine's to handle.
         )
         assert self._process.stdin
         self._requests = self._process.stdin
         self._replies: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
         self._printed_tail = ""
-        self._ended = False
+        self._ended = self._was_suspended = False
+        self.waited_s = 0.0
         self._readers = [
             threading.Thread(target=self._read_replies, args=[self._process.stdout], daemon=True),
             threading.Thread(target=self._relay_prints, args=[self._process.stderr], daemon=True),
@@ -79,10 +82,10 @@ class Worker:
             protocol.send(self._requests, request)
 
     def answer(self, timeout_s: float, used_s: float = 0) -> Message:
-        deadline = time.monotonic() + timeout_s - used_s
-        while (left_s := deadline - time.monotonic()) > 0:
+        until_s = self.waited_s + timeout_s - used_s
+        while (left_s := until_s - self.waited_s) > 0:
             try:
-                if reply := self._replies.get(timeout=min(left_s, _LIVENESS_CHECK_S)):
+                if reply := self._next_reply(min(left_s, _LIVENESS_CHECK_S)):
                     if isinstance(reply, Finished | Refusal):  # A later crash has nothing to do with it.
                         self._printed_tail = ""
                     return reply
@@ -97,6 +100,21 @@ class Worker:
             return self._failure(_cause_of_death(self._process.returncode))
         self.kill()
         return self._failure(f"timed out after {timeout_s:g} s; raise timeout= if it needs longer")
+
+    def _next_reply(self, wait_s: float) -> Message | None:
+        """A wait that takes far longer than was asked means that this process was stopped meanwhile."""
+        started = time.monotonic()
+        try:
+            return self._replies.get(timeout=wait_s)
+        finally:
+            took_s = time.monotonic() - started
+            self._was_suspended |= took_s > _SUSPENDED_S
+            self.waited_s += min(took_s, wait_s)
+
+    def was_suspended(self) -> bool:
+        """Since this was last asked."""
+        found, self._was_suspended = self._was_suspended, False
+        return found
 
     @contextmanager
     def paused(self) -> Iterator[None]:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from benchctl.analysis.environment_diff import differences_within
 from benchctl.engine import digests
+from benchctl.engine.packages import package_versions
 from benchctl.engine.plan import Plan
 from benchctl.engine.pool import WorkerPool
 from benchctl.engine.resume import Finished
@@ -27,13 +28,31 @@ class Recording:
     def __init__(self, writer: storage.RunWriter, plan: Plan, observer: Observer) -> None:
         self._writer, self._plan, self._observer = writer, plan, observer
         self.rated_devices: set[DeviceKey] = set()
-        self.has_failed_fast = False
+        self.has_failed_fast, self._known = False, (0, 0)
+        self._watch = digests.Watch(digests.digests(plan.side, plan.module_files), plan.side.env.import_paths)
 
     def append(self, trial: Trial) -> None:
         self._writer.append(trial)
+        self._note_what_ran()
         self.has_failed_fast |= trial.status == "failed" and self._plan.side.settings.fail_fast
         if trial.gives_rates:
             self.rated_devices.add(DeviceKey.of(trial.case.params))
+
+    def _note_what_ran(self) -> None:
+        """Trials show which packages and devices the workload uses, and its files may be edited meanwhile."""
+        plan, manifest = self._plan, self._writer.manifest
+        if edited := self._watch.new_changes():
+            self._writer.update(edited=[*manifest.get("edited", ()), *edited])
+        if self._known != (known := (len(plan.module_files), len(plan.devices))):
+            self._known, found = known, manifest["environment"]
+            new = [
+                info for info in plan.devices if DeviceKey.of(info) not in map(DeviceKey.of, found["devices"])
+            ]
+            packages = {**package_versions(plan.module_files), **found.get("packages", {})}
+            if new or packages != found.get("packages"):
+                self._writer.update(
+                    environment={**found, "devices": found["devices"] + new, "packages": packages}
+                )
 
     def complete(self, pool: WorkerPool) -> None:
         found = self._writer.manifest["environment"]
@@ -50,6 +69,11 @@ class Recording:
         write_document(self._writer.folder, self._plan.side.document, self._observer)
 
 
+def _environment(plan: Plan) -> dict[str, Any]:
+    packages = package_versions(plan.module_files)
+    return {**environment.capture(plan.devices), "packages": packages, **plan.side.environment}
+
+
 def new_writer(folder: Path, plan: Plan, seed: int, stopping: Mapping[str, Any]) -> storage.RunWriter:
     side = plan.side
     run = Run(
@@ -57,7 +81,7 @@ def new_writer(folder: Path, plan: Plan, seed: int, stopping: Mapping[str, Any])
         cases=plan.cases,
         config=side.spec.config,
         overrides=list(map(str, side.spec.overrides)),
-        environment={**environment.capture(plan.devices), **side.environment},
+        environment=_environment(plan),
         seed=seed,
     )
     # Only a lone side can be resumed, and that is what the digests are for.
@@ -66,7 +90,7 @@ def new_writer(folder: Path, plan: Plan, seed: int, stopping: Mapping[str, Any])
 
 
 def resumed_writer(finished: Finished, plan: Plan, observer: Observer) -> storage.RunWriter:
-    stored, here = finished.stored, environment.capture(plan.devices)
+    stored, here = finished.stored, _environment(plan)
     assert stored
     if finished.count and (differing := differences_within([stored.manifest.environment, here])):
         observer.warn(Kind.RESUMED_ELSEWHERE(folder=stored.folder, differences=differing))

@@ -1,22 +1,22 @@
 """The workers of a round, and one trial of a case on each of its sides."""
 
 import random
-import statistics
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from benchctl.config.settings import RESERVED_AXES
-from benchctl.engine import probe, tuning
+from benchctl.engine import tuning
+from benchctl.engine.locks import DeviceLocks
+from benchctl.engine.open_trial import OpenTrial
 from benchctl.engine.plan import Plan, load_request, start_timeout_s
 from benchctl.engine.pool import Worker, WorkerPool
-from benchctl.engine.stopping import CaseProgress, Match, Trials
-from benchctl.engine.turns import OpenTrial, Turns
+from benchctl.engine.stopping import Match
+from benchctl.engine.turns import Turns
 from benchctl.protocol import Begin, Finish, Imports, ListImports, Refusal, Sample
-from benchctl.records import Case, DeviceKey, Trial
-from benchctl.storage.journal import trial_from_fields
+from benchctl.records import Case, DeviceKey, TurnLength
 
 
 @dataclass(frozen=True)
@@ -29,129 +29,183 @@ class Placement:
     """For the order of the turns."""
 
 
+@dataclass
+class Ended:
+    """The trials of one case's sides."""
+
+    trials: dict[int, OpenTrial]
+    length: TurnLength
+    alone_s: dict[int, list[float]] = field(default_factory=dict)
+    in_turns_s: dict[int, list[float]] = field(default_factory=dict)
+
+    @property
+    def failure(self) -> str | None:
+        return next(filter(None, (trial.failure for trial in self.trials.values())), None)
+
+
 class Round(ExitStack):
     """Entered anew for each round, so that no two share a process."""
 
-    def __init__(self, plans: Sequence[Plan], pool: WorkerPool, elapsed_s: float) -> None:
+    def __init__(self, plans: Sequence[Plan], pool: WorkerPool, locks: DeviceLocks) -> None:
         super().__init__()
-        self._plans, self._pool, self._began = plans, pool, time.monotonic() - elapsed_s
-        self._in_turns = len(plans) > 1
-        self._probe = None if self._in_turns else probe.MemoryProbe()  # Turns cancel what it would show.
+        self.plans, self._pool, self._locks = plans, pool, locks
         self._workers: dict[tuple[int, DeviceKey], Worker] = {}
+        self._seen: set[tuple[int, Case]] = set()
         self._start_s = 0.0
 
-    def measure(self, case: CaseProgress, placement: Placement, pair: str | None) -> Trials:
-        match, started = case.match, time.monotonic()
-        trials = self._loaded(match, placement.order)
-        for side, trial in trials.items():
-            self._begin(trial, self._plans[side], match[side], placement.core)
-        if going := {side: trial for side, trial in trials.items() if not trial.end}:
-            self._sample(going, case, placement, time.monotonic() - started)
-        for trial in trials.values():
+    def one_by_one(self, match: Match, order: list[int], saves_in: Path | None = None) -> Ended:
+        """Whole trials, as a lone side has them. With `saves_in`, only the outputs are wanted."""
+        trials = {}
+        for side in order:
+            trials[side] = trial = self._loaded(match, [side], in_turns=False)[side]
+            settings = self.plans[side].side.settings
+            warmup_s, sampling_s = (0, 0) if saves_in else (settings.warmup_s, settings.sampling_s)
+            self._begin(
+                trial, side, match[side], self._request(side, match[side], warmup_s, sampling_s, saves_in)
+            )
+            trial.ask(Sample())
             trial.ask(Finish())
-        self._retire(trials, match)
-        fields = {side: self._fields(trial) for side, trial in trials.items()}
-        took_s = time.monotonic() - started
-        shared = {
-            "round": case.rounds_done,
-            "pair": pair,
-            "started_s": started - self._began,
-            "duration_s": took_s,
-        }
-        found = {side: trial_from_fields(match[side], fields[side] | shared) for side in match}
-        _count(case, found, took_s)
-        return found
+            self._retire({side: trial}, match, is_forced=len(order) > 1)
+        return Ended(trials, "whole")
 
-    def _loaded(self, match: Match, order: list[int]) -> dict[int, OpenTrial]:
+    def in_turns(
+        self,
+        match: Match,
+        placement: Placement,
+        length: TurnLength | None,
+        saves_in: Path | None = None,
+        is_rehearsal: bool = False,
+    ) -> Ended:
+        """Without a `length`, the shortest that will do.
+
+        In a rehearsal each side is also timed alone: the first before the others are set up, and the
+        others once it is gone.
+        """
+        started, first = time.monotonic(), placement.order[0]
+        ended = Ended(self._loaded(match, placement.order, in_turns=True), length or "short")
+        for side, trial in ended.trials.items():
+            warmup_s = self._warmup_s(side)
+            request = self._request(side, match[side], warmup_s, warmup_s, saves_in)
+            request.in_turns, request.core = True, placement.core
+            self._begin(trial, side, match[side], request)
+            if is_rehearsal and side == first:
+                started += self._time_alone(ended, side)
+        if going := {side: trial for side, trial in ended.trials.items() if not trial.end}:
+            turns = Turns(going)
+            sampling_s = self._sampling_s(time.monotonic() - started, turns.longest_s)
+            if turns.must_be_long or not (length or turns.short_turns_agree()):
+                ended.length = "long"
+            ended.in_turns_s = turns.sample_for(
+                sampling_s, ended.length == "long", random.Random(placement.seed)
+            )
+        for side, trial in ended.trials.items():
+            if is_rehearsal and side != first:
+                self._time_alone(ended, side)
+            trial.ask(Finish())
+            if is_rehearsal:
+                self._retire({side: trial}, match)
+        self._retire(ended.trials, match)
+        return ended
+
+    def fails_alone(self, match: Match, side: int, failed: OpenTrial) -> bool:
+        """Given the same requests, since a failure may come only after so many calls."""
+        if not failed.requests:
+            return True
+        trial = self._loaded(match, [side], in_turns=True)[side]
+        begin, *others = failed.requests
+        assert isinstance(begin, Begin)
+        begin.saves_in = None
+        trial.begin(begin)
+        for request in (*others, Sample(count=1), Finish()):
+            trial.ask(request)
+        self._retire({side: trial}, match, is_forced=True)
+        return bool(trial.failure)
+
+    def _time_alone(self, ended: Ended, side: int) -> float:
+        """Unpinned, and after a warm-up like that of `run`. Returns how long it took."""
+        settings, trial, started = self.plans[side].side.settings, ended.trials[side], time.monotonic()
+        if not trial.end:
+            sample_s = trial.ready.call_s * trial.ready.batch
+            wanted = min(settings.sampling_s, tuning.ALONE_SAMPLING_S) / max(sample_s, 1e-3)
+            count = max(int(wanted), tuning.COMPARED_SAMPLES if sample_s < tuning.ALONE_WARMUP_S else 1)
+            order = Sample(lead_s=min(settings.warmup_s, tuning.ALONE_WARMUP_S), count=count, is_kept=False)
+            if sampled := trial.ask(order):
+                ended.alone_s[side] = sampled.seconds
+        return time.monotonic() - started
+
+    def _loaded(self, match: Match, order: list[int], in_turns: bool) -> dict[int, OpenTrial]:
         """New workers start side by side. Nothing is being timed yet."""
         trials, new, started = {}, [], time.monotonic()
         for position in order:
-            side, key = self._plans[position].side, (position, DeviceKey.of(match[position].params))
+            side, key = self.plans[position].side, (position, DeviceKey.of(match[position].params))
             if key not in self._workers or not self._workers[key].alive:
                 self._workers[key] = self.enter_context(self._pool.start(side.env))
-                self._workers[key].tell(load_request(side, *key[1], self._in_turns))
+                self._workers[key].tell(load_request(side, *key[1], in_turns))
                 new.append(position)
             trials[position] = OpenTrial(self._workers[key], side.settings.timeout_s)
         for position in new:
-            loaded = trials[position].worker.answer(start_timeout_s(self._plans[position].side))
+            loaded = trials[position].worker.answer(start_timeout_s(self.plans[position].side))
             if isinstance(loaded, Refusal):
                 trials[position].end = loaded
                 trials[position].worker.close()
             self._start_s = time.monotonic() - started
         return trials
 
-    def _begin(self, trial: OpenTrial, plan: Plan, case: Case, core: int | None) -> None:
-        side, settings = plan.side, plan.side.settings
-        warmup_s = settings.warmup_s
-        if self._in_turns and "warmup" not in side.spec.chosen_keys:
-            warmup_s = min(warmup_s, max(tuning.LEAST_WARMUP_S, tuning.WARMUP_PER_START * self._start_s))
-        trial.begin(
-            Begin(
-                point={axis: value for axis, value in case.params.items() if axis not in RESERVED_AXES},
-                convert=case in plan.needing_conversion,
-                warmup_s=warmup_s,
-                sampling_s=warmup_s if self._in_turns else settings.sampling_s,
-                timer=settings.timer,
-                cache=settings.cache,
-                skip_on_oom=settings.suite.skip_on_oom,
-                in_turns=self._in_turns,
-                core=core if self._in_turns else None,
-            )
+    def _request(
+        self, side: int, case: Case, warmup_s: float, sampling_s: float, saves_in: Path | None
+    ) -> Begin:
+        settings = self.plans[side].side.settings
+        return Begin(
+            point={axis: value for axis, value in case.params.items() if axis not in RESERVED_AXES},
+            convert=case in self.plans[side].needing_conversion,
+            warmup_s=warmup_s,
+            sampling_s=sampling_s,
+            timer=settings.timer,
+            cache=settings.cache,
+            skip_on_oom=settings.suite.skip_on_oom,
+            saves_in=str(saves_in / str(side)) if saves_in else None,
         )
-        if side.origins and trial.worker.alive:  # By now it has made its late imports too.
-            imports = trial.worker.ask(ListImports(), start_timeout_s(side))
-            if isinstance(imports, Imports):
-                side.origins.check(imports)
 
-    def _sample(
-        self, going: dict[int, OpenTrial], case: CaseProgress, placement: Placement, prepared_s: float
-    ) -> None:
-        if not self._in_turns:
-            going[0].ask(Sample())
-            return
-        on_gpu = any(own.params["device"] != "cpu" for own in case.match.values())
-        turns = Turns(going, on_gpu)
-        if case.is_disturbed is None:
-            case.is_disturbed = turns.disturb_each_other()
-        turns.sample_for(
-            self._sampling_s(prepared_s, turns.longest_s), case.is_disturbed, random.Random(placement.seed)
-        )
+    def _begin(self, trial: OpenTrial, position: int, case: Case, request: Begin) -> None:
+        plan = self.plans[position]
+        trial.begin(request)
+        if not trial.end:
+            for info in trial.ready.other_devices:
+                self._locks.hold([info])
+                if DeviceKey.of(info) not in map(DeviceKey.of, plan.devices):
+                    plan.devices.append(info)
+        # By now it has made its late imports too.
+        if trial.worker.alive and (plan.side.origins or (position, case) not in self._seen):
+            self._seen.add((position, case))
+            imports = trial.worker.ask(ListImports(), start_timeout_s(plan.side))
+            if isinstance(imports, Imports):
+                plan.module_files.update(imports.files)
+                if plan.side.origins:
+                    plan.side.origins.check(imports)
+
+    def _warmup_s(self, position: int) -> float:
+        side, affordable_s = self.plans[position].side, tuning.WARMUP_PER_START * self._start_s
+        if "warmup" in side.spec.chosen_keys:
+            return side.settings.warmup_s
+        return min(side.settings.warmup_s, max(tuning.LEAST_WARMUP_S, affordable_s))
 
     def _sampling_s(self, prepared_s: float, sample_s: float) -> float:
         """For all sides together."""
-        sides = [plan.side for plan in self._plans]
+        sides = [plan.side for plan in self.plans]
         asked_s = sum(side.settings.sampling_s for side in sides)
         if any("sampling" in side.spec.chosen_keys for side in sides):
             return asked_s
         stretched_s = min(tuning.WANTED_SAMPLES * sample_s, tuning.LONGEST_STRETCH_S)
         return min(asked_s, max(tuning.LEAST_SAMPLING_S, stretched_s, tuning.SAMPLING_PER_START * prepared_s))
 
-    def _retire(self, trials: dict[int, OpenTrial], match: Match) -> None:
+    def _retire(self, trials: dict[int, OpenTrial], match: Match, is_forced: bool = False) -> None:
         """A failure may have left the process broken: its CUDA context, say."""
         spent = [
-            self._workers.pop((side, DeviceKey.of(match[side].params)))
+            self._workers.pop((side, DeviceKey.of(match[side].params)), trial.worker)
             for side, trial in trials.items()
-            if trial.has_failed or self._plans[side].side.settings.isolation == "trial"
+            if is_forced or trial.failure or self.plans[side].side.settings.isolation == "trial"
         ]
         for worker in spent:
             worker.hang_up()
         for worker in spent:
             worker.close()
-
-    def _fields(self, trial: OpenTrial) -> dict[str, Any]:
-        assert trial.end
-        if isinstance(trial.end, Refusal):
-            return {**vars(trial.end), "process": trial.worker.name}
-        fields = trial.end.fields
-        if self._probe:
-            fields["conditions"]["probes"][probe.NAME] = self._probe.seconds()
-        seconds = statistics.median(fields["samples"])
-        return {**fields, "status": "ok", "seconds": seconds, "process": trial.worker.name}
-
-
-def _count(case: CaseProgress, trials: dict[int, Trial], took_s: float) -> None:
-    """A side that has skipped a case does not try it again."""
-    case.rounds_done += 1
-    case.spent_s += took_s
-    case.match = {side: trial.case for side, trial in trials.items() if trial.status != "skipped"}
-    case.has_failed |= any(trial.status == "failed" for trial in trials.values())

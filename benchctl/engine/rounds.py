@@ -2,17 +2,20 @@
 
 import os
 import random
+import statistics
 import time
 from collections.abc import Generator, Iterator, Sequence
 from itertools import count
+from typing import Any
 
-from benchctl.engine import tuning
-from benchctl.engine.plan import Plan
-from benchctl.engine.pool import WorkerPool
+from benchctl.engine import probe, tuning
+from benchctl.engine.rehearsal import Rehearsal, failures_from_turns, rehearse
 from benchctl.engine.resume import Finished
-from benchctl.engine.round import Placement, Round
+from benchctl.engine.round import Ended, Placement, Round
 from benchctl.engine.stopping import CaseProgress, Match, StoppingRule, Trials
+from benchctl.protocol import Refusal
 from benchctl.records import Trial
+from benchctl.storage.journal import trial_from_fields
 
 
 def orders(case_count: int, seed: int) -> Iterator[list[int]]:
@@ -22,43 +25,112 @@ def orders(case_count: int, seed: int) -> Iterator[list[int]]:
         yield rng.sample(range(case_count), case_count)
 
 
-def run_rounds(
-    plans: Sequence[Plan],
-    matches: Sequence[Match],
-    rule: StoppingRule,
-    pool: WorkerPool,
-    seed: int,
-    finished: Finished,
-) -> Generator[Trials, None, None]:
-    """Yield the trials of each match as they end, but for those that a resumed run has `finished`."""
-    cases = []
-    for match in matches:
-        reasons = {side: why for side, case in match.items() if (why := plans[side].unavailable.get(case))}
-        cases.append(CaseProgress({side: case for side, case in match.items() if side not in reasons}))
-        if reasons:
-            yield {
-                side: Trial(case=match[side], status="skipped", reason=why) for side, why in reasons.items()
+class Rounds:
+    def __init__(self, current: Round, rule: StoppingRule, finished: Finished, checks_outputs: bool) -> None:
+        self._round, self._rule, self._finished, self._checks_outputs = (
+            current,
+            rule,
+            finished,
+            checks_outputs,
+        )
+        self._settings = [plan.side.settings for plan in current.plans]
+        self._is_lone = len(current.plans) == 1
+        self._probe = probe.MemoryProbe() if self._is_lone else None  # Pairs cancel what it would show.
+        self._began = time.monotonic() - finished.elapsed_s
+        self._rehearsals: dict[int, Rehearsal] = {}
+        self._replicates = (f"{mark}-{serial}" for mark in [os.urandom(4).hex()] for serial in count())
+
+    def run(self, matches: Sequence[Match], seed: int) -> Generator[Trials, None, None]:
+        """Yield the trials of each match as they end, but for those that a resumed run has finished."""
+        cases, plans = [], self._round.plans
+        for match in matches:
+            reasons = {
+                side: why for side, case in match.items() if (why := plans[side].unavailable.get(case))
             }
-    current, replicates = Round(plans, pool, finished.elapsed_s), count()
-    for number, order in enumerate(orders(len(cases), seed)):
-        if not (due := [at for at in order if cases[at].match and not rule.is_done(cases[at])]):
-            return
-        with current:
+            cases.append(CaseProgress({side: case for side, case in match.items() if side not in reasons}))
+            if reasons:
+                yield {s: Trial(case=match[s], status="skipped", reason=why) for s, why in reasons.items()}
+        for number, order in enumerate(orders(len(cases), seed)):
+            if not (due := [at for at in order if cases[at].match and not self._rule.is_done(cases[at])]):
+                return
+            with self._round:
+                for position, case in ((position, cases[position]) for position in due):
+                    if all(self._finished.has(own, number) for own in case.match.values()):
+                        case.rounds_done += 1
+                        continue
+                    placement = _draw_placement(case.match, f"{seed}/{position}/{number}")
+                    for trials in self._replicate(position, case, placement):
+                        yield trials
+                        if any(
+                            t.status == "failed" and self._settings[s].fail_fast for s, t in trials.items()
+                        ):
+                            return
+                closing_began = time.monotonic()
             for position in due:
-                case = cases[position]
-                if all(finished.has(own, number) for own in case.match.values()):
-                    case.rounds_done += 1
-                    continue
-                placement = _draw_placement(case.match, f"{seed}/{position}/{number}")
-                for pair in _pair_names(f"{pool.mark}-{next(replicates)}", case, plans, rule):
-                    yield (trials := current.measure(case, placement, pair))
-                    if any(
-                        t.status == "failed" and plans[s].side.settings.fail_fast for s, t in trials.items()
-                    ):
-                        return
-            closing_began = time.monotonic()
-        for position in due:
-            cases[position].spent_s += (time.monotonic() - closing_began) / len(due)
+                cases[position].spent_s += (time.monotonic() - closing_began) / len(due)
+
+    def _replicate(self, position: int, case: CaseProgress, placement: Placement) -> Iterator[Trials]:
+        """One pair, and where pairs are cheap its mirror: a second straight after it, and placed like it.
+
+        Some pages of memory are faster than others, and a system hands out first those that were freed
+        last. So the mirror's sides get each other's pages, and the difference cancels between the two.
+        """
+        if self._is_lone:
+            yield self._measure(case, placement, Rehearsal("whole"), None)
+            return
+        if position not in self._rehearsals and len(case.match) > 1:
+            self._rehearsals[position] = rehearse(self._round, case.match, placement, self._checks_outputs)
+        name, rehearsal = next(self._replicates), self._rehearsals.get(position, Rehearsal("whole"))
+        yield self._measure(case, placement, rehearsal, f"{name}/0")
+        if case.rounds_done == 1 and all(settings.isolation == "trial" for settings in self._settings):
+            case.is_mirrored = tuning.FEWEST_PAIRS_TO_MIRROR * case.spent_s < (self._rule.budget_s or 0)
+        if case.is_mirrored and case.is_sound:
+            yield self._measure(case, placement, rehearsal, f"{name}/1")
+
+    def _measure(
+        self, case: CaseProgress, placement: Placement, rehearsal: Rehearsal, pair: str | None
+    ) -> Trials:
+        for _ in range(tuning.MOST_TAKES):
+            started = time.monotonic()
+            ended = self._take(case.match, placement, rehearsal)
+            if not sum(trial.worker.was_suspended() for trial in ended.trials.values()):
+                break
+        fields = {side: self._fields(ended, side, rehearsal) for side in case.match}
+        took_s = time.monotonic() - started
+        shared = {
+            "round": case.rounds_done,
+            "pair": pair,
+            "started_s": started - self._began,
+            "duration_s": took_s,
+        }
+        trials = {side: trial_from_fields(own, fields[side] | shared) for side, own in case.match.items()}
+        case.count(trials, took_s)
+        return trials
+
+    def _take(self, match: Match, placement: Placement, rehearsal: Rehearsal) -> Ended:
+        if ended := rehearsal.failed:
+            rehearsal.failed = None
+            return ended
+        if rehearsal.length != "whole":
+            ended = self._round.in_turns(match, placement, rehearsal.length)
+            if not (causes := failures_from_turns(self._round, match, placement, ended)):
+                return ended
+            rehearsal.length, rehearsal.causes = "whole", causes
+        return self._round.one_by_one(match, placement.order)
+
+    def _fields(self, ended: Ended, side: int, rehearsal: Rehearsal) -> dict[str, Any]:
+        trial = ended.trials[side]
+        assert trial.end
+        if isinstance(trial.end, Refusal):
+            return {**vars(trial.end), "process": trial.worker.name}
+        fields = {**trial.end.fields, "status": "ok", "process": trial.worker.name}
+        if self._probe:
+            fields["conditions"]["probes"][probe.NAME] = self._probe.seconds()
+        if len(ended.trials) > 1:
+            fields["turns"] = {"length": ended.length, **rehearsal.causes.get(side, {})}
+        if found := rehearsal.outputs.get(side):
+            fields |= {"outputs": found.outputs, "outputs_reason": found.reason}
+        return {**fields, "seconds": statistics.median(fields["samples"])}
 
 
 def _draw_placement(match: Match, seed: str) -> Placement:
@@ -66,18 +138,3 @@ def _draw_placement(match: Match, seed: str) -> Placement:
     order = rng.sample(list(match), len(match))
     core = rng.choice(sorted(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else None
     return Placement(order, core, rng.getrandbits(32))
-
-
-def _pair_names(
-    replicate: str, case: CaseProgress, plans: Sequence[Plan], rule: StoppingRule
-) -> Iterator[str | None]:
-    """One pair, and where pairs are cheap its mirror: a second straight after it, and placed like it.
-
-    Some pages of memory are faster than others, and a system hands out first those that were freed last.
-    So the mirror's sides get each other's pages, and the difference cancels between the two pairs.
-    """
-    yield f"{replicate}/0" if len(plans) > 1 else None
-    if case.rounds_done == 1 and all(plan.side.settings.isolation == "trial" for plan in plans):
-        case.is_mirrored = tuning.FEWEST_PAIRS_TO_MIRROR * case.spent_s < (rule.budget_s or 0)
-    if case.is_mirrored and case.is_sound:
-        yield f"{replicate}/1"

@@ -18,8 +18,12 @@ class CaseProgress:
     spent_s: float = 0.0
     has_failed: bool = False
     is_mirrored: bool = False
-    is_disturbed: bool | None = None
-    """Whether its sides slow each other down in short turns. Its first pair finds out for the rest."""
+
+    def count(self, trials: Trials, took_s: float) -> None:
+        self.rounds_done += 1
+        self.spent_s += took_s
+        self.match = {side: trial.case for side, trial in trials.items() if trial.status != "skipped"}
+        self.has_failed |= any(trial.status == "failed" for trial in trials.values())
 
     @property
     def is_sound(self) -> bool:

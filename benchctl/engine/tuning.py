@@ -1,5 +1,7 @@
 """The engine's constants, with their reasons."""
 
+from typing import NamedTuple
+
 # Importing torch from a network drive can outlast a timeout that was chosen with the trial in mind.
 START_TIMEOUT_S = 120.0
 TOLERABLE_START_UP_S = 30
@@ -19,7 +21,24 @@ FEWEST_PAIRS_TO_MIRROR = 8
 LONG_TURN_S, MOST_IN_A_TURN = 0.005, 5
 # A cache of 32 MB took this long to hold a side's data again. Half of it left a doubling at 1.8x.
 # A GPU or a thread pool is slow after a switch too: on an H100, the second call of 1.5 ms still by 12%.
-LEAD_IN_S, MOST_TO_LEAD_IN = 0.01, 20
-# A side is disturbed if short turns slow it by this much in nearly every one of so many tries.
-DISTURBED, TRIES, CALM_TRIES_ALLOWED = 1.05, 7, 1
-COMPARED_SAMPLES = 3
+LEAD_IN_S = 0.01
+
+
+class Scrutiny(NamedTuple):
+    """A side is disturbed if its times differ by `tolerance` in so many `tries`, before two are calm."""
+
+    tolerance: float
+    tries: int
+    calm_at_once: int
+    """This many calm tries settle it, if none before them was suspect."""
+
+
+# Between neighbouring samples, a try takes milliseconds.
+CLOSE_SCRUTINY, COMPARED_SAMPLES = Scrutiny(1.05, 6, 2), 3
+# Against a side that is quite alone, a try takes a pair of processes, and the machine has time to move.
+BROAD_SCRUTINY = Scrutiny(1.12, 5, 1)
+ALONE_WARMUP_S, ALONE_SAMPLING_S = 0.1, 0.03
+# A function that returns a coin's toss shows the same difference in so many processes once in 400 times.
+OUTPUT_PROCESSES = 3
+# A trial is taken again if benchctl was suspended during it, but a stalling machine must not go on for ever.
+MOST_TAKES = 3

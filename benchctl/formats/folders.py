@@ -81,6 +81,7 @@ def _read_job(folder: Path) -> _Job:
     complete = manifest.complete and run.complete and not short
     kind = Kind.CASES_INCOMPLETE if short else Kind.RUN_INCOMPLETE
     incomplete = kind(folder=folder, trials=len(run.trials), short=short, cases=len(cases))
+    edited = Kind.EDITED(files=listed(manifest.edited), folder=folder)
     run = replace(
         run,
         cases=cases,
@@ -89,7 +90,7 @@ def _read_job(folder: Path) -> _Job:
         environment=manifest.environment,
         seed=manifest.seed,
         complete=complete,
-        warnings=[*run.warnings, *([] if complete else [incomplete])],
+        warnings=[*run.warnings, *([] if complete else [incomplete]), *([edited] if manifest.edited else [])],
     )
     return _Job(
         run, [run.environment, *(later.environment for later in manifest.resumed)], manifest.sources or {}

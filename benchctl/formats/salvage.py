@@ -11,7 +11,7 @@ from benchctl.storage.nesting import STRING, TooDeep, check_nesting
 
 _decode = json.JSONDecoder().raw_decode
 # Every result is an object, or a list of them. `[INFO]`, `[1/3]` and `{name}` in a log are neither.
-_START = re.compile(r'\{\s*+(?:"|\Z)|\[\s*+(?:\{\s*+(?:"|\Z)|\Z)|\[{64}')
+_START = re.compile(r'\{\s*+(?:"|\Z)|\[\s*+(?:\{\s*+(?:"|\Z)|\Z)|\[{64}|(?<=\n)\{(?=\n[^{]*+\Z)')
 _KEY = re.compile(r'"\s*:')
 _MORE_JSON = re.compile(r'"\s*:|[}\]]\s*[}\]]')
 _SPACE = re.compile(r"\s*")

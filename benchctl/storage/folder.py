@@ -226,6 +226,10 @@ class RunWriter:
                 journal.truncate(length)
                 raise
 
-    def mark_complete(self, **learnt: Any) -> None:
+    def update(self, **learnt: Any) -> None:
         """`learnt` replaces those parts of the manifest that the run itself has added to."""
-        _write_manifest(self.folder / MANIFEST, {**self.manifest, **learnt, "complete": True})
+        self.manifest |= learnt
+        _write_manifest(self.folder / MANIFEST, self.manifest)
+
+    def mark_complete(self, **learnt: Any) -> None:
+        self.update(**learnt, complete=True)

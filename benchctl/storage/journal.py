@@ -14,13 +14,14 @@ import msgspec
 from benchctl import limits
 from benchctl.errors import UsageError
 from benchctl.notices import Kind
-from benchctl.records import Case, Rss, Status, Trial
+from benchctl.records import Case, Peak, Rss, Status, Trial
 from benchctl.shapes import LARGEST, Time, shaped
 from benchctl.storage.nesting import TooDeep, check_nesting
 from benchctl.storage.samples import Samples, StoredSamples
 
 # Only other tools' trials have a statistic.
 _FIELDS = [field.name for field in dataclasses.fields(Trial) if field.name not in ("case", "statistic")]
+_SIZES = [field.name for field in dataclasses.fields(Peak) if field.name.endswith("_bytes")]
 _OPENING = b'{"suite"'
 
 
@@ -123,8 +124,9 @@ def _trial(case: Case, line: Any, samples: Sequence[float]) -> Trial:
     if line.status == "ok" and line.seconds is None:
         raise ValueError("seconds is missing")
     for peak in (line.host_memory, line.device_memory):
-        if peak and not -LARGEST < (peak.peak_extra_bytes or 0) < LARGEST:
-            raise ValueError(f"peak_extra_bytes is {peak.peak_extra_bytes!r:.40}")
+        for name in _SIZES if peak else ():
+            if not -LARGEST < (getattr(peak, name) or 0) < LARGEST:
+                raise ValueError(f"{name} is {getattr(peak, name)!r:.40}")
     line.samples = samples
     trial: Trial = _Draft(case, None, *_get_fields(line))
     trial.__class__ = Trial

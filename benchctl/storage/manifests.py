@@ -33,6 +33,7 @@ class RunManifest(Struct):
     seed: Annotated[int, Meta(ge=0)] | None = None
     sources: dict[str, str] | None = None
     resumed: list[_Resumption] = []
+    edited: list[str] = []
 
     @property
     def planned(self) -> list[Case]:

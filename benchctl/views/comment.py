@@ -17,7 +17,7 @@ def pull_request_comment(
 ) -> str:
     """The answer first, then what needs a look. Cases that are the same are folded away."""
     outcomes = by_importance(comparison)
-    grown = {case for case, growth in comparison.growths.items() if growth.verdict != "same"}
+    grown = {case for case, change in comparison.memory.items() if change.verdict != "same"}
     notable = [row for row, o in enumerate(outcomes) if o.verdict != "same" or o.b.case in grown]
     rest = sorted(set(range(len(outcomes))).difference(notable))
     notes = [*table.below[1:], *(f"gate: {failure}" for failure in gate_failures)]

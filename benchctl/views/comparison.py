@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from benchctl.analysis.comparison import Comparison
-from benchctl.analysis.memory import Growth
+from benchctl.analysis.memory import PARTS, TYPICAL, Change, MemoryChange
 from benchctl.analysis.summary import Summary
 from benchctl.analysis.verdicts import Outcome
 from benchctl.notices import Kind
@@ -16,11 +16,11 @@ from benchctl.views.table import Column, Table, label, reasons_with_cases
 
 _VERDICT_STYLES = {"failed": "bold red", "slower": "red", "faster": "green", "unclear": "yellow", "same": ""}
 _MOST_NAMED = 5
-_GROWTH_STYLES = {"larger": "red", "smaller": "green", "unclear": "yellow"}
+_MEMORY_STYLES = {"larger": "red", "smaller": "green", "unclear": "yellow"}
 
 
 def comparison_table(comparison: Comparison, name_a: str, name_b: str) -> Table:
-    outcomes, metric = by_importance(comparison), comparison.metric
+    outcomes, metric = by_importance(comparison), comparison.metric.name
     shared = [_shared_case(comparison, outcome) for outcome in outcomes]
     labels = label([(case.suite, case.params) for case in shared])
     estimates = [outcome.estimate for outcome in outcomes]
@@ -41,6 +41,7 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str) -> Table:
         below=[
             headline(comparison),
             *reasons_with_cases(labels, reasons),
+            *_reach_note(outcomes, metric),
             *_drift_note(outcomes),
             *_unpaired_notes("A", comparison.only_a, shared),
             *_unpaired_notes("B", comparison.only_b, shared),
@@ -51,12 +52,29 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str) -> Table:
 def _memory_columns(comparison: Comparison, outcomes: Sequence[Outcome]) -> list[Column]:
     if comparison.memory_threshold is None:
         return []
-    growths = [comparison.growths.get(outcome.b.case, Growth(None, None, "unclear")) for outcome in outcomes]
-    return [
-        Column("peak A", [units.figure(growth.a_bytes, "bytes") for growth in growths], True),
-        Column("peak B", [units.figure(growth.b_bytes, "bytes") for growth in growths], True),
-        Column("memory", [growth.verdict for growth in growths], styles=_GROWTH_STYLES),
+    unknown = MemoryChange({TYPICAL: Change(None, None, "unclear")})
+    changes = [comparison.memory.get(outcome.b.case, unknown) for outcome in outcomes]
+    shown = [
+        (c.parts[c.decisive], 0 if c.decisive == "growth_bytes" else c.resolution_bytes) for c in changes
     ]
+    verdicts = [c.verdict + ("" if c.decisive == TYPICAL else f": {PARTS[c.decisive]}") for c in changes]
+    styles = {
+        text: _MEMORY_STYLES.get(change.verdict, "") for text, change in zip(verdicts, changes, strict=True)
+    }
+    return [
+        Column("peak A", [units.peak(part.a_bytes, resolution) for part, resolution in shown], True),
+        Column("peak B", [units.peak(part.b_bytes, resolution) for part, resolution in shown], True),
+        Column("memory", verdicts, styles=styles),
+    ]
+
+
+def _reach_note(outcomes: Sequence[Outcome], metric: str) -> list[str]:
+    calls = [o.timed_calls for o in outcomes if o.verdict == "same" and o.timed_calls and metric == "seconds"]
+    return [f"same: {_reach(min(calls))}"] if calls else []
+
+
+def _reach(calls: int) -> str:
+    return f"a cost rarer than once in {calls:,} calls may be missed; a longer sampling= sees more"
 
 
 def _drift_note(outcomes: Sequence[Outcome]) -> list[str]:
@@ -72,7 +90,7 @@ def headline(comparison: Comparison) -> str:
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in _VERDICT_STYLES if verdict in counts)
     has_mean = comparison.geomean and len(comparison.outcomes) > 1
     mean = f"; geometric mean {units.ratio(comparison.geomean)}" if has_mean else ""
-    grown = sum(growth.verdict == "larger" for growth in comparison.growths.values())
+    grown = sum(change.verdict == "larger" for change in comparison.memory.values())
     memory = f"; peak memory larger in {grown}" if grown else ""
     return f"{tally} at a threshold of {100 * comparison.threshold:g}%{mean}{memory}"
 
@@ -80,7 +98,8 @@ def headline(comparison: Comparison) -> str:
 def comparison_json(comparison: Comparison, settling: str | None = None) -> dict[str, Any]:
     note = _pairing_note(comparison)
     return {
-        "metric": comparison.metric,
+        "metric": comparison.metric.name,
+        "better": comparison.metric.better,
         "threshold": comparison.threshold,
         "cases": [_outcome_json(comparison, outcome) for outcome in comparison.outcomes],
         "only_a": [summary.case.name for summary in comparison.only_a],
@@ -103,11 +122,18 @@ def _outcome_json(comparison: Comparison, outcome: Outcome) -> dict[str, Any]:
         "reason": outcome.reason,
         "statistic": outcome.statistic,
         "pairs": outcome.pair_count,
+        "turns": outcome.turns,
+        "calls": outcome.timed_calls,
+        "outputs": outcome.outputs[0],
+        "outputs_reason": outcome.outputs[1],
         "drift": math.exp(outcome.drift.log) if outcome.drift else None,
     }
-    if growth := comparison.growths.get(outcome.b.case):
-        peaks = {"a": growth.a_bytes, "b": growth.b_bytes}
-        record["memory"] = {**peaks, "ratio": growth.ratio, "verdict": growth.verdict}
+    if change := comparison.memory.get(outcome.b.case):
+        parts = {
+            name: {"a": c.a_bytes, "b": c.b_bytes, "ratio": c.ratio, "verdict": c.verdict}
+            for name, c in change.parts.items()
+        }
+        record["memory"] = {**parts.pop(TYPICAL), "verdict": change.verdict, "by": change.decisive, **parts}
     return record
 
 
@@ -127,12 +153,14 @@ def _shared_case(comparison: Comparison, outcome: Outcome) -> Case:
 
 
 def _what_is_compared(comparison: Comparison) -> str:
-    if comparison.metric != "seconds":
-        return comparison.metric
+    if comparison.metric.name != "seconds":
+        return f"{comparison.metric.name}, {comparison.metric.better} is better"
     timers = dict.fromkeys(side.timer for outcome in comparison.outcomes for side in (outcome.a, outcome.b))
     counts = sorted({outcome.pair_count for outcome in comparison.outcomes if outcome.pair_count})
     span = "-".join(map(str, dict.fromkeys(counts[:1] + counts[-1:])))
-    turns = f", in turns over {span} process pairs" if counts else ""
+    lengths = {outcome.turns for outcome in comparison.outcomes if outcome.pair_count}
+    how = "whole trials" if lengths == {"whole"} else "long turns" if lengths == {"long"} else "turns"
+    turns = f", in {how} over {span} process pairs" if counts else ""
     return f"{' and '.join(filter(None, timers))} time{turns}".strip()
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from benchctl.analysis.baseline import Win
 from benchctl.analysis.environment_diff import device_info
 from benchctl.analysis.interval import Estimate
+from benchctl.analysis.memory import PARTS
 from benchctl.analysis.rates import rate_of
 from benchctl.analysis.summary import Summary, figure_names
 from benchctl.records import WORK_METRICS, Case, Run
@@ -72,6 +73,8 @@ def _rate_columns(run: Run, summaries: Sequence[Summary]) -> list[Column]:
 
 
 def _figures(summaries: Sequence[Summary], metric: str) -> list[str]:
+    if metric == "peak_extra_bytes":
+        return [units.peak(summary.value(metric), summary.resolution_bytes) for summary in summaries]
     return [units.figure(summary.value(metric), metric) for summary in summaries]
 
 
@@ -141,8 +144,9 @@ def _case_json(run: Run, summary: Summary, metric: str, speedups: Speedups) -> d
         "wall_seconds": summary.value("wall_seconds"),
         "value": summary.value(metric),
         "spread": summary.spread(metric),
-        "peak_extra_bytes": summary.value("peak_extra_bytes"),
         "peak_reason": summary.peak_reason,
+        "resolution_bytes": summary.resolution_bytes or None,
+        **{part: summary.value(part) for part in PARTS},
         "metrics": dict(summary.metrics),
         "rates": {
             name: value

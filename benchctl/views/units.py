@@ -43,6 +43,11 @@ def figure(value: float | None, metric: str) -> str:
     return f"{value:.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:.6g}"
 
 
+def peak(size: float | None, resolution_bytes: int) -> str:
+    is_under = size is not None and size < resolution_bytes
+    return f"<{figure(resolution_bytes, 'bytes')}" if is_under else figure(size, "bytes")
+
+
 def ratio(value: float | None) -> str:
     if value is None:
         return UNKNOWN

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from benchctl.worker.sources import Source
 
 _users_folders: list[str] = []
+_listed: set[str] = set()
 
 
 def add_import_paths(paths: list[str], scratch: str | None) -> None:
@@ -43,8 +44,11 @@ def _add_folders(paths: list[str]) -> None:
 def imports() -> Imports:
     # By vars, since a lazy module would load something when asked for an attribute that it lacks.
     files = {
-        name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())
+        name: getattr(module, "__dict__", {}).get("__file__")
+        for name, module in list(sys.modules.items())
+        if name not in _listed
     }
+    _listed.update(files)
     return Imports(
         files={name: os.path.realpath(file) for name, file in files.items() if type(file) is str},
         standard_library=os.path.realpath(os.path.dirname(os.__file__)),

@@ -11,10 +11,23 @@ if TYPE_CHECKING:
 
 
 def refuse_deferred(output: Any) -> None:
-    kind = type(output).__name__
-    if kind in ("coroutine", "generator", "async_generator"):
-        getattr(output, "close", lambda: None)()
-        raise UsageError(f"run returned a {kind}, whose work would never be timed; consume it inside run")
+    if _is_deferred(output):
+        if type(output).__name__ in ("coroutine", "generator"):
+            output.close()
+        raise UsageError(
+            f"the timed call returned a {type(output).__name__}, whose work would never be timed; "
+            "consume it inside the call, as with list(...)"
+        )
+
+
+def _is_deferred(output: Any) -> bool:
+    kind = type(output)
+    if hasattr(kind, "add_done_callback"):  # A future.
+        return not output.done()
+    if hasattr(kind, "read") or hasattr(kind, "fetchone"):  # Files and cursors can be iterated, too.
+        return False
+    is_lazy_frame = kind.__name__ == "LazyFrame" or hasattr(kind, "__dask_scheduler__")
+    return is_lazy_frame or any(hasattr(kind, name) for name in ("__next__", "__anext__", "__await__"))
 
 
 def check(workload: Any, output: object) -> None:

@@ -15,28 +15,31 @@ SAMPLE_S = 1e-3
 
 
 class Sampler:
-    def __init__(self, workload: Any, backend: Any, clock: Callable[[], float]) -> None:
+    def __init__(self, workload: Any, clock: Callable[[], float]) -> None:
         self.clock = clock
-        self.batch = 1
+        self.batch, self.calls = 1, 0
         self.output: object = None
         self.call_seconds = 0.0
         """The own time of the call that gave `output`."""
         self.flush_cache: Callable[[], None] | None = None
         self.device_timer: Any = None
         """While this is set, it gives the times in place of the clock."""
+        self.wait_for_others: Callable[[], None] = lambda: None
+        """A device timer waits only for its own library."""
         self._run = workload.run
         self._reset = getattr(workload, "reset", None)
-        self._synchronize = backend.synchronize
-        waits = getattr(backend, "asynchronous", True)
-        self.call = _waiting(workload.run, backend.synchronize) if waits else workload.run
+
+    def wait_with(self, synchronize: Callable[[], None] | None) -> None:
+        self.synchronize = synchronize or (lambda: None)
+        self.call = _waiting(self._run, synchronize) if synchronize else self._run
 
     def prepare(self) -> None:
         if self._reset:
             self._reset()
         if self.flush_cache:
-            self._synchronize()  # A reset on another stream could refill the cache.
+            self.synchronize()  # A reset on another stream could refill the cache.
             self.flush_cache()
-        self._synchronize()
+        self.synchronize()
 
     def sample(self) -> float:
         self.prepare()
@@ -48,6 +51,7 @@ class Sampler:
         The batch begins by freeing the last output, so that each call pays for one whatever the batch
         size. Otherwise two sides that landed on different batch sizes would differ for no reason.
         """
+        self.calls += self.batch
         if self.device_timer:
             return self._time_on_device()
         call, clock, earlier_calls = self.call, self.clock, repeat(None, self.batch - 1)
@@ -65,6 +69,7 @@ class Sampler:
     def _time_on_device(self) -> float:
         def call() -> None:
             self.output = self._run()
+            self.wait_for_others()
 
         self.output = None
         self.call_seconds = float(self.device_timer.time(call))

@@ -10,7 +10,7 @@ import sys
 from benchctl import protocol
 from benchctl.errors import Skip, UsageError, describe
 from benchctl.protocol import Begin, CheckPoints, Describe, ListImports, Load, Loaded, Refusal, Report
-from benchctl.worker import loading
+from benchctl.worker import clocks, loading  # noqa: F401  Before a workload can freeze them.
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 def serve() -> None:
     server = _Server(*_take_standard_streams())
     faulthandler.enable()
+    del sys.argv[1:]  # To the workload, this is a script that was given no arguments.
     request = server.exchange(None)
     while request:
         try:
@@ -106,7 +107,8 @@ def _refusal(error: BaseException) -> Refusal:
 
     report = traceback.TracebackException.from_exception(error)
     ours = os.path.dirname(__file__)
-    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith((ours, "<frozen"))]
+    theirs = [frame for frame in report.stack if not frame.filename.startswith((ours, "<frozen"))]
+    report.stack[:] = theirs or report.stack[-1:]
     phase = getattr(error, "benchctl_phase", None)
     reason = f"{describe(error)} (in {phase})" if phase else describe(error)
     # An exception's text may quote a whole input.

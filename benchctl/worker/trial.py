@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import gc
-import time
+import os
+import sys
 
 from benchctl.errors import Skip, describe
 from benchctl.protocol import Finished, Ready, Sample, Sampled
 from benchctl.worker import outputs
+from benchctl.worker.clocks import Clock
+from benchctl.worker.libraries import Libraries, has_compiler
 from benchctl.worker.meters.conditions import Conditions
-from benchctl.worker.meters.memory import ResidentMemory, peaks_of
+from benchctl.worker.meters.memory import Memory
 from benchctl.worker.pinning import Pin
 from benchctl.worker.sampler import Sampler
 from benchctl.worker.series import Series
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from benchctl.protocol import Begin, Message
+    from benchctl.worker.meters import Meter
 
     Exchange = Callable[[Message], Message | None]
 
@@ -32,7 +36,7 @@ def run_trial(
     backend: Any,
     begin: Begin,
     exchange: Exchange,
-    clock: Callable[[], float] = time.perf_counter,
+    clock: Callable[[], float] = Clock.wall,
 ) -> Finished:
     """`exchange` hands the engine a reply, and returns its next request."""
     with _Trial(backend, begin, clock) as trial:
@@ -52,10 +56,11 @@ class _Trial:
     """Leaving the `with` block tears the workload down."""
 
     _sampler: Sampler
+    _memory: Memory
 
     def __init__(self, backend: Any, begin: Begin, clock: Callable[[], float]) -> None:
         self._backend, self._begin, self._clock = backend, begin, clock
-        self._pin = Pin(begin.core)
+        self._pin, self._libraries = Pin(begin.core), Libraries(backend)
         self._workload: Any = None
         self._series: Series | None = None
         self._phase = "setup"
@@ -69,54 +74,96 @@ class _Trial:
         self._workload.setup(self._backend)
 
     def make_first_call(self) -> None:
-        self._phase = "run"
-        self._sampler = Sampler(self._workload, self._backend, self._clock)
-        if self._begin.cache == "flushed":
-            self._start_flushing()
-        self._fields["first_call_seconds"] = self._sampler.sample()
-        outputs.refuse_deferred(self._sampler.output)
+        self._phase, libraries = "run", self._libraries
+        self._sampler = sampler = Sampler(self._workload, self._clock)
+        self._memory = Memory(libraries, sampler)
+        libraries.discover()
+        sampler.wait_with(libraries.waiter())
+        sampler.prepare()
+        seconds, modules = [], []
 
-    def _start_flushing(self) -> None:
+        def call() -> None:
+            count = len(sys.modules)
+            seconds.append(sampler.time_batch())
+            modules.append(len(sys.modules) - count)
+
+        self._memory.watch_first_call(call)
+        if libraries.discover():
+            sampler.wait_with(libraries.waiter())
+        if libraries.others:
+            sampler.wait_for_others = libraries.waiter() or sampler.wait_for_others
+        self._fields["first_call_seconds"] = seconds[0]
+        self._conditions = {"first_call_imports": modules[0], "has_compiler": has_compiler()}
+        outputs.refuse_deferred(sampler.output)
+        self._save_output("first")
+        if self._begin.cache == "flushed":
+            self._start_flushing(libraries.lead)
+
+    def _save_output(self, name: str) -> None:
+        if self._begin.saves_in:
+            from benchctl.worker.snapshot import save
+
+            save(self._sampler.output, os.path.join(self._begin.saves_in, name))
+
+    def _start_flushing(self, backend: Any) -> None:
         try:
-            if not hasattr(self._backend, "flush_cache"):
-                raise Skip(f"backend {self._backend.name} cannot flush it")
-            self._backend.flush_cache()
+            if not hasattr(backend, "flush_cache"):
+                raise Skip(f"backend {backend.name} cannot flush it")
+            backend.flush_cache()
         except Skip as refusal:
             self._notes.append(f"the cache stayed warm: {refusal}")
         else:
-            self._sampler.flush_cache, self._fields["cache"] = self._backend.flush_cache, "flushed"
+            self._sampler.flush_cache, self._fields["cache"] = backend.flush_cache, "flushed"
 
     def warm_up(self) -> Ready:
         """The call that measures memory counts as warm-up, which spares slow workloads a call."""
-        sampler, call_s = self._sampler, self._fields["first_call_seconds"]
-        wall_s, process_s, thread_s = time.perf_counter(), time.process_time(), time.thread_time()
+        sampler, in_turns, calls_s = self._sampler, self._begin.in_turns, [self._fields["first_call_seconds"]]
         until = self._measure_memory() + self._begin.warmup_s
-        is_growing = self._begin.in_turns  # Sides agree on their batches, and so must know them by then.
-        while is_growing or self._clock() < until:
-            is_growing = sampler.grow_batch(call_s := sampler.sample()) and self._begin.in_turns
-        thread_s, process_s = time.thread_time() - thread_s, time.process_time() - process_s
-        wall_s = time.perf_counter() - wall_s
+        wall_s, process_s, thread_s = Clock.wall(), Clock.process(), Clock.thread()
+
+        def calls() -> None:
+            is_growing = in_turns  # Sides agree on their batches, and so must know them by then.
+            while is_growing or self._clock() < until:
+                calls_s[0] = sampler.sample()
+                is_growing = sampler.grow_batch(calls_s[0]) and in_turns
+
+        self._memory.watch_warm_up(calls)
+        thread_s, process_s, wall_s = (
+            Clock.thread() - thread_s,
+            Clock.process() - process_s,
+            Clock.wall() - wall_s,
+        )
         has_threads = process_s - thread_s > _HELPED_SHARE * wall_s
-        # A call that mostly waits may be waiting for child processes, which would inherit a pin.
-        alone = not has_threads and thread_s > _COMPUTING_SHARE * wall_s
-        return Ready(call_s=call_s, batch=sampler.batch, has_threads=has_threads, computes_alone=alone)
+        return Ready(
+            call_s=calls_s[0],
+            batch=sampler.batch,
+            on_gpu=self._libraries.on_gpu,
+            has_threads=has_threads,
+            # A call that mostly waits may be waiting for child processes, which would inherit a pin.
+            computes_alone=not (has_threads or self._memory.has_children)
+            and thread_s > _COMPUTING_SHARE * wall_s,
+            other_devices=self._libraries.describe_others(),
+        )
 
     def _measure_memory(self) -> float:
-        """Take the peaks in one untimed call, and return when it began."""
+        """Take the peaks in an untimed call, and return when it began."""
         sampler, starts = self._sampler, []
-        sampler.output = None
-        sampler.prepare()
+
+        def prepare() -> None:
+            sampler.output = None
+            sampler.prepare()
 
         def call() -> None:
             starts.append(self._clock())
             sampler.output = sampler.call()
 
-        self._fields |= peaks_of(call, self._backend)
+        self._memory.watch_typical_call(call, prepare)
         return starts[0]
 
     def start_series(self) -> None:
-        conditions = Conditions(self._backend, with_probe=not self._begin.in_turns)
-        self._series = Series(self._sampler, self._backend, [conditions, ResidentMemory()], self._notes)
+        lead = self._libraries.lead
+        meters: list[Meter] = [Conditions(lead, with_probe=not self._begin.in_turns), self._memory]
+        self._series = Series(self._sampler, lead, meters, self._notes)
         if self._begin.timer == "device":
             self._series.switch_to_device(self._begin.sampling_s)
 
@@ -125,12 +172,13 @@ class _Trial:
         self._pin.hold(order.is_pinned)
         if order.batch and self._sampler.can_batch:
             self._sampler.batch = order.batch
-        untimed_s = [self._sampler.sample() for _ in range(order.untimed)]
+        until = self._clock() + order.lead_s
+        while order.lead_s and self._clock() < until:
+            self._sampler.sample()
         if order.count is None:
             self._series.sample_for(self._begin.sampling_s)
-        for _ in range(order.count or 0):
-            self._series.take_sample()
-        return Sampled(untimed_s=untimed_s)
+        take = self._series.take_sample if order.is_kept else self._sampler.sample
+        return Sampled(seconds=[take() for _ in range(order.count or 0)])
 
     def check(self) -> Finished:
         """Of the last timed call's output."""
@@ -138,6 +186,10 @@ class _Trial:
         self._pin.hold(False)
         self._fields |= self._series.fields()
         self._series.stop_device_timer()
+        self._fields["conditions"] |= self._conditions
+        if self._libraries.others:
+            self._fields["measured_by"] = [f"{b.name} on {b.device}" for b in self._libraries.others]
+        self._save_output("last")
         self._phase = "check"
         outputs.check(self._workload, self._sampler.output)
         self._phase = "metrics"
@@ -169,10 +221,12 @@ class _Trial:
             if hasattr(self._workload, "teardown"):
                 self._workload.teardown()
         self._workload = self._series = None
-        vars(self).pop("_sampler", None)
+        for name in ("_sampler", "_memory"):
+            vars(self).pop(name, None)
         gc.collect()
-        if hasattr(self._backend, "release"):
-            self._backend.release()
+        for backend in (self._backend, *self._libraries.others):
+            if hasattr(backend, "release"):
+                backend.release()
 
 
 def _is_out_of_memory(error: BaseException) -> bool:

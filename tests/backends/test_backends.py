@@ -6,21 +6,24 @@ from benchctl import Skip
 from benchctl.backends.cpu import CpuBackend
 from benchctl.backends.cuda import device_index
 from benchctl.backends.cupy import CupyBackend
+from benchctl.backends.jax import JaxBackend
 from benchctl.backends.numpy import NumpyBackend
 from benchctl.backends.torch import TorchBackend
 
 
-@pytest.mark.parametrize("backend_class", [CpuBackend, NumpyBackend, TorchBackend])
+@pytest.mark.parametrize("backend_class", [CpuBackend, NumpyBackend, TorchBackend, JaxBackend])
 def test_a_backend_on_the_cpu_offers_the_array_api(backend_class):
-    if backend_class is TorchBackend:
-        pytest.importorskip("torch")
+    if backend_class in (TorchBackend, JaxBackend):
+        pytest.importorskip(backend_class.name)
     backend = backend_class("cpu")
     joined = backend.xp.concat([backend.xp.ones(2), backend.xp.ones(3)])
     backend.synchronize()
     assert (backend.device, float(backend.xp.sum(joined))) == ("cpu", 5)
 
 
-@pytest.mark.parametrize(("backend_class", "extra"), [(TorchBackend, "torch"), (CupyBackend, "cuda13")])
+@pytest.mark.parametrize(
+    ("backend_class", "extra"), [(TorchBackend, "torch"), (CupyBackend, "cuda13"), (JaxBackend, "jax")]
+)
 def test_a_missing_library_names_its_extra_and_the_command(backend_class, extra, monkeypatch):
     monkeypatch.setitem(sys.modules, backend_class.name, None)
     with pytest.raises(Skip, match=rf"the extra '{extra}'.*pip install .*\[{extra}\]"):

@@ -1,6 +1,7 @@
 """Device time, cache flushes and throttling, on a made-up GPU."""
 
 import sys
+import time
 import types
 from contextlib import contextmanager
 
@@ -112,11 +113,17 @@ def cupti(monkeypatch):
         fake.completed([types.SimpleNamespace(start=start, end=end) for start, end in fake.pending])
         fake.pending.clear()
 
-    fake.activity_flush_all = flush
+    fake.activity_flush_all, fake.get_timestamp = flush, time.perf_counter_ns
     monkeypatch.setitem(sys.modules, "cupti", types.SimpleNamespace(cupti=fake))
-    tracing._attached.cache_clear()
-    yield fake
-    tracing._attached.cache_clear()
+    return fake
+
+
+def test_cupti_is_taken_back_from_a_profiler_that_left_it_counting_cycles(cupti):
+    with best_timer(None, lambda: None):
+        pass
+    cupti.completed, cupti.get_timestamp = lambda records: None, lambda: 3 * time.perf_counter_ns()
+    with best_timer(None, lambda: None) as timer:
+        assert timer.time(lambda: cupti.pending.append((1000, 4000))) == pytest.approx(1e-6, rel=0.02)
 
 
 def test_cupti_spans_first_start_to_last_end_of_this_call_alone(cupti):
@@ -177,7 +184,7 @@ def test_events_refuse_work_on_another_stream(monkeypatch, own_s, other_s):
         event_time(monkeypatch, TwoStreams(own_s, other_s))
 
 
-UUIDS = [f"GPU-{str(n) * 8}-0000-0000-0000-000000000000" for n in (1, 2)]
+UUIDS = [f"GPU-{n}{n}00{n}{n}{n}{n}-0000-0000-0000-00000000000{n}" for n in (1, 2)]
 
 
 @pytest.mark.parametrize(
@@ -197,15 +204,27 @@ def test_the_right_physical_gpu_is_described(monkeypatch, library, visible, devi
     )
     monkeypatch.setitem(sys.modules, "pynvml", nvml)
     monkeypatch.setitem(sys.modules, library, {"cupy": fake_cupy, "torch": fake_torch}[library](cards))
+    monkeypatch.setattr("benchctl.backends.cuda._driver", lambda: fake_driver(cards))
     backend = {"cupy": CupyBackend, "torch": TorchBackend}[library](device)
     facts = backend.describe()
     assert (facts["model"], facts["uuid"], facts["index"]) == (f"card {physical}", UUIDS[physical], physical)
     assert backend.throttling() == [[], ["power cap", "temperature"]][physical]
 
 
+def raw_uuid(card):
+    return bytes.fromhex(UUIDS[card][4:].replace("-", ""))
+
+
+def fake_driver(cards):
+    return types.SimpleNamespace(
+        cuDeviceGet=lambda device, index: setattr(device._obj, "value", cards[index]),
+        cuDeviceGetUuid=lambda uuid, device: setattr(uuid, "raw", raw_uuid(device.value)),
+    )
+
+
 def fake_cupy(cards):
     def properties(index):
-        uuid = bytes.fromhex(UUIDS[cards[index]][4:].replace("-", ""))
+        uuid = raw_uuid(cards[index]).partition(b"\0")[0]  # As CuPy cuts it.
         sizes = dict.fromkeys(["major", "minor", "multiProcessorCount", "totalGlobalMem"], 1)
         return {"name": f"card {cards[index]}".encode(), "uuid": uuid, **sizes}
 

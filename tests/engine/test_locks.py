@@ -2,6 +2,7 @@
 
 import os
 import queue
+import shutil
 import stat
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from benchctl.engine.locks import device_locks
+from benchctl.engine.locks import DeviceLocks
 from support import COMMAND, PLAIN_WORK, QUICK
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and permissions")
@@ -35,6 +36,13 @@ LOGGING = """
             with open(f"calls-{self.x}", "a") as log:
                 print(began, time.monotonic(), file=log)
 """
+
+
+@contextmanager
+def device_locks(devices, purpose, observer):
+    with DeviceLocks(purpose, observer) as locks:
+        locks.hold(devices)
+        yield
 
 
 def card(index, uuid):
@@ -182,3 +190,18 @@ def test_a_workload_that_runs_benchctl_does_not_wait_for_itself(inline):
     log = inline.benchctl("run", "suite=demo", "repeats=1", "timeout=60", *QUICK).stderr
     assert "in use" not in log
     assert [trial["status"] for trial in inline.journal("inner")] == ["ok"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has names that no file stands for")
+def test_runs_still_take_turns_after_the_lock_files_are_deleted(lock_folder):
+    said, observer = queue.Queue(), SimpleNamespace(say=pytest.fail)
+
+    def second():
+        with device_locks([CPU], "second", SimpleNamespace(say=said.put)):
+            said.put("measuring")
+
+    with device_locks([CPU], "first", observer):
+        shutil.rmtree(lock_folder)
+        threading.Thread(target=second, daemon=True).start()
+        assert said.get(timeout=30).startswith("waiting for the CPU")
+    assert [said.get(timeout=30) for _ in range(2)][1] == "measuring"

@@ -13,6 +13,13 @@ from benchctl.storage.manifests import FORMAT_VERSION
 HERE = Path(__file__).parent
 
 
+def stored_part(read, stored):
+    """Without the fields that have been added since."""
+    return (
+        {name: stored_part(read[name], stored[name]) for name in stored} if isinstance(stored, dict) else read
+    )
+
+
 def test_every_format_version_has_a_stored_run():
     assert sorted(path.name for path in HERE.glob("v*")) == [f"v{n + 1}" for n in range(FORMAT_VERSION)]
 
@@ -26,7 +33,7 @@ def test_every_stored_field_is_read(journal):
     for trial, line in zip(run.trials, journal.read_text().splitlines(), strict=True):
         stored, read = json.loads(line), json.loads(json.dumps(asdict(trial), default=list))
         read |= read.pop("case")
-        assert {name: read[name] for name in stored} == stored
+        assert stored_part(read, stored) == stored
 
 
 def test_version_1_gives_the_answers_that_it_always_gave(inline):

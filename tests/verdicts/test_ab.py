@@ -117,7 +117,7 @@ def test_a_background_thread_of_one_side_is_stopped_during_the_others_turn(inlin
 
 
 @pytest.mark.parametrize(
-    ("broken", "gate", "code"), [("--a", True, 0), ("--a", False, 0), ("--b", True, 1), ("--b", False, 3)]
+    ("broken", "gate", "code"), [("--a", True, 2), ("--a", False, 2), ("--b", True, 1), ("--b", False, 3)]
 )
 def test_a_case_that_fails_on_one_side(inline, broken, gate, code):
     inline.suite(SLEEPER, grid={"ms": 1})
@@ -127,6 +127,12 @@ def test_a_case_that_fails_on_one_side(inline, broken, gate, code):
     )["cases"]
     assert case["verdict"] == "failed"
     assert case["reason"] == f"in {broken[-1].upper()}: ValueError: a negative sleep (in run)"
+
+
+def test_a_case_that_fails_only_in_a_passes_the_gate_beside_one_that_is_compared(inline):
+    inline.write("bench.py", "def old(x): 1 / x\ndef new(x): pass")
+    typed = ("bench.py:old", "bench.py:new", "x=0,1", *BRIEF, "repeats=1", "--fail-on-regression")
+    assert [case["verdict"] for case in inline.json("ab", *typed)["cases"]] == ["failed", "unclear"]
 
 
 def test_a_crash_in_mid_turn_costs_that_side_only(inline):
@@ -261,11 +267,13 @@ def test_code_under_test_inside_the_workloads_file_is_warned_of(inline):
     assert found["warnings"][0].startswith("A imported nothing from its revision")
 
 
-def test_a_workload_that_the_old_revision_cannot_import_passes_the_gate(inline):
+def test_a_workload_that_the_old_revision_cannot_import_compares_nothing(inline):
     commit(inline, "README", "")
     inline.write("library.py", "def work(): return 1")
     inline.suite(USES_LIBRARY)
-    found = inline.json("ab", "suite=demo", "--a-rev", "HEAD", "--fail-on-regression", *BRIEF, "repeats=1")
+    found = inline.json(
+        "ab", "suite=demo", "--a-rev", "HEAD", "--fail-on-regression", *BRIEF, "repeats=1", code=2
+    )
     assert "No module named 'library'" in found["cases"][0]["reason"]
     assert "every case failed on a side, so nothing was compared" in found["warnings"]
 
@@ -302,15 +310,17 @@ def test_the_seed_fixes_the_order_of_cases_and_of_sides_whatever_the_clock_says(
         import os, time
         class Work:
             def __init__(self, x, side): self.name = f"{x}{side}"
-            def setup(self, backend): print(self.name, file=open(os.environ["LOG"], "a"))
+            def setup(self, backend): self.began = time.monotonic()
             def run(self): time.sleep(0.001)
+            def metrics(self, output): return {"began": self.began, "name": self.name}
     """
     inline.suite(source, grid={"x": [1, 2, 3], "side": "B"}, isolation="round")
 
     def order(seed, sampling):
         typed = ("suite=demo", "--a", "suite.grid.side=A", *BRIEF, f"seed={seed}", f"sampling={sampling}")
-        inline.benchctl("ab", *typed, env={"LOG": str(log := inline.path / f"{seed}-{sampling}")})
-        return log.read_text().split()
+        inline.benchctl("ab", *typed, f"out={seed}-{sampling}")
+        found = [trial["metrics"] for side in "ab" for trial in inline.journal(f"{seed}-{sampling}/{side}")]
+        return [metrics["name"] for metrics in sorted(found, key=lambda metrics: metrics["began"])]
 
     assert order(1, 0) == order(1, 0.02) != order(2, 0)
 

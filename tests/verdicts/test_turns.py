@@ -5,7 +5,9 @@ from statistics import median
 
 import pytest
 
-from benchctl.engine.turns import OpenTrial, Turns
+from benchctl.engine.open_trial import OpenTrial
+from benchctl.engine.tuning import BROAD_SCRUTINY
+from benchctl.engine.turns import Agreement, Turns
 from benchctl.protocol import Ready, Refusal, Sampled
 
 CALL_S, CALLS_TO_REFILL = 1e-3, 4
@@ -14,7 +16,7 @@ CALL_S, CALLS_TO_REFILL = 1e-3, 4
 class FakeWorker:
     def __init__(self, history, rng, cold_factor=1.0, noise=0.0, fails=False):
         self.history, self.cold_factor, self.noise, self.fails = history, cold_factor, noise, fails
-        self.rng, self.samples = rng, []
+        self.rng, self.samples, self.waited_s = rng, [], 0
 
     def call(self):
         is_warm = self.history[-CALLS_TO_REFILL:] == [self] * CALLS_TO_REFILL
@@ -24,9 +26,11 @@ class FakeWorker:
     def ask(self, order, timeout_s, used_s):
         if self.fails:
             return Refusal(status="failed", reason="it broke")
-        untimed_s = [self.call() for _ in range(order.untimed)]
-        self.samples += [self.call() for _ in range(order.count)]
-        return Sampled(untimed_s=untimed_s)
+        for _ in range(round(order.lead_s / CALL_S)):
+            self.call()
+        seconds = [self.call() for _ in range(order.count)]
+        self.samples += seconds * order.is_kept
+        return Sampled(seconds=seconds)
 
 
 def taking_turns(*sides, seed=0, calls_s=(CALL_S, CALL_S), on_gpu=False):
@@ -34,29 +38,31 @@ def taking_turns(*sides, seed=0, calls_s=(CALL_S, CALL_S), on_gpu=False):
     workers = {side: FakeWorker(history, rng, **traits) for side, traits in enumerate(sides)}
     for worker, call_s in zip(workers.values(), calls_s, strict=True):
         worker.trial = OpenTrial(worker, 1.0)
-        worker.trial.ready = Ready(call_s=call_s, batch=1, has_threads=False, computes_alone=True)
-    return Turns({side: worker.trial for side, worker in workers.items()}, on_gpu), workers
+        worker.trial.ready = Ready(
+            call_s=call_s, batch=1, on_gpu=on_gpu, has_threads=False, computes_alone=True
+        )
+    return Turns({side: worker.trial for side, worker in workers.items()}), workers
 
 
-@pytest.mark.parametrize("cold_factors", [(1.6, 1.6), (1.6, 1), (1, 1.1)])
+@pytest.mark.parametrize("cold_factors", [(1.6, 1.6), (1.6, 1), (1, 1.1), (1, 0.5)])
 def test_a_side_whose_data_the_other_evicts_is_timed_as_it_runs_alone(cold_factors):
     turns, workers = taking_turns(*({"cold_factor": factor} for factor in cold_factors))
-    turns.sample_for(0, turns.disturb_each_other(), random.Random(0))
+    turns.sample_for(0, not turns.short_turns_agree(), random.Random(0))
     assert [median(worker.samples) for worker in workers.values()] == [CALL_S, CALL_S]
 
 
 @pytest.mark.parametrize("other_s", [CALL_S, 6 * CALL_S, 50 * CALL_S])
 def test_a_side_that_is_slow_to_start_is_timed_once_going_however_long_the_other_takes(other_s):
     turns, workers = taking_turns({"cold_factor": 1.2}, {}, calls_s=(CALL_S, other_s), on_gpu=True)
-    turns.sample_for(0, False, random.Random(0))
+    turns.sample_for(0, turns.must_be_long, random.Random(0))
     assert set(workers[0].samples) == {CALL_S}
     assert len(workers[0].samples) == len(workers[1].samples)
-    assert turns.lengths(False)[1].untimed * other_s < 0.02
+    assert workers[1].history.count(workers[1]) - len(workers[1].samples) <= (20 if other_s < 0.01 else 0)
 
 
 def test_noise_alone_keeps_the_short_turns_and_noise_does_not_hide_eviction():
     def long_turns(**side):
-        return sum(taking_turns(side, side, seed=n)[0].disturb_each_other() for n in range(100))
+        return sum(not taking_turns(side, side, seed=n)[0].short_turns_agree() for n in range(100))
 
     assert long_turns(noise=0.1) <= 2
     assert long_turns(noise=0.1, cold_factor=1.3) >= 98
@@ -64,13 +70,21 @@ def test_noise_alone_keeps_the_short_turns_and_noise_does_not_hide_eviction():
 
 def test_finding_out_stores_no_sample_and_is_brief_where_nothing_is_wrong():
     turns, workers = taking_turns({}, {})
-    assert not turns.disturb_each_other()
+    assert turns.short_turns_agree()
     assert [worker.samples for worker in workers.values()] == [[], []]
     assert len(workers[0].history) * CALL_S < 0.1
 
 
 def test_a_side_that_fails_meanwhile_keeps_its_reason_and_the_other_is_still_measured():
     turns, workers = taking_turns({"cold_factor": 1.6}, {"fails": True})
-    turns.sample_for(0, turns.disturb_each_other(), random.Random(0))
+    turns.sample_for(0, not turns.short_turns_agree(), random.Random(0))
     assert (workers[0].trial.end, workers[1].trial.end.reason) == (None, "it broke")
     assert len(workers[0].samples) == 2
+
+
+@pytest.mark.parametrize(
+    ("ratios", "holds"),
+    [([1.05], True), ([2], None), ([2, 1, 0.5], True), ([2, 1, 2, 2, 2, 2], False), ([0.5] * 5, False)],
+)
+def test_only_a_difference_that_keeps_its_direction_counts(ratios, holds):
+    assert Agreement(BROAD_SCRUTINY, [(1, ratio) for ratio in ratios]).holds is holds

@@ -66,14 +66,6 @@ def cached():
     return 1
 
 
-class Tensor:
-    device, __dlpack__ = "cuda:0", None
-
-
-def on_gpu():
-    return Tensor()
-
-
 @pytest.mark.parametrize("function", [awaited, yields_async, decorated, managed, Sleeper()])
 def test_the_work_itself_is_timed(function):
     assert min(trial_of(function, s=0.01)["samples"]) > 0.009
@@ -93,6 +85,5 @@ def test_work_that_would_never_be_timed_fails(function, said):
         trial_of(function)
 
 
-@pytest.mark.parametrize(("function", "said"), [(cached, "fn is cached"), (on_gpu, "fn used a GPU")])
-def test_a_time_that_may_mislead_has_a_caveat(function, said):
-    assert said in trial_of(function)["metrics"]["caveat"]
+def test_a_cached_function_has_a_caveat():
+    assert "fn is cached" in trial_of(cached)["metrics"]["caveat"]

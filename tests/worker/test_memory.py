@@ -9,8 +9,9 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from benchctl.worker.meters import memory
-from benchctl.worker.meters.memory import LinuxMemory, MacMemory, PolledMemory, peak_of
+from benchctl.worker.meters import host
+from benchctl.worker.meters.host import LinuxMemory, MacMemory, PolledMemory
+from benchctl.worker.meters.memory import peak_of
 from support import QUICK
 
 MB = 1_000_000
@@ -91,7 +92,7 @@ def test_a_sandbox_gets_polling_rather_than_a_stale_mark(process, monkeypatch, s
         mark = "" if sandbox == "keeps no mark" else f"VmHWM: {process.mark // 1024} kB\n"
         return io.BytesIO(f"{mark}VmRSS: {process.reading() // 1024} kB\n".encode())
 
-    monkeypatch.setattr(memory, "open", fake_open, raising=False)
+    monkeypatch.setattr(host, "open", fake_open, raising=False)
     process.touch_and_free(200 * MB)
     found = peak_of(lambda: process.touch_and_free(20 * MB, 8), LinuxMemory().peak_extra_bytes)
     assert found == {"peak_extra_bytes": pytest.approx(20 * MB, abs=2048), "method": "RSS, polled"}

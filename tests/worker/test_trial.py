@@ -7,7 +7,7 @@ import pytest
 
 from benchctl import Skip
 from benchctl.errors import UsageError
-from benchctl.worker.meters.memory import host_memory
+from benchctl.worker.meters.host import host_memory
 from support import run_trial
 
 
@@ -151,7 +151,9 @@ def test_a_device_peak_that_cannot_be_read_is_null_with_a_reason_and_timing_goes
 
     machine.device, machine.peak_extra_bytes = "cuda:0", no_counter
     record = machine.trial()
-    assert record["device_memory"] == {"peak_extra_bytes": None, "reason": "no counter here"}
+    assert {name: value for name, value in record["device_memory"].items() if value is not None} == {
+        "reason": "no counter here"
+    }
     assert median(record["samples"]) == pytest.approx(0.01)
 
 
@@ -159,6 +161,7 @@ def test_host_memory_that_cannot_be_read_is_null_with_a_reason_and_timing_goes_o
     monkeypatch.setattr(host_memory, "_read", fail)
     monkeypatch.setattr(host_memory, "peak_extra_bytes", fail)
     record = machine.trial()
-    assert record["host_memory"] == {"peak_extra_bytes": None, "reason": "KeyError: 'as planned'"}
+    found = record["host_memory"]
+    assert (found["peak_extra_bytes"], found["reason"]) == (None, "KeyError: 'as planned'")
     assert {reading["before"] for reading in record["rss"]} == {None}
     assert median(record["samples"]) == pytest.approx(0.01)

@@ -43,7 +43,7 @@ def ratios(comparison: Comparison, name_a: str, name_b: str) -> Section:
         return [_trace(verdict, found) for verdict, found in by_verdict.items()]
 
     notes = [
-        f"The ratio of {comparison.metric} with its 95% interval; the band is the threshold. "
+        f"The ratio of {comparison.metric.name} with its 95% interval; the band is the threshold. "
         "A hollow dot has no interval.",
         *figure.left_out_note(len(outcomes), figure.MOST_ROWS, "cases"),
     ]

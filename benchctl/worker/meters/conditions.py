@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
-import time
 from itertools import repeat
 
 from benchctl.errors import Skip, describe
+from benchctl.worker.clocks import Clock
+from benchctl.worker.meters import children
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,11 +26,11 @@ def middle(values: list[float]) -> float:
 def _probe_s() -> float:
     """Fixed interpreter-bound work. Small integers are never allocated, so the heap plays no part."""
     steps, state = repeat(None, _PROBE_STEPS), 1
-    start = time.perf_counter()
+    start = Clock.wall()
     for _ in steps:
         state = (state + 7 ^ 5) & 127
         state = abs(state) if state else min(state, 1)
-    return time.perf_counter() - start
+    return Clock.wall() - start
 
 
 def _queued_s() -> float | None:
@@ -42,11 +42,6 @@ def _queued_s() -> float | None:
         return None
 
 
-def _children_s() -> float:
-    times = os.times()
-    return times.children_user + times.children_system
-
-
 class Conditions:
     def __init__(self, backend: Any, with_probe: bool) -> None:
         self._backend, self._with_probe = backend, with_probe
@@ -54,25 +49,25 @@ class Conditions:
         self._read_throttling()
         self._probes_s: list[float] = []
         self._probed_at, self._wall_s, self._cpu_s = float("-inf"), 0.0, 0.0
-        self._children_before_s, self._queued_before_s = _children_s(), _queued_s()
-        self._began = time.perf_counter()
+        self._children_before_s, self._queued_before_s = children.usage()[0], _queued_s()
+        self._began = Clock.wall()
 
     def before_sample(self) -> None:
-        self._cpu_s -= time.process_time()
-        self._wall_s -= time.perf_counter()
+        self._cpu_s -= Clock.process()
+        self._wall_s -= Clock.wall()
 
     def after_sample(self) -> None:
-        self._wall_s += (now := time.perf_counter())
-        self._cpu_s += time.process_time()
+        self._wall_s += (now := Clock.wall())
+        self._cpu_s += Clock.process()
         if self._with_probe and now - self._probed_at >= _PROBE_INTERVAL_S:
             # The first pass refills the caches, whose state is the workload's doing and not the machine's.
             self._probes_s += [_probe_s(), _probe_s()][1:]
-            self._probed_at = time.perf_counter()
+            self._probed_at = Clock.wall()
 
     def fields(self, sample_count: int) -> dict[str, Any]:
-        elapsed_s, before_s, after_s = time.perf_counter() - self._began, self._queued_before_s, _queued_s()
+        elapsed_s, before_s, after_s = Clock.wall() - self._began, self._queued_before_s, _queued_s()
         self._read_throttling()
-        cpu_s = self._cpu_s + _children_s() - self._children_before_s
+        cpu_s = self._cpu_s + children.usage()[0] - self._children_before_s
         found = {"cpu_share": round(cpu_s / self._wall_s, 4) if self._wall_s > 0 else None}
         # In turns, a worker is queued each time it wakes, which says nothing about other programs.
         if self._with_probe and before_s is not None and after_s is not None:

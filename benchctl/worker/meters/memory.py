@@ -1,30 +1,103 @@
-"""The worker's resident memory, and the true peak of one call, by the best method of each system."""
+"""A trial's memory: the peaks of its first call, of a typical one and of later ones, and its growth."""
 
 from __future__ import annotations
 
-import gc
-import os
-import sys
 from itertools import groupby
 
 from benchctl.errors import Skip, describe
+from benchctl.worker.meters import children
+from benchctl.worker.meters.host import host_memory
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    Call = Callable[[], None]
-    Reading = tuple[int | None, int | None]
+    from benchctl.worker.libraries import Libraries
+    from benchctl.worker.sampler import Sampler
 
-# Linux counts resident pages per CPU and adds them up lazily, so two readings may disagree a little.
-_COUNTER_SLACK_BYTES = 4 << 20
+    Call = Callable[[], None]
+    Measure = Callable[[Call], tuple[int, str]]
+
+# Allocators take and return this much for reasons of their own, and Linux adds up its counts lazily.
+_HOST_RESOLUTION_BYTES = 250_000
+_IDLE_FAULTS = 8  # A child that only waits may still touch a few new pages.
 _RSS_FIELDS = ("before", "after", "peak_before", "peak_after")
 
 
-class ResidentMemory:
-    def __init__(self) -> None:
+def peak_of(call: Call, measure: Measure) -> dict[str, Any]:
+    """`measure`'s figure, or the reason why there is none. `call` is made once, and its errors pass."""
+    outcomes: list[BaseException | None] = []
+
+    def once() -> None:
+        if not outcomes:
+            outcomes.append(None)
+            try:
+                call()
+            except BaseException as error:
+                outcomes[0] = error
+                raise
+
+    try:
+        extra_bytes, method = measure(once)
+        found = {"peak_extra_bytes": max(0, int(extra_bytes)), "method": method}
+    except Exception as error:
+        if outcomes and outcomes[0]:
+            raise outcomes[0] from outcomes[0].__cause__
+        found = {
+            "peak_extra_bytes": None,
+            "reason": str(error) if isinstance(error, Skip) else describe(error),
+        }
+    once()
+    return found
+
+
+class Memory:
+    def __init__(self, libraries: Libraries, sampler: Sampler) -> None:
+        self._libraries, self._sampler = libraries, sampler
+        self._host: dict[str, Any] = {"resolution_bytes": _HOST_RESOLUTION_BYTES}
+        self._device: dict[str, Any] = {}
+        self.has_children = False
         self._readings: list[tuple[int | None, ...]] = []
+        self._host_levels: list[tuple[int, int | None]] = []
+        self._device_levels: list[tuple[int, int | None]] = []
+
+    def watch_first_call(self, call: Call) -> None:
+        for fields, peak in zip((self._host, self._device), self._peaks(call), strict=True):
+            fields["first_call_bytes"] = peak.get("peak_extra_bytes")
+
+    def watch_typical_call(self, call: Call, prepare: Call) -> None:
+        prepare()
+        faults = children.usage()[1]
+        host, device = self._peaks(call)
+        if children.usage()[1] - faults > _IDLE_FAULTS:
+            prepare()
+            self.has_children, family = True, peak_of(call, children.peak_of_family)
+            sizes = family["peak_extra_bytes"], host["peak_extra_bytes"]
+            host = host if None not in sizes and sizes[0] < sizes[1] else family
+        self._host |= host
+        self._device |= device
+        self._settled_bytes = host_memory.read()[0]
+
+    def watch_warm_up(self, calls: Call) -> None:
+        """A device's allocator can be watched only while nothing is timed."""
+        if not self._libraries.on_gpu:
+            return calls()
+        self._sampler.output = None
+        self._device["later_call_bytes"] = peak_of(calls, self._libraries.peak_extra_bytes)[
+            "peak_extra_bytes"
+        ]
+        return None
+
+    def _peaks(self, call: Call) -> tuple[dict[str, Any], dict[str, Any]]:
+        device: dict[str, Any] = {}
+
+        def watching_device() -> None:
+            device.update(peak_of(call, self._libraries.peak_extra_bytes))
+
+        return peak_of(
+            watching_device if self._libraries.on_gpu else call, host_memory.peak_extra_bytes
+        ), device
 
     def before_sample(self) -> None:
         self._before = host_memory.read()
@@ -32,162 +105,32 @@ class ResidentMemory:
     def after_sample(self) -> None:
         (before, peak_before), (after, peak_after) = self._before, host_memory.read()
         self._readings.append((before, after, peak_before, peak_after))
+        self._host_levels.append((self._sampler.calls, after))
+        if self._libraries.on_gpu and (count := len(self._readings)) & (count - 1) == 0:  # Asking is slow.
+            self._device_levels.append((self._sampler.calls, self._libraries.bytes_in_use()))
 
     def fields(self, sample_count: int) -> dict[str, Any]:
+        host, device, mark = self._host, self._device, host_memory.mark_since_reset()
+        host["growth_bytes"] = _growth(self._host_levels[-sample_count:], _HOST_RESOLUTION_BYTES)
+        if mark and self._settled_bytes:  # What is still held at the end is growth, and no call's peak.
+            host["later_call_bytes"] = max(0, mark - max(self._settled_bytes, self._host_levels[-1][1] or 0))
+        if self.has_children:  # These are of the worker alone.
+            host |= dict.fromkeys(("first_call_bytes", "later_call_bytes", "growth_bytes"))
+        device["growth_bytes"] = _growth(self._device_levels, 0)
         runs = groupby(self._readings[-sample_count:])
+        rss = [{"samples": len([*same]), **dict(zip(_RSS_FIELDS, r, strict=True))} for r, same in runs]
         return {
-            "rss": [{"samples": len([*same]), **dict(zip(_RSS_FIELDS, r, strict=True))} for r, same in runs]
+            "rss": rss,
+            "host_memory": host,
+            **({"device_memory": device} if self._libraries.on_gpu else {}),
         }
 
 
-def peaks_of(call: Call, backend: Any) -> dict[str, Any]:
-    """The host's and the device's, from one and the same call, which is made whatever can be read."""
-    fields: dict[str, Any] = {}
-    calls: list[Call] = []
-
-    def once() -> None:
-        if not calls:
-            calls.append(call)
-            call()
-
-    def watching_device() -> None:
-        if backend.device != "cpu" and not calls:
-            fields["device_memory"] = peak_of(once, getattr(backend, "peak_extra_bytes", _no_device_peak))
-        once()
-
-    fields["host_memory"] = peak_of(watching_device, host_memory.peak_extra_bytes)
-    watching_device()
-    return fields
-
-
-def _no_device_peak(_call: Call) -> tuple[int, str]:
-    raise Skip("this backend does not report its device's memory")
-
-
-def peak_of(call: Call, measure: Callable[[Call], tuple[int, str]]) -> dict[str, Any]:
-    """`measure`'s figure for `call`, or the reason why there is none. The call's own errors pass."""
-    call_errors: list[BaseException] = []
-
-    def watched() -> None:
-        try:
-            call()
-        except BaseException as error:
-            call_errors.append(error)
-            raise
-
-    try:
-        extra_bytes, method = measure(watched)
-    except Exception as error:
-        if call_errors:
-            raise
-        return {
-            "peak_extra_bytes": None,
-            "reason": str(error) if isinstance(error, Skip) else describe(error),
-        }
-    return {"peak_extra_bytes": max(0, int(extra_bytes)), "method": method}
-
-
-class PolledMemory:
-    """Any system, by psutil. The high-water mark cannot be reset, so it tells only when it rises."""
-
-    def read(self) -> Reading:
-        """RSS and the process's peak RSS, in bytes."""
-        try:
-            return self._read()
-        except Exception:  # Timing goes on without; peak_extra_bytes stores the reason.
-            return None, None
-
-    def _read(self) -> tuple[int, int | None]:
-        import psutil
-
-        counters = psutil.Process().memory_info()
-        return counters.rss, getattr(counters, "peak_wset", None)
-
-    def peak_extra_bytes(self, call: Call) -> tuple[int, str]:
-        from benchctl.polling import highest_during
-
-        gc.collect()
-        before, mark_before = self._read()
-        try:
-            polled = highest_during(call, lambda: self._read()[0])
-        except Skip:
-            if self._read()[1] == mark_before:
-                raise
-        mark = self._read()[1]
-        if mark is not None and mark != mark_before:
-            return mark - before, "rise of the process's peak RSS"
-        return polled - before, "RSS, polled"
-
-
-class LinuxMemory(PolledMemory):
-    """By /proc. ru_maxrss would not do: a child inherits its parent's."""
-
-    _highest_bytes = 0  # Lets the process's own high-water mark survive our resets.
-
-    def _status(self) -> tuple[int, int]:
-        """RSS and its high-water mark, which is 0 in sandboxes that keep none."""
-        with open("/proc/self/status", "rb", buffering=0) as file:
-            status = file.read()
-        rss, mark = (status.partition(key)[2].split(None, 1) for key in (b"VmRSS:", b"VmHWM:"))
-        if not rss:
-            raise Skip("/proc/self/status gives no RSS here")
-        return 1024 * int(rss[0]), 1024 * int(mark[0]) if mark else 0
-
-    def _read(self) -> tuple[int, int | None]:
-        rss, mark = self._status()
-        self._highest_bytes = max(self._highest_bytes, mark)
-        return rss, self._highest_bytes or None
-
-    def peak_extra_bytes(self, call: Call) -> tuple[int, str]:
-        import ctypes
-
-        self._read()
-        gc.collect()
-        # malloc keeps freed blocks, and a call that reuses them would seem to need nothing.
-        trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
-        if trim:
-            trim(0)
-        try:
-            self._reset_mark()
-        except OSError:  # Some sandboxes forbid it.
-            return super().peak_extra_bytes(call)
-        before, mark = self._status()
-        if not 0 < mark <= before + _COUNTER_SLACK_BYTES:  # Others accept the write, and ignore it.
-            return super().peak_extra_bytes(call)
-        call()
-        return self._status()[1] - before, "VmHWM, reset" + (" after malloc_trim" if trim else "")
-
-    def _reset_mark(self) -> None:
-        with open("/proc/self/clear_refs", "wb", buffering=0) as file:
-            file.write(b"5")
-
-
-class MacMemory(PolledMemory):
-    """By the kernel's physical footprint, whose peak can be reset since macOS 10.14."""
-
-    # struct rusage_info_v4 as 64-bit words, of which a UUID takes the first two.
-    _FLAVOUR, _WORDS, _FOOTPRINT, _INTERVAL_PEAK = 4, 37, 9, 35
-
-    def _read(self) -> tuple[int, int]:
-        import resource
-
-        return super()._read()[0], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # Bytes on macOS.
-
-    def peak_extra_bytes(self, call: Call) -> tuple[int, str]:
-        import ctypes
-
-        system, pid = ctypes.CDLL(None), os.getpid()
-        usage = (ctypes.c_uint64 * self._WORDS)()
-        gc.collect()
-        system.malloc_zone_pressure_relief(None, ctypes.c_size_t(0))  # Hands freed blocks back.
-        reset = getattr(system, "proc_reset_footprint_interval", None)
-        if not reset or reset(pid) != 0 or system.proc_pid_rusage(pid, self._FLAVOUR, usage) != 0:
-            return super().peak_extra_bytes(call)
-        before = usage[self._FOOTPRINT]
-        call()
-        if system.proc_pid_rusage(pid, self._FLAVOUR, usage) != 0:
-            raise Skip("proc_pid_rusage failed")
-        return usage[self._INTERVAL_PEAK] - before, "physical footprint, reset"
-
-
-host_memory = {"linux": LinuxMemory, "darwin": MacMemory}.get(sys.platform, PolledMemory)()
+def _growth(levels: list[tuple[int, int | None]], resolution_bytes: int) -> float | None:
+    """Bytes for each call, by the lesser of two halves: what is taken once, and then kept, is no growth."""
+    known = [(calls, level) for calls, level in levels if level is not None]
+    if len(known) < 3:
+        return None
+    halves = zip((known[0], known[len(known) // 2]), (known[len(known) // 2], known[-1]), strict=True)
+    steps = [(end[0] - start[0], end[1] - start[1]) for start, end in halves]
+    return min(round(grown / calls, 2) if grown > resolution_bytes else 0 for calls, grown in steps)

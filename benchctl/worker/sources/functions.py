@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import sys
-
 from benchctl.errors import UsageError
 from benchctl.worker.sources.classes import ClassSource
 
@@ -17,7 +15,7 @@ if TYPE_CHECKING:
 else:
     from _functools import partial  # functools itself would load collections.
 
-_GENERATOR, _COROUTINE = 0x20, 0x80  # inspect's CO_GENERATOR and CO_COROUTINE.
+_GENERATOR, _COROUTINE, _ASYNC_GENERATOR = 0x20, 0x80, 0x200  # inspect's CO_ flags.
 _FUNCTION = type(lambda: None)
 
 
@@ -47,35 +45,50 @@ class FunctionWorkload:
         self._loop: Any = None
 
     def setup(self, backend: Any) -> None:
-        self._backend = backend
         self.run = _bound(self._function, self._point, {"backend": backend, "device": backend.device})
-        if _has_flag(self._function, _GENERATOR):
+        is_async = _has_flag(self._function, _ASYNC_GENERATOR)
+        if is_async or _has_flag(self._function, _GENERATOR):
             self._follow_recipe()
-        if _has_flag(self.run, _COROUTINE):
+        if is_async or _has_flag(self.run, _COROUTINE):
+            start = self.run if _has_flag(self.run, _COROUTINE) else partial(_awaiting, self.run)
+            self.run = lambda: self._complete(start())
+
+    def _complete(self, awaitable: Any) -> Any:
+        if not self._loop:
             import asyncio
 
-            self._loop, start = asyncio.new_event_loop(), self.run
-            self.run = lambda: self._loop.run_until_complete(start())
+            self._loop = asyncio.new_event_loop()
+        return self._loop.run_until_complete(awaitable)
 
     def _follow_recipe(self) -> None:
         made: Any = self.run()
         made = getattr(made, "gen", made)  # Under contextlib.contextmanager.
-        if not hasattr(made, "send"):  # A decorator has consumed it.
+        if not (hasattr(made, "send") or hasattr(made, "asend")):  # A decorator has consumed it.
             return
-        self._recipe, self.run = made, next(made, None)  # type: ignore[assignment]
-        if not callable(self.run):
+        self._recipe = made
+        has_ended, self.run = self._resume(None)
+        if has_ended or not callable(self.run):
             raise UsageError(
                 f"{self._name} is a generator, so it must yield the call to time, as in `yield lambda: "
                 "work(data)`; to time a generator itself, wrap it in a function that consumes it"
             )
 
+    def _resume(self, sent: object) -> tuple[bool, Any]:
+        """Whether the recipe has ended, and what it returned or yielded."""
+        recipe = self._recipe
+        try:
+            return False, recipe.send(sent) if hasattr(recipe, "send") else self._complete(recipe.asend(sent))
+        except (StopIteration, StopAsyncIteration) as end:
+            return True, getattr(end, "value", None)
+
     def check(self, output: object) -> object:
         if self._recipe:
-            try:
-                self._recipe.send(output)
-            except StopIteration as end:
-                return end.value
-            raise UsageError(f"{self._name} yields twice, and only one call can be timed; use an argument")
+            has_ended, returned = self._resume(output)
+            if not has_ended:
+                raise UsageError(
+                    f"{self._name} yields twice, and only one call can be timed; use an argument"
+                )
+            return returned
         if isinstance(output, (_FUNCTION, partial)) or hasattr(type(output), "__self__"):
             raise UsageError(
                 f"{self._name} returned a function, which was never called; "
@@ -84,20 +97,27 @@ class FunctionWorkload:
         return None
 
     def metrics(self, output: object) -> dict[str, str]:
-        used_gpu = self._backend.device == "cpu" and _used_gpu(output)
-        if not (used_gpu or hasattr(_unbound(self.run), "cache_info")):
+        if not hasattr(_unbound(self.run), "cache_info"):
             return {}
         from benchctl.notices import Kind
 
-        return {"caveat": (Kind.GPU_NOT_AWAITED if used_gpu else Kind.CACHED)(name=self._name)}
+        return {"caveat": Kind.CACHED(name=self._name)}
 
     def teardown(self) -> None:
         try:
             if self._recipe:
-                self._recipe.close()
+                self._recipe.close() if hasattr(self._recipe, "close") else self._complete(
+                    self._recipe.aclose()
+                )
         finally:
             if self._loop:
                 self._loop.close()
+
+
+async def _awaiting(call: Callable[[], Any]) -> Any:
+    """For `lambda: work()` in an async recipe, where only the result shows whether `work` is async."""
+    output = call()
+    return await output if hasattr(type(output), "__await__") else output
 
 
 def _bound(function: Any, point: dict[str, Any], supplied: dict[str, Any]) -> Any:
@@ -135,11 +155,4 @@ def _has_flag(function: Any, flag: int) -> bool:
     function = _unbound(function)
     if getattr(getattr(function, "__code__", None), "co_flags", 0) & flag:
         return True
-    return flag == _GENERATOR and hasattr(function, "__wrapped__") and _has_flag(function.__wrapped__, flag)
-
-
-def _used_gpu(output: object) -> bool:
-    """Asks only libraries that the function has loaded."""
-    cuda = sys.modules.get("torch.cuda")
-    place = str(getattr(output, "device", "")).lower() if hasattr(type(output), "__dlpack__") else ""
-    return bool(cuda and cuda.is_initialized()) or any(word in place for word in ("cuda", "mps", "gpu"))
+    return flag != _COROUTINE and hasattr(function, "__wrapped__") and _has_flag(function.__wrapped__, flag)

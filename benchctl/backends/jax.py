@@ -1,0 +1,95 @@
+"""JAX on a CPU or a CUDA GPU."""
+
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+from benchctl.backends.ceilings import host_ceilings
+from benchctl.backends.cuda import device_index, uuid_of
+from benchctl.backends.cupti import tracing
+from benchctl.backends.extras import require
+from benchctl.backends.nvml import ManagedCard
+from benchctl.errors import Skip
+
+
+class JaxBackend:
+    name = "jax"
+
+    def __init__(self, device: str | None) -> None:
+        self._jax = jax = require("jax", "backend jax", "jax")
+        gpus = [found for found in jax.devices() if found.platform == "gpu"]
+        self.device = device = device or ("cuda" if gpus else "cpu")
+        if device == "cpu":
+            self._device = jax.devices("cpu")[0]
+            # The CPU has no wait of its own, but runs its work in order.
+            zero, step = jax.device_put(0, self._device), jax.jit(lambda value: value + 1)
+            self._wait_for_device: Callable[[], object] = lambda: step(zero).block_until_ready()
+        else:
+            index = device_index(self.name, device, len(gpus), "cpu, cuda, cuda:N")
+            self._device, self.device = gpus[index], f"cuda:{index}"
+            self._wait_for_device = self._device.synchronize_all_activity
+            self._uuid = uuid_of(self._device.local_hardware_id)
+            self._managed = ManagedCard(self._uuid)
+        if self._device != (jax.config.jax_default_device or jax.devices()[0]):
+            jax.config.update("jax_default_device", self._device)
+        self.synchronize()
+
+    @staticmethod
+    def device_in_use() -> str | None:
+        if not getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", True):
+            return None
+        jax = sys.modules["jax"]
+        device = jax.config.jax_default_device or jax.devices()[0]
+        return f"cuda:{device.id}" if getattr(device, "platform", None) == "gpu" else "cpu"
+
+    @property
+    def xp(self) -> Any:
+        return self._jax.numpy
+
+    def synchronize(self) -> None:
+        """Work may not have reached the device yet, so the arrays that it will fill come first."""
+        for array in [array for array in self._jax.live_arrays() if not array.is_ready()]:
+            array.block_until_ready()
+        self._wait_for_device()
+
+    def describe(self) -> dict[str, Any]:
+        info = {"libraries": {"jax": self._jax.__version__}}
+        if self.device == "cpu":
+            return info
+        return {**info, "model": self._device.device_kind, "uuid": self._uuid, **self._managed.facts()}
+
+    def throttling(self) -> list[str]:
+        return self._managed.throttling()
+
+    def device_timer(self) -> AbstractContextManager[Any]:
+        if self.device == "cpu":
+            raise Skip("jax has a device timer on CUDA only, not on cpu")
+        return tracing(self.synchronize)
+
+    def ceilings(self) -> dict[str, float]:
+        return host_ceilings() if self.device == "cpu" else {}
+
+    def bytes_in_use(self) -> int:
+        return self._allocator("bytes_in_use")
+
+    def peak_extra_bytes(self, call: Callable[[], None]) -> tuple[int, str]:
+        """The allocator's peak cannot be reset, so ballast lifts the bytes in use up to it."""
+        self.synchronize()
+        peak = self._allocator("peak_bytes_in_use")
+        gap = peak - self.bytes_in_use()
+        if gap and 2 * (peak + gap) > self._allocator("bytes_limit"):
+            raise Skip("JAX's peak cannot be reset, and there is no room for ballast to make up for that")
+        ballast = self._jax.numpy.empty(gap // 4, "int32", device=self._device).block_until_ready()
+        before = self.bytes_in_use()
+        unused = self._allocator("peak_bytes_in_use") - before
+        call()
+        self.synchronize()
+        extra = self._allocator("peak_bytes_in_use") - before
+        ballast.delete()
+        return (extra if extra > unused else 0), "JAX allocator peak"
+
+    def _allocator(self, counter: str) -> int:
+        if counter not in (counters := self._device.memory_stats() or {}):
+            raise Skip("this allocator of JAX's keeps no counts")
+        return int(counters[counter])

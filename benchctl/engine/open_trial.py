@@ -1,0 +1,39 @@
+"""A trial under way in a worker."""
+
+from typing import TypeVar
+
+from benchctl.engine.pool import Worker
+from benchctl.protocol import Begin, Finished, Ready, Refusal, Request
+
+_Reply = TypeVar("_Reply")
+
+
+class OpenTrial:
+    """Its timeout is for all its own requests together."""
+
+    ready: Ready
+
+    def __init__(self, worker: Worker, timeout_s: float) -> None:
+        self.worker, self._timeout_s, self._began_at_s = worker, timeout_s, 0.0
+        self.requests: list[Request[object]] = []
+        self.end: Finished | Refusal | None = None
+
+    def begin(self, request: Begin) -> None:
+        self._began_at_s = self.worker.waited_s
+        if ready := self.ask(request):
+            self.ready = ready
+
+    def ask(self, request: Request[_Reply]) -> _Reply | None:
+        """None once the trial has ended."""
+        if self.end:
+            return None
+        self.requests.append(request)
+        reply = self.worker.ask(request, self._timeout_s, self.worker.waited_s - self._began_at_s)
+        if isinstance(reply, Finished | Refusal):
+            self.end = reply
+            return None
+        return reply
+
+    @property
+    def failure(self) -> str | None:
+        return self.end.reason if isinstance(self.end, Refusal) and self.end.status == "failed" else None

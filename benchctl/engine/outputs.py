@@ -1,0 +1,138 @@
+"""Compares two outputs that workers have saved."""
+
+import marshal
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+# Room for another order of summing, and far less than a wrong formula gives. Others are narrower still.
+_TOLERANCES = {"float64": 1e-7, "float32": 1e-4, "float16": 1e-2, "bfloat16": 4e-2}
+_TOLERANCES |= {"float128": 1e-7, "complex128": 1e-7, "complex64": 1e-4}
+_NARROWEST_TOLERANCE = 0.25
+_FEWEST_FOR_A_SCALE = 9
+_CHUNK = 1 << 20
+_NUMBERS = (bool, int, float, complex)
+
+
+@dataclass(frozen=True)
+class Finding:
+    outputs: Literal["equal", "different", "unknown"]
+    reason: str | None = None
+
+
+def compare_saved(a: Path, b: Path) -> Finding:
+    in_a, in_b = (marshal.loads((folder / "output").read_bytes()) for folder in (a, b))
+    if in_a is None and in_b is None:
+        return Finding("unknown", "the calls return nothing")
+    found = Finding("equal")
+    for finding in _findings(in_a, in_b, "output"):
+        if (found := finding).outputs == "different":
+            break
+    return found
+
+
+def _findings(a: Any, b: Any, place: str) -> Iterator[Finding]:
+    kinds = [value[0] if isinstance(value, tuple) else type(value) for value in (a, b)]
+    if "opaque" in kinds:
+        yield Finding(
+            "unknown", f"{place} is a {(a if kinds[0] == 'opaque' else b)[1]}, which cannot be compared"
+        )
+    elif "array" not in kinds and "mapping" not in kinds and _is_flat(a) and a == b:
+        return
+    elif kinds == ["mapping", "mapping"]:
+        if odd := sorted(a[1].keys() ^ b[1].keys()):
+            yield Finding("different", f"only one side's {place} has {odd[0]:.60}")
+        for key in (key for key in a[1] if key in b[1]):
+            yield from _findings(a[1][key], b[1][key], f"{place}[{key:.30}]")
+    elif _is_numeric(a) and _is_numeric(b):
+        yield from _numeric_findings(a, b, place)
+    elif "array" in kinds:  # Of text, say, or beside nested lists.
+        yield from _findings(_as_lists(a), _as_lists(b), place)
+    elif kinds == [list, list]:
+        if len(a) != len(b):
+            yield Finding("different", f"{place} has {len(a):,} items against {len(b):,}")
+        for index, (in_a, in_b) in enumerate(zip(a, b, strict=False)):
+            yield from _findings(in_a, in_b, f"{place}[{index}]")
+    else:
+        yield Finding("different", f"{place} is {_brief(a)} against {_brief(b)}")
+
+
+def _is_flat(value: Any) -> bool:
+    """So that == settles it: equal descriptions of two opaque objects say nothing."""
+    return not isinstance(value, list) or {list, tuple}.isdisjoint(map(type, value))
+
+
+def _is_numeric(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return value[0] == "array" and _rows(value).dtype.kind in "biufc"
+    items = value if isinstance(value, list) else [value]
+    return all(type(item) in _NUMBERS and not (type(item) is int and abs(item) >= 2**63) for item in items)
+
+
+def _rows(value: Any) -> Any:
+    import numpy as np
+
+    if not isinstance(value, tuple):
+        return value
+    return np.load(value[1], mmap_mode="r") if isinstance(value[1], str) else value[1]
+
+
+def _as_lists(value: Any) -> Any:
+    """An array's rows stay arrays of their type, if they are numbers."""
+    if not (isinstance(value, tuple) and value[0] == "array"):
+        return value
+    array = _rows(value)
+    return (
+        [("array", row, value[2]) for row in array] if array.ndim and _is_numeric(value) else array.tolist()
+    )
+
+
+def _brief(value: Any) -> str:
+    return f"a {value[0]}" if isinstance(value, tuple) else f"{value!r:.60}"
+
+
+def _numeric_findings(a: Any, b: Any, place: str) -> Iterator[Finding]:
+    """Floats may differ by a share of their size, or of the typical size where they are near zero."""
+    import numpy as np
+
+    arrays = [np.asarray(_rows(value)) for value in (a, b)]
+    if arrays[0].shape != arrays[1].shape:
+        yield Finding("different", f"{place} has the shape {arrays[0].shape} against {arrays[1].shape}")
+        return
+    tolerance = max(map(_tolerance, (a, b), arrays))
+    for start in range(0, arrays[0].size, _CHUNK):
+        in_a, in_b = (array.flat[start : start + _CHUNK] for array in arrays)
+        if tolerance:
+            in_a, in_b = (part.astype(np.result_type(part, np.float64)) for part in (in_a, in_b))
+            sizes = np.abs(in_a[np.isfinite(in_a) & (in_a != 0)])
+            scale = float(np.median(sizes)) if len(sizes) and arrays[0].size >= _FEWEST_FOR_A_SCALE else 0
+            is_close = np.isclose(in_a, in_b, tolerance, tolerance * scale, equal_nan=True)
+        else:
+            is_close = in_a == in_b
+        if not is_close.all():
+            first = int(is_close.argmin())
+            index = ", ".join(map(str, np.unravel_index(start + first, arrays[0].shape)))
+            where = f"{place}[{index}]" if index else place
+            yield Finding(
+                "different",
+                f"{where} is {in_a[first].item():.9} against {in_b[first].item():.9}"
+                if tolerance
+                else f"{where} is {in_a[first]} against {in_b[first]}",
+            )
+            return
+
+
+def _tolerance(described: Any, array: Any) -> float:
+    import numpy as np
+
+    if array.dtype.kind in "biu":
+        return 0
+    if isinstance(described, tuple):
+        return _TOLERANCES.get(described[2], _NARROWEST_TOLERANCE)
+    # Python's floats that a float32 holds exactly came from one, as by .item(), unless they are round.
+    with np.errstate(all="ignore"):
+        was_single = (
+            array.dtype.kind == "f" and (array.astype(np.float32) == array).all() and (array * 16 % 1).any()
+        )
+    return _TOLERANCES["float32" if was_single else "float64"]

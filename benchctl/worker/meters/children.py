@@ -1,0 +1,91 @@
+"""What a worker's child processes use, living or ended."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from benchctl.errors import Skip
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+# In /proc/PID/stat, counted from after the name: the parent; minor faults and CPU ticks, with children's.
+_PARENT, _FAULTS, _TICKS = 1, (7, 8), (11, 12, 13, 14)
+
+
+def usage() -> tuple[float, int]:
+    """CPU seconds and page faults so far. `os.times` alone counts only children that have been reaped."""
+    cpu_s, faults = 0.0, 0
+    if sys.platform != "win32":
+        import resource
+
+        ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+        cpu_s, faults = ended.ru_utime + ended.ru_stime, ended.ru_minflt
+    if sys.platform == "linux":
+        for fields in _descendants().values():
+            cpu_s += sum(int(fields[column]) for column in _TICKS) / os.sysconf("SC_CLK_TCK")
+            faults += sum(int(fields[column]) for column in _FAULTS)
+    elif _has_children():
+        living_s, living_faults = _usage_by_psutil()
+        cpu_s, faults = cpu_s + living_s, faults + living_faults
+    return cpu_s, faults
+
+
+def peak_of_family(call: Callable[[], None]) -> tuple[int, str]:
+    """By proportional set sizes, in which a page that a fork shares counts once."""
+    from benchctl.polling import highest_during
+
+    def total() -> int:
+        return sum(_pss_bytes(pid) for pid in (os.getpid(), *_descendants()))
+
+    if not (before := total()):
+        raise Skip("the call uses child processes, whose memory cannot be read here")
+    return highest_during(call, total) - before, "PSS of the worker and its children, polled"
+
+
+def _has_children() -> bool:
+    if not hasattr(os, "waitid"):
+        return True
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _descendants() -> dict[int, list[bytes]]:
+    if sys.platform != "linux" or not _has_children():
+        return {}
+    others = {int(name): _read(f"/proc/{name}/stat") for name in os.listdir("/proc") if name.isdecimal()}
+    stats = {pid: stat.rpartition(b")")[2].split() for pid, stat in others.items() if stat}
+    found: dict[int, list[bytes]] = {}
+    parents = {os.getpid()}
+    while parents := {pid for pid, fields in stats.items() if int(fields[_PARENT]) in parents} - found.keys():
+        found |= {pid: stats[pid] for pid in parents}
+    return found
+
+
+def _pss_bytes(pid: int) -> int:
+    words = _read(f"/proc/{pid}/smaps_rollup").partition(b"\nPss:")[2].split(None, 1)
+    return 1024 * int(words[0]) if words else 0
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+    except OSError:  # The process has ended.
+        return b""
+
+
+def _usage_by_psutil() -> tuple[float, int]:
+    try:
+        import psutil
+
+        living = [(child.cpu_times(), child.memory_info()) for child in psutil.Process().children(True)]
+    except Exception:  # psutil is absent from another interpreter, or a child has just ended.
+        return 0.0, 0
+    faults = (getattr(memory, name, 0) for _, memory in living for name in ("pfaults", "num_page_faults"))
+    return sum(times.user + times.system for times, _ in living), sum(faults)

@@ -1,0 +1,149 @@
+"""Whether two sides compute the same thing."""
+
+import collections
+import dataclasses
+import decimal
+import math
+
+import numpy as np
+import pytest
+
+from benchctl.engine.outputs import compare_saved
+from benchctl.worker.snapshot import save
+
+BRIEF = ("--budget", "1ms", "repeats=1", "warmup=0", "sampling=0")
+NOISE = np.random.default_rng(0).standard_normal((200, 300)).astype(np.float32)
+Pair = dataclasses.make_dataclass("Pair", ["x", "y"])
+
+
+@pytest.fixture
+def compared(tmp_path):
+    def compare(a, b):
+        save(a, tmp_path / "a"), save(b, tmp_path / "b")
+        there, back = (
+            compare_saved(tmp_path / "a", tmp_path / "b"),
+            compare_saved(tmp_path / "b", tmp_path / "a"),
+        )
+        assert there.outputs == back.outputs
+        return there
+
+    return compare
+
+
+def altered(array, index, value):
+    copy = array.copy()
+    copy[index] = value
+    return copy
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        (0.1 + 0.2, 0.3),
+        (math.nan, math.nan),
+        (3, np.int32(3)),
+        (10**30, 10**30),
+        ([1, 2], (1.0, 2.0)),
+        ([[1, 2], [3, 4]], np.array([[1, 2], [3, 4]])),
+        (["a", "b"], np.array(["a", "b"])),
+        ({"a": 1, 2: {3, 4}}, collections.OrderedDict([(2.0, frozenset([4, 3])), ("a", 1)])),
+        (Pair(1, [b"x"]), Pair(1, [bytearray(b"x")])),
+        (decimal.Decimal("1.5"), decimal.Decimal("1.5")),
+        (NOISE @ NOISE.T, NOISE.astype(np.float64) @ NOISE.T.astype(np.float64)),
+        (float(NOISE.sum()), float(NOISE[::-1].T.copy().sum(axis=0).sum())),
+        (np.empty((0, 3)), np.empty((0, 3))),
+        (np.array([np.inf, np.nan]), [math.inf, math.nan]),
+    ],
+)
+def test_equal_outputs(compared, a, b):
+    assert compared(a, b).outputs == "equal"
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "said"),
+    [
+        (1.0, 1.00001, "output is 1.0 against 1.00001"),
+        (1e-20, 2e-20, "1e-20 against 2e-20"),
+        (1e6, 1e6 + 1, "1000000.0 against 1000001.0"),
+        (2**60, 2**60 + 1, "against 1152921504606846977"),
+        (10**30, 10**30 + 1, "against 1000000000000000000000000000001"),
+        (None, 0, "None against 0"),
+        ("1", 1, "'1' against 1"),
+        ({"k": [1, "a"]}, {"k": [1, "b"]}, "output['k'][1] is 'a' against 'b'"),
+        ({1, 2}, {1, 3}, "only one side's output has 2"),
+        (["a"], ["a", "b"], "1 items against 2"),
+        (NOISE, NOISE.T, "the shape (200, 300) against (300, 200)"),
+        (NOISE, altered(NOISE, (199, 7), np.nan), "output[199, 7]"),
+        (altered(NOISE, 0, -1e9), altered(NOISE * 1.01, 0, -1e9), "output[1, "),
+        ([object(), 1], [object(), 2], "output[1] is 1 against 2"),
+        (np.ones(3), "ones", "against 'ones'"),
+        (np.ones(3), {"a": 1}, "against a mapping"),
+    ],
+)
+def test_different_outputs(compared, a, b, said):
+    found = compared(a, b)
+    assert found.outputs == "different" and said in found.reason
+
+
+@pytest.mark.parametrize("output", [None, object(), [1, object()], (cycle := [], cycle.append(cycle))])
+def test_what_cannot_be_compared_is_never_equal(compared, output):
+    assert compared(output, output).outputs == "unknown"
+
+
+@pytest.mark.parametrize("library", ["torch", "jax.numpy"])
+@pytest.mark.parametrize(("factor", "outputs"), [(1, "equal"), (1.2, "different")])
+def test_other_libraries_arrays_get_the_tolerance_of_their_type(compared, library, factor, outputs):
+    xp = pytest.importorskip(library)
+    assert compared({"y": NOISE}, {"y": xp.asarray(NOISE * factor, dtype=xp.bfloat16)}).outputs == outputs
+
+
+SOURCE = """
+import random
+def squares(n): return [i * i for i in range(n)]
+def powers(n): return tuple(i**2 for i in range(n))
+def doubles(n): return [i + i for i in range(n)]
+def drawn(n): return random.random()
+def drawn_once(n):
+    data = [random.random() for _ in range(n)]
+    yield lambda: sorted(data)
+def never_cleared(n):
+    total = [0] * n
+    def call():
+        for i in range(n): total[i] += i * i
+        return total
+    yield call
+"""
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "outputs"),
+    [
+        ("squares", "powers", "equal"),
+        ("squares", "doubles", "different"),
+        ("squares", "never_cleared", "different"),
+        ("drawn", "drawn", "unknown"),
+        ("squares", "drawn", "unknown"),
+        ("drawn_once", "drawn_once", "unknown"),
+    ],
+)
+def test_ab_compares_the_outputs(inline, a, b, outputs):
+    inline.write("bench.py", SOURCE)
+    found = inline.json("ab", f"bench.py:{a}", f"bench.py:{b}", "n=10", *BRIEF)
+    assert found["cases"][0]["outputs"] == outputs
+    assert any("the outputs differ" in warning for warning in found["warnings"]) == (outputs == "different")
+
+
+def test_check_outputs_fails_the_case_and_keeps_the_output_out_of_the_folder(inline):
+    inline.write("bench.py", SOURCE)
+    typed = ("bench.py:squares", "bench.py:doubles", "n=100000", *BRIEF, "--check-outputs")
+    (case,) = inline.json("ab", *typed, code=3)["cases"]
+    assert (case["verdict"], case["reason"]) == ("failed", "the outputs differ: output[1] is 1 against 2")
+    assert sum(file.stat().st_size for file in (inline.path / "results").rglob("*.*")) < 20_000
+    inline.benchctl("compare", "results/a", "--check-outputs", "--fail-on-regression", code=1)
+
+
+def test_sides_with_other_arguments_are_not_failed_for_other_outputs(inline):
+    inline.write("bench.py", SOURCE)
+    found = inline.json("ab", "bench.py:squares", "--a", "n=2", "--b", "n=3", *BRIEF, "--check-outputs")
+    assert found["cases"][0]["outputs"] == "unknown"
+    assert "the outputs were not checked: the sides get different arguments" in found["warnings"]
