@@ -1,4 +1,4 @@
-"""The two exceptions that carry a message for the user rather than a fault."""
+"""The exceptions that carry a message for the user rather than a fault."""
 
 from __future__ import annotations
 
@@ -13,6 +13,14 @@ class Skip(Exception):
 
 class UsageError(Exception):
     """Bad usage or input. The message names the cause, and is shown without a traceback."""
+
+
+class Failure(Exception):
+    """A trial's failure, as the tool that ran it has put it."""
+
+    def __init__(self, reason: str, details: str | None) -> None:
+        super().__init__(reason)
+        self.details = details
 
 
 def unknown(kind: str, name: object, choices: Iterable[object]) -> UsageError:

@@ -29,8 +29,17 @@ class Kind(Enum):
     SAME_SIDES = "A and B are the same, so this shows the machine's noise; set --a, --a-rev or --a-python"
     SAME_TREES = "no tracked file differs between A and B, so this may show only the machine's noise"
     NOTHING_IMPORTED = (
-        "{side} imported nothing from its revision, so the sides may have run the same code: "
-        "{file} is the working tree's on both{remedy}"
+        "{side} imported nothing from its revision, so the sides may have run the same code, and no case is "
+        "called same: {file} is the working tree's on both{remedy}"
+    )
+    BENCHMARK_EDITED = (
+        "{file} was edited as well as the code that it imports, so the sides may do different work; "
+        "to run this one on both, add --benchmarks-from tree"
+    )
+    NO_SUBMODULE = "{path} is empty in {side}, since no clone of that submodule here has its commit"
+    UNBUILT = (
+        "the build of {side} failed, but the project is pure Python, so its files are used as they are; "
+        "to see why, add --build 'pip wheel --no-deps .'"
     )
     UNLIKE_DEFAULTS = (
         "{name} defaults to {a} in A and to {b} in B; "
@@ -59,6 +68,7 @@ class Kind(Enum):
     )
     OUTPUTS_DIFFER = "the outputs differ{where}: {reason}; --check-outputs would fail that"
     OUTPUTS_UNKNOWN = "the outputs were not checked{where}: {reason}"
+    LAZY = "a benchmark returns a {kind} without consuming it, so only the making of that is timed"
     FALLBACK = "a fallback{where}: {note}"
     MIXED_TIMERS = (
         "mixed timers{where}: the device timer worked for some trials only; run again with timer=wall"

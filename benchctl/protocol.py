@@ -51,7 +51,13 @@ class Load(Request[Loaded]):
     import_paths: list[str]
     workload: str | None = None
     pickled: bytes | None = None
+    options: dict[str, Any]
+    """For the source: the suite's `benchmarks`, `prepare` and `shell`."""
     scratch: str | None = None
+    shared_folder: str = ""
+    """For what all of a side's processes share."""
+    spare_paths: Sequence[str] = ()
+    """Where benchctl's own dependencies lie."""
     in_turns: bool = False
 
 
@@ -79,11 +85,15 @@ class CheckedPoints(Message):
     """As they will be stored."""
     convert: bool
     """Whether they hold a value such as a Path, which is stored as text."""
+    needing_own_process: Sequence[str] = ()
+    broken: Sequence[str] = ()
+    """The names of benchmarks, and of files that could not be imported."""
 
 
 class CheckPoints(Request[CheckedPoints]):
     points: list[Point]
     null_axes: list[str]
+    has_partner: bool = False
 
 
 class Ready(Message):

@@ -183,6 +183,8 @@ class Trial:
     host_memory: Peak | None = None
     device_memory: Peak | None = None
     conditions: Mapping[str, Any] = field(default_factory=dict)
+    metric: str | None = None
+    """The one to go by in place of `seconds`, as for asv's track_ benchmarks."""
     measured_by: Sequence[str] | None = None
     turns: Turns | None = None
     outputs: Literal["equal", "different", "unknown"] | None = None

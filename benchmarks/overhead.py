@@ -35,7 +35,11 @@ def empty_call_s():
 def start_s():
     """Until the worker has imported the workload and ended a first trial, or the interpreter has printed."""
     load = Load(
-        backend=backend_targets()["cpu"], device=None, workload="known.Empty", import_paths=[str(HERE)]
+        backend=backend_targets()["cpu"],
+        device=None,
+        workload="known.Empty",
+        import_paths=[str(HERE)],
+        options={},
     )
     with worker_pool() as pool:
         for _ in range(STARTS):

@@ -13,10 +13,11 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _locks_of_the_session(tmp_path_factory):
+def _folders_of_the_session(tmp_path_factory):
     """For the fixtures that outlive a test."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BENCHCTL_LOCK_DIR", str(tmp_path_factory.mktemp("locks")))
+        patch.setenv("BENCHCTL_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
 
 
@@ -53,6 +54,7 @@ _THOROUGH = (
     "docs/test_commands.py",
     "engine/test_locks.py",
     "engine/test_resume.py",
+    "sides/test_builds.py",
     "suites/cuda_graphs/test_compiling.py",
     "suites/finance/test_suite.py",
     "suites/reductions/test_suite.py",

@@ -23,6 +23,8 @@ ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-P", "-m", "benchctl"]
 QUICK = ("warmup=0", "sampling=0")
 """Overrides for tests that care about what runs, and not about its time."""
+BRIEF = ("--budget", "1ms", "repeats=3", *QUICK)
+"""The same for ab."""
 
 PLAIN_WORK = """
     from dataclasses import dataclass
@@ -47,6 +49,13 @@ def outside_sample(name):
     if not path.exists():
         pytest.skip(f"{name} is not here")
     return path
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def lacking(what):
@@ -133,6 +142,10 @@ class InlineProject(Project):
         for name in (file.stem for file in self.path.glob("*.py")):
             if str(getattr(sys.modules.get(name), "__file__", "")).startswith(str(self.path)):
                 del sys.modules[name]
+
+
+def outputs(project, folder="results/a"):
+    return [{trial["metrics"]["output"] for trial in project.journal(f"{folder}/{side}")} for side in "ab"]
 
 
 def run_trial(build, backend, warmup_s, sampling_s, clock=time.perf_counter, **terms):

@@ -17,6 +17,7 @@ from benchctl.notices import Kind
 from benchctl.records import Case, Metric, Run
 
 DEFAULT_THRESHOLD = 0.02
+_NOT_SHOWN = "the times agree, but the sides may have run the same code"
 
 Pairs = Sequence[tuple[Summary, Summary]]
 
@@ -62,12 +63,18 @@ def compare(
         raise nothing_in_common(side_a, side_b)
     _require_metric(pairs, metric)
     measure = replace(Metric.named(metric), better=better) if better else Metric.named(metric)
+    doubts = [Kind.CAVEAT(text=run.environment["doubt"]) for run in (a, b) if run.environment.get("doubt")]
     outcomes = judge(pairs, measure, threshold)
     warnings = [
+        *doubts,
         *pairing.warnings,
         *_of_partners(outcomes, checks_outputs),
         *_warnings(a, b, pairs, outcomes, metric),
     ]
+    if doubts:
+        outcomes = [
+            replace(o, verdict="unclear", reason=_NOT_SHOWN) if o.verdict == "same" else o for o in outcomes
+        ]
     if checks_outputs:
         outcomes = list(map(_failed_if_different, outcomes))
     left_over = [pair for pair in pairing.pairs if not _is_comparable(*pair)]

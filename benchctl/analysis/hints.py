@@ -9,7 +9,7 @@ from benchctl.records import Case, Run, value_text
 from benchctl.target import Target
 
 # `ab` decides these itself.
-_LEFT_OUT = ("out", "seed", "repeats", "resume", "hydra")
+_LEFT_OUT = ("out", "seed", "repeats", "resume", "hydra", "suite.rev", "suite.build")
 
 
 def settling_arguments(a: Run, b: Run, comparison: Comparison) -> list[str] | None:
@@ -41,7 +41,7 @@ def settling_arguments(a: Run, b: Run, comparison: Comparison) -> list[str] | No
 
 def _as_typed(override: Override, among: dict[str, Override]) -> str:
     """As people type it. Some shells reject bare brackets."""
-    is_function = among["suite"].key == TARGET_KEY and ":" in among["suite"].text
+    is_function = among["suite"].key == TARGET_KEY and re.match("[^<].*:", among["suite"].text)
     if is_function and override.key == TARGET_KEY:
         return override.text
     value = override.value and re.sub(r"^\[([^\[\]]+,[^\[\]]+)\]$", r"\1", override.value)
@@ -53,7 +53,11 @@ def _overrides(run: Run) -> dict[str, Override]:
     keyed = {override.key: override for override in parsed(run.overrides)}
     if TARGET_KEY in keyed and "suite" not in keyed:
         keyed = {"suite": keyed.pop(TARGET_KEY), **keyed}
-    return {key: override for key, override in keyed.items() if re.split("[./]", key)[0] not in _LEFT_OUT}
+    return {
+        key: override
+        for key, override in keyed.items()
+        if {key, re.split("[./]", key)[0]}.isdisjoint(_LEFT_OUT)
+    }
 
 
 def _narrowing(run: Run, wanted: Sequence[Case], remaining: Sequence[Case]) -> Iterator[tuple[str, str]]:

@@ -75,6 +75,10 @@ class Summary:
         by_time = sorted(self.good_trials, key=lambda trial: trial.seconds or 0)
         return by_time[(len(by_time) - 1) // 2].metrics if by_time else {}
 
+    def own_metric(self, metric: str) -> str:
+        """What stands for `metric` in this case. One that tracks a value has no time worth knowing."""
+        return (metric == "seconds" and self.good_trials and self.good_trials[0].metric) or metric
+
     @property
     def resolution_bytes(self) -> int:
         return max((trial.peak.resolution_bytes or 0 for trial in self.good_trials if trial.peak), default=0)

@@ -24,6 +24,7 @@ _MEAN_ALPHA = 0.015
 class Outcome:
     a: Summary
     b: Summary
+    metric: str
     values: tuple[float | None, float | None]
     estimate: Estimate
     verdict: Verdict = "unclear"
@@ -58,7 +59,7 @@ class Outcome:
 
 
 def judge(cases: Sequence[tuple[Summary, Summary]], metric: Metric, threshold: float) -> list[Outcome]:
-    measured = [_measure(a, b, metric.name) for a, b in cases]
+    measured = [_measure(a, b, b.own_metric(metric.name)) for a, b in cases]
     alpha = ALPHA - (_MEAN_ALPHA if any(by_mean for _, by_mean in measured) else 0)
     changed = significant([typical.estimate.p_value for typical, _ in measured], alpha)
     mean_changed = significant(
@@ -75,7 +76,7 @@ def judge(cases: Sequence[tuple[Summary, Summary]], metric: Metric, threshold: f
 
 def _measure(a: Summary, b: Summary, metric: str) -> tuple[Outcome, Outcome | None]:
     """By the typical call, and for interleaved times also by the mean."""
-    blank = Outcome(a, b, (a.value(metric), b.value(metric)), Estimate(None))
+    blank = Outcome(a, b, metric, (a.value(metric), b.value(metric)), Estimate(None))
     if failed := [f"in {name}: {s.reason}" for name, s in (("A", a), ("B", b)) if s.status == "failed"]:
         return replace(blank, verdict="failed", reason="\n".join(failed)), None
     pairs = interleaved.partners(a, b, metric)
@@ -101,7 +102,7 @@ def _decide(outcome: Outcome, is_changed: bool, metric: Metric, threshold: float
     if outcome.verdict == "failed" or a is None or b is None:
         return replace(outcome, reason=outcome.reason or outcome.estimate.lacking)
     resolution = max(outcome.a.resolution_bytes, outcome.b.resolution_bytes)
-    if metric.name == "peak_extra_bytes" and max(a, b) < resolution:
+    if outcome.metric == "peak_extra_bytes" and max(a, b) < resolution:
         return replace(outcome, reason="both peaks are too small to be measured")
     has_risen = ratio > 1 if ratio else b > a
     changed: Verdict = "slower" if has_risen == (metric.better == "lower") else "faster"
@@ -109,7 +110,7 @@ def _decide(outcome: Outcome, is_changed: bool, metric: Metric, threshold: float
         if is_changed and abs(b - a) > threshold * abs(a):
             return replace(outcome, verdict=changed)
         return replace(outcome, reason=outcome.estimate.lacking)
-    if metric.name == "seconds" and has_mixed_clocks(outcome):
+    if outcome.metric == "seconds" and has_mixed_clocks(outcome):
         return replace(outcome, reason="device time and wall time measure different things")
     if is_changed and not _within(threshold, ratio):
         return replace(outcome, verdict=changed)

@@ -2,12 +2,12 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Literal
 
 from benchctl.api.keywords import Call, criteria_of
 from benchctl.api.results import Result, Verdicts
@@ -20,8 +20,10 @@ from benchctl.errors import UsageError
 from benchctl.formats.folders import read_folder
 from benchctl.formats.reading import read_result
 from benchctl.records import Run, Trial
+from benchctl.sides.snapshots import Making
 
 _Target = str | Callable[..., object]
+_Source = Literal["tree", "revision"] | None
 _Place = str | os.PathLike[str]
 _ROW_FIELDS = (
     *("round", "process", "status", "reason", "started_s"),
@@ -34,6 +36,9 @@ def run(
     /,
     *,
     out: _Place | None = None,
+    rev: str | None = None,
+    build: str | None = None,
+    benchmarks_from: _Source = None,
     multirun: bool = False,
     config_dir: _Place | None = None,
     metric: str | None = None,
@@ -46,6 +51,7 @@ def run(
 
     with _calling(config_dir) as call, _folder(out) as folder:
         words = [*call.words([target] if target is not None else [], keys), folder]
+        words += running.revision_keys(rev, build, benchmarks_from)
         typed, is_resumed = running.understood(words, multirun, call)
         with hydra_app(call.catalog) as app:
             result = _in_memory(read_folder(running.run(app, typed, is_resumed, call)))
@@ -61,7 +67,12 @@ def ab(
     b_rev: str | None = None,
     a_python: _Place | None = None,
     b_python: _Place | None = None,
+    a_env: Mapping[str, str] | None = None,
+    b_env: Mapping[str, str] | None = None,
+    a_with: str | Sequence[str] = (),
+    b_with: str | Sequence[str] = (),
     build: str | None = None,
+    benchmarks_from: _Source = None,
     budget: float | str = 5,
     out: _Place | None = None,
     **keys: Any,
@@ -76,11 +87,21 @@ def ab(
         )
         shared, budget_s = [*call.words(targets, keys), folder], seconds("budget", budget)
         sides = [
-            versus.TypedSide(name, call.own_words(own), revision, os.fspath(python) if python else None)
-            for name, own, revision, python in (("A", a, a_rev, a_python), ("B", b, b_rev, b_python))
+            versus.TypedSide(
+                name,
+                call.own_words(own),
+                revision,
+                os.fspath(python) if python else None,
+                {variable: str(value) for variable, value in (variables or {}).items()},
+                [requirements] if isinstance(requirements, str) else list(requirements),
+            )
+            for name, own, revision, python, variables, requirements in (
+                ("A", a, a_rev, a_python, a_env, a_with),
+                ("B", b, b_rev, b_python, b_env, b_with),
+            )
         ]
         with hydra_app(call.catalog) as app:
-            measured = versus.ab(app, shared, sides, budget_s, build, criteria, call)
+            measured = versus.ab(app, shared, sides, budget_s, Making(build, benchmarks_from), criteria, call)
         in_a, in_b = (_in_memory(read_folder(measured.folder / name)) for name in "ab")
         found = comparing.compare(in_a, in_b, measured.labels, criteria, measured.warnings)
         return Verdicts(replace(found, settling=None))

@@ -17,7 +17,7 @@ from typing import Any
 from benchctl.commands.compare import Criteria
 from benchctl.config.catalog import Catalog
 from benchctl.config.overrides import Override, literal
-from benchctl.config.shorthand import Word, parse_word, run_keys
+from benchctl.config.shorthand import Command, Word, parse_word, run_keys, suite_keys
 from benchctl.errors import UsageError, describe, unknown
 from benchctl.notices import Notice
 from benchctl.records import Trial
@@ -37,12 +37,18 @@ class Call:
         self.catalog = replace(catalog, callers_paths=paths, pickled=self._pickled)
 
     def words(self, targets: Sequence[object], keys: Mapping[str, Any]) -> list[Word]:
-        words = [parse_word(t) if isinstance(t, str) else self._target(t) for t in targets]
+        words = [
+            parse_word(os.fspath(t)) if isinstance(t, str | os.PathLike) else self._target(t) for t in targets
+        ]
         for key, value in keys.items():
             if key == "grid":
                 if not isinstance(value, Mapping):
                     raise UsageError(f"grid takes a dict of each axis' values, not {value!r:.60}")
                 words += (Override(f"suite.grid.{axis}", _values(axis, v), "++") for axis, v in value.items())
+            elif key == "cmd":
+                words += map(Command, [value] if isinstance(value, str) else value)
+            elif key in ("k", "prepare", "shell"):
+                words += suite_keys(**{"select" if key == "k" else key: value})
             elif key == "suite":
                 words.append(parse_word(f"suite={value}"))
             elif key in run_keys() or re.match(r"(suite|hydra)[./]", key):

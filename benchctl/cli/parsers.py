@@ -39,6 +39,8 @@ def _run(parser: Parser) -> None:
     add("overrides", nargs="*", metavar=_WORD)
     add("--help", "-h", action="store_true", help="show this, and a named suite's config")
     add("--multirun", "-m", action="store_true", help="run a job for each value of KEY=a,b")
+    add("--rev", metavar="REV", help="measure a snapshot of this git revision")
+    _targets(parser)
     _config_dir(parser)
     add("--cfg", "-c", choices=["job", "hydra", "all"], help="print the config and stop")
     add("--resolve", action="store_true", help="with --cfg, resolve interpolations")
@@ -80,7 +82,18 @@ def _ab(parser: Parser) -> None:
         add(f"--{side}", action="append", default=[], metavar=_WORD, help=f"a key or target for {role} alone")
         add(f"--{side}-rev", metavar="REV", help=f"{role}'s git revision (default: the working tree)")
         add(f"--{side}-python", metavar="EXE", help=f"{role}'s interpreter (default: this one)")
-    add("--build", metavar="CMD", help="a shell command, run once in a scratch copy of each side")
+        add(
+            f"--{side}-with", action="append", default=[], metavar="REQUIREMENT", help=f"a package for {role}"
+        )
+        add(
+            f"--{side}-env",
+            action="append",
+            default=[],
+            type=_variable,
+            metavar="VAR=VALUE",
+            help=f"a variable for {role}",
+        )
+    _targets(parser)
     add("--budget", default="5s", metavar="TIME", help="for each case; more buys a narrower interval (5s)")
     _verdicts(parser)
 
@@ -106,6 +119,41 @@ def _new(parser: Parser) -> None:
 
 def _completion(parser: Parser) -> None:
     parser.add_argument("shell", choices=["bash", "zsh", "fish"])
+
+
+def _list(parser: Parser) -> None:
+    parser.add_argument(
+        "paths", nargs="*", metavar="FILE.py|FOLDER", help="name the benchmarks there instead"
+    )
+    _select(parser)
+    _config_dir(parser)
+
+
+def _targets(parser: Parser) -> None:
+    add = parser.add_argument
+    _select(parser)
+    add(
+        "--cmd",
+        action="append",
+        default=[],
+        metavar="CMD",
+        help="time a program; {axis} takes an axis' value",
+    )
+    add("--prepare", metavar="CMD", help="with --cmd: run this before each time, untimed")
+    add("--shell", action="store_true", help="with --cmd: run it by sh, for pipes and the like")
+    add("--build", metavar="CMD", help="a shell command that builds a revision, in place of pip")
+    add("--benchmarks-from", choices=["tree", "revision"], help="whose benchmark files a revision runs")
+
+
+def _select(parser: Parser) -> None:
+    parser.add_argument("-k", metavar="EXPR", help="choose benchmarks by name, as in 'parse and not slow'")
+
+
+def _variable(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"write NAME=VALUE, not {text!r}")
+    return name, value
 
 
 def _verdicts(parser: Parser) -> None:
@@ -175,7 +223,7 @@ COMMANDS = {
     "ab": Command("ab", _ab, "measure two sides in turns, and give a verdict"),
     "report": Command("report", _report, "draw results as one HTML page", "It works offline."),
     "doctor": Command("doctor", _doctor, "check how fit this machine is for measuring"),
-    "list": Command("listing", _config_dir, "list the suites and backends"),
+    "list": Command("listing", _list, "list the suites and backends, or the benchmarks in a folder"),
     "new": Command("new", _new, "write a starter suite", "Its files are NAME.py and conf/suite/NAME.yaml."),
     "completion": Command(
         "completion",

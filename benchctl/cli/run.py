@@ -5,14 +5,14 @@ from argparse import Namespace
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.cli.output import emit
 from benchctl.cli.parsers import Parser
+from benchctl.cli.words import words_of
 from benchctl.commands.resume import resume_command
-from benchctl.commands.run import next_command, refuse_fruitless, run, understood
+from benchctl.commands.run import next_command, refuse_fruitless, revision_keys, run, understood
 from benchctl.commands.show import show
 from benchctl.config.app import App, hydra_app
 from benchctl.config.catalog import find_catalog
 from benchctl.config.grammar import Translated, out_override
 from benchctl.config.overrides import last_value
-from benchctl.config.shorthand import parse_word
 from benchctl.formats.folders import read_folder
 from benchctl.views.progress import Terminal, say
 
@@ -20,6 +20,7 @@ _KEYS = """
 keys:
   suite=NAME            which suite to run
   FILE.py:NAME          or a function or workload class, with no YAML
+  FILE.py, FOLDER       or every benchmark there: pytest's, asv's and bench_*
   ARGUMENT=a,b          its arguments, as axes; run.KEY= if one hides a key
   suite.grid.AXIS=a,b   an axis' values; with -m, a job for each
   backend=a,b           those that `benchctl list` shows (default: the suite's)
@@ -42,7 +43,8 @@ keys:
 
 def main(options: Namespace) -> int:
     catalog, terminal = find_catalog(options.config_dir), Terminal()
-    typed, is_resumed = understood(list(map(parse_word, options.overrides)), options.multirun, terminal)
+    words = [*words_of(options), *revision_keys(options.rev, options.build, options.benchmarks_from)]
+    typed, is_resumed = understood(words, options.multirun, terminal)
     with hydra_app(catalog) as app:
         if options.help:
             print(f"{Parser('run').format_help()}{_KEYS}\nsuites: {', '.join(catalog.suites())}")

@@ -1,7 +1,8 @@
 """`ab`: sides that take turns for a time."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+import filecmp
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,16 @@ from benchctl.config.app import App
 from benchctl.config.definitions import definition_of
 from benchctl.config.grammar import translate
 from benchctl.config.overrides import Override
-from benchctl.config.shorthand import Word, arguments_of, spelled_out
+from benchctl.config.shorthand import Command, Word, arguments_of, spelled_out
 from benchctl.engine.experiment import Experiment, measure
 from benchctl.engine.stopping import TimeBudget
 from benchctl.errors import UsageError
 from benchctl.notices import Kind, Notice
 from benchctl.observer import Observer
-from benchctl.sides import revisions
-from benchctl.sides.side import Side, SideSpec, opened_sides
+from benchctl.sides import git
+from benchctl.sides.opening import opened_sides
+from benchctl.sides.side import Side, SideSpec
+from benchctl.sides.snapshots import Making
 from benchctl.storage.folder import refuse_unusable
 from benchctl.target import Target
 
@@ -33,13 +36,19 @@ class TypedSide:
     words: Sequence[Word]
     revision: str | None = None
     python: str | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
+    requirements: Sequence[str] = ()
 
-    def label(self, other: "TypedSide") -> str:
+    def label(self, others: Sequence["TypedSide"]) -> str:
         words = (
             word.name if isinstance(word, Target) and word.is_handed_over else word for word in self.words
         )
-        tree = "the working tree" if other.revision and not self.revision else self.revision
-        return " ".join(map(str, filter(None, [tree, self.python, *words]))) or "the default"
+        tree = self.revision or ("the working tree" if any(other.revision for other in others) else None)
+        variables = (f"{name}={value}" for name, value in self.variables.items())
+        return (
+            " ".join(map(str, filter(None, [tree, self.python, *self.requirements, *variables, *words])))
+            or "the default"
+        )
 
 
 @dataclass(frozen=True)
@@ -54,7 +63,7 @@ def ab(
     shared: Sequence[Word],
     typed: Sequence[TypedSide],
     budget_s: float,
-    build: str | None,
+    making: Making,
     criteria: Criteria,
     observer: Observer,
 ) -> Measured:
@@ -67,28 +76,27 @@ def ab(
     specs = [_spec(side, common, overrides, compose) for side, overrides in zip(typed, own, strict=True)]
     refuse_unusable(out := translate(common, is_sweep=False).out)
     rule = TimeBudget(max(spec.settings.repeats for spec in specs), budget_s)
-    with opened_sides(specs, app.catalog, build, observer) as sides:
+    sameness = _sameness(*specs)  # Now, since the working tree may change while the sides are measured.
+    with opened_sides(specs, app.catalog, making, observer) as sides:
         title, varied = f"ab {sides[0].settings.suite.name}", _varied([o for side in own for o in side])
         experiment = Experiment(
             title, sides, rule, out, varied, criteria.ignore, False, criteria.check_outputs
         )
         folder = measure(experiment, observer)
-        warnings = [side.origins.warning for side in sides if side.origins and side.origins.warning]
-        warnings = [*(warnings or _sameness(*sides)), *_unlike_defaults(*sides)]
-    return Measured(folder, [typed[0].label(typed[1]), typed[1].label(typed[0])], warnings)
+        has_doubt = any(side.origins and side.origins.doubt for side in sides)
+        warnings = [*([] if has_doubt else sameness), *_unlike_defaults(*sides), *_edited(*sides)]
+    return Measured(folder, [side.label(typed) for side in typed], warnings)
 
 
 def _with_targets_dealt(
     shared: Sequence[Word], typed: Sequence[TypedSide]
 ) -> tuple[list[Word], list[TypedSide]]:
     """Two targets are A and B."""
-    if len(targets := [word for word in shared if isinstance(word, Target)]) > 2:
+    if len(targets := [word for word in shared if isinstance(word, Target | Command)]) > 2:
         raise UsageError(f"ab compares two functions, not {len(targets)}")
     if len(targets) < 2:
         return list(shared), list(typed)
-    dealt = [
-        TypedSide(s.name, [t, *s.words], s.revision, s.python) for s, t in zip(typed, targets, strict=True)
-    ]
+    dealt = [replace(s, words=[t, *s.words]) for s, t in zip(typed, targets, strict=True)]
     return [word for word in shared if word not in targets], dealt
 
 
@@ -98,8 +106,9 @@ def _spec(
     own: Sequence[Override],
     compose: Callable[[tuple[Override, ...]], dict[str, Any]],
 ) -> SideSpec:
-    for override, word in zip(own, side.words, strict=True):
+    for override in own:
         if override.key in _SHARED_KEYS:
+            word = f"{override.key}={override.value}"
             raise UsageError(
                 f"{override.key} holds for both sides; give {word} without --{side.name.lower()}"
             )
@@ -108,7 +117,9 @@ def _spec(
         raise UsageError("ab makes no sweep; list an axis' values, as in suite.grid.n=1,2")
     if (config := compose(tuple(typed.for_hydra))).get("resume"):
         raise UsageError("ab cannot resume, since its sides must be measured together; run it again")
-    return SideSpec(config, typed.for_hydra, side.name, side.revision, side.python)
+    return SideSpec(
+        config, typed.for_hydra, side.name, side.revision, side.python, side.variables, side.requirements
+    )
 
 
 def _varied(own: Sequence[Override]) -> list[str]:
@@ -118,13 +129,23 @@ def _varied(own: Sequence[Override]) -> list[str]:
     return [*(override.axis for override in own if override.axis), *keys & {"suite", "backend", "device"}]
 
 
-def _sameness(a: Side, b: Side) -> list[Notice]:
-    if (a.spec.config, a.env.python) != (b.spec.config, b.env.python):
+def _sameness(a: SideSpec, b: SideSpec) -> list[Notice]:
+    if replace(a, name="", overrides=(), revision=None) != replace(b, name="", overrides=(), revision=None):
         return []
-    if not (a.spec.revision or b.spec.revision):
+    if not (a.revision or b.revision):
         return [Kind.SAME_SIDES()]
-    commits = [side.environment.get("git_commit") for side in (a, b)]
-    return [] if revisions.differ(revisions.working_tree(), commits) else [Kind.SAME_TREES()]
+    tree = git.working_tree()
+    commits = [spec.revision and git.commit_of(tree, spec.revision) for spec in (a, b)]
+    return [] if git.differ(tree, commits) else [Kind.SAME_TREES()]
+
+
+def _edited(a: Side, b: Side) -> list[Notice]:
+    """A function's file may be the code under test. If other code changed too, it is likely not."""
+    if not (a.origins and b.origins and a.file and b.file and a.file.name == b.file.name):
+        return []
+    trees, files = (a.origins.own_tree, b.origins.own_tree), a.origins.own_files & b.origins.own_files
+    changed = {trees[1] / f for f in files if not filecmp.cmp(trees[0] / f, trees[1] / f, shallow=False)}
+    return [Kind.BENCHMARK_EDITED(file=b.file.name)] if b.file in changed and len(changed) > 1 else []
 
 
 def _unlike_defaults(a: Side, b: Side) -> Iterator[Notice]:

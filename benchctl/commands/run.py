@@ -10,16 +10,25 @@ from omegaconf import DictConfig
 from benchctl.commands.resume import is_unfinished, resume_command, resumed_overrides, split_off_resume
 from benchctl.config.app import App, job_overrides, resolved
 from benchctl.config.grammar import Translated, out_override, translate
-from benchctl.config.shorthand import Word, arguments_of, spelled_out
+from benchctl.config.overrides import Override
+from benchctl.config.shorthand import Word, arguments_of, spelled_out, suite_keys
 from benchctl.engine.experiment import Outcome, lone_experiment, measure
 from benchctl.errors import UsageError
 from benchctl.formats.folders import planned_cases, read_folder
 from benchctl.observer import Observer
 from benchctl.records import Case, Run
-from benchctl.sides.side import SideSpec, side_in_place
+from benchctl.sides import git
+from benchctl.sides.opening import opened_side
+from benchctl.sides.side import SideSpec
 from benchctl.storage.folder import refuse_unusable
 from benchctl.sweeps.launchers import chosen_launcher, require_extra
 from benchctl.sweeps.sweep import run_sweep
+
+
+def revision_keys(rev: str | None, build: str | None, benchmarks_from: str | None) -> list[Override]:
+    """The commit is what is stored, since a branch moves."""
+    commit = rev and git.commit_of(git.working_tree(), rev)
+    return suite_keys(rev=commit, build=build, benchmarks_from=benchmarks_from)
 
 
 def understood(words: Sequence[Word], is_sweep: bool, observer: Observer) -> tuple[Translated, bool]:
@@ -49,9 +58,8 @@ def run(app: App, typed: Translated, is_resumed: bool, observer: Observer) -> Pa
 def _run_once(app: App, typed: Translated, is_resumed: bool, observer: Observer, outcome: Outcome) -> Path:
     def task(config: DictConfig) -> Path:
         spec = SideSpec(resolved(config, overrides := job_overrides(), app.catalog), overrides)
-        return measure(
-            lone_experiment(side_in_place(spec, app.catalog), typed.out, is_resumed), observer, outcome
-        )
+        with opened_side(spec, app.catalog, observer) as side:
+            return measure(lone_experiment(side, typed.out, is_resumed), observer, outcome)
 
     return Path(app.run(task, [*typed.for_hydra, *out_override(typed.out)]))
 

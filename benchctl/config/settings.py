@@ -30,6 +30,13 @@ class Suite(Struct, frozen=True, kw_only=True):
     backends: Annotated[list[str], Meta(description="names of backends")] = []
     default_backends: Annotated[list[str], Meta(description="names of backends")] = []
     skip_on_oom: bool = False
+    benchmarks: Annotated[list[str], Meta(description="files and folders")] = []
+    select: Annotated[str, Meta(description="an expression for -k")] | None = None
+    prepare: Annotated[str, Meta(description="a command")] | None = None
+    shell: bool = False
+    rev: Annotated[str, Meta(description="a git revision")] | None = None
+    build: Annotated[str, Meta(description="a command")] | None = None
+    benchmarks_from: Literal["tree", "revision"] | None = None
     document: Annotated[str, Meta(description="a format, as module.Class")] | None = None
 
 

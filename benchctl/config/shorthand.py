@@ -10,14 +10,24 @@ from pathlib import Path
 
 from benchctl.config.catalog import peek
 from benchctl.config.definitions import definition_of, definitions, source_file
-from benchctl.config.overrides import TARGET_KEY, Override
+from benchctl.config.overrides import TARGET_KEY, Override, literal
 from benchctl.errors import UsageError, unknown
+from benchctl.kinds import kinds_in
 from benchctl.notices import Kind
 from benchctl.observer import Observer
 from benchctl.plugins import package_folder
-from benchctl.target import Target
+from benchctl.target import BENCHMARKS, COMMAND, Target
 
-Word = Target | Override
+
+class Benchmarks(str):
+    """A file or a folder, all of whose benchmarks are meant."""
+
+
+class Command(str):
+    """What --cmd was given."""
+
+
+Word = Target | Benchmarks | Command | Override
 
 # An argument wins over a run key of the same name, except for these.
 _ALWAYS_KEYS = ("suite", "backend", "device", "out", "resume")
@@ -39,32 +49,61 @@ def parse_word(word: str) -> Word:
     if "=" not in place or os.path.isfile(place):  # Otherwise an override's value looks like a target.
         if found:
             return Target(f"{os.path.expanduser(place)}:{found[2]}")
+        if text == word and os.path.exists(path := os.path.expanduser(word)):
+            if not path.endswith(".py") and not os.path.isdir(path):
+                raise UsageError(
+                    f"{word} is no Python file; to time a program, write --cmd {shlex.quote(word)}"
+                )
+            if os.path.isdir(path) or any(kinds_in([path])):
+                return Benchmarks(os.path.normpath(path))
         if text.removesuffix(":").endswith(".py"):
             raise _unnamed(text.removesuffix(":"))
+        if text == word and word.endswith("/"):
+            raise UsageError(f"there is no folder {word}")
     return Override.parse(word)
 
 
 def arguments_of(words: Iterable[Word]) -> dict[str, bool] | None:
     """The arguments of the targets among `words`, and whether each is text. None without a target."""
-    targets = [word for word in words if isinstance(word, Target)]
-    known = filter(None, (definition_of(target, source_file(target, ["."])) for target in targets))
-    return {name: name in found.texts for found in known for name in found.arguments} if targets else None
+    targets = [word for word in words if not isinstance(word, Override)]
+    known = (
+        definition_of(target, source_file(target, ["."])) for target in targets if isinstance(target, Target)
+    )
+    arguments = {name: name in found.texts for found in known if found for name in found.arguments}
+    commands = " ".join(target for target in targets if isinstance(target, Command))
+    return arguments | dict.fromkeys(re.findall(r"\{(\w+)\}", commands), True) if targets else None
 
 
 def spelled_out(
     words: Sequence[Word], arguments: Mapping[str, bool] | None, observer: Observer
 ) -> list[Override]:
     """`arguments` are those of the command's targets, or None if it has no target."""
-    chosen = [str(word) for word in words if isinstance(word, Target) or word.key == "suite"]
-    if arguments is not None and len(set(chosen)) > 1:
+    paths, commands = ([word for word in words if isinstance(word, kind)] for kind in (Benchmarks, Command))
+    named = [str(w) for w in words if isinstance(w, Target) or (isinstance(w, Override) and w.key == "suite")]
+    if arguments is not None and len(chosen := [*dict.fromkeys(named), *paths[:1], *commands[:1]]) > 1:
         both = shlex.join(["--a", chosen[0], "--b", chosen[1]])
         raise UsageError(f"a run takes one function or suite; to compare two, use: benchctl ab {both}")
-    return [
-        Override.of_text(TARGET_KEY, word, "++")
-        if isinstance(word, Target)
-        else (word if arguments is None else _in_full(word, arguments, observer))
-        for word in words
-    ]
+    found = [Override.of_text(TARGET_KEY, word, "++") for word in words if isinstance(word, Target)]
+    if paths:  # Start-up is dear, so a process serves many of them.
+        found += [_listed("benchmarks", paths), Override("suite.isolation", "round", "++")]
+    if commands:
+        found.append(_listed("grid.command", commands))
+    if paths or commands:
+        found.insert(0, Override.of_text(TARGET_KEY, BENCHMARKS if paths else COMMAND, "++"))
+    overrides = (word for word in words if isinstance(word, Override))
+    return [*found, *(o if arguments is None else _in_full(o, arguments, observer) for o in overrides)]
+
+
+def suite_keys(**given: str | bool | None) -> list[Override]:
+    """For the flags that stand for keys of the suite, such as -k."""
+    spelled = {
+        key: literal(value) if isinstance(value, str) else "true" for key, value in given.items() if value
+    }
+    return [Override(f"suite.{key}", value, "++") for key, value in spelled.items()]
+
+
+def _listed(key: str, texts: Sequence[str]) -> Override:
+    return Override(f"suite.{key}", f"[{','.join(map(literal, texts))}]", "++")
 
 
 def _in_full(override: Override, arguments: Mapping[str, bool], observer: Observer) -> Override:
@@ -90,9 +129,9 @@ def _in_full(override: Override, arguments: Mapping[str, bool], observer: Observ
 
 
 def _quoted_if_number(text: str) -> str:
-    return (
-        f"'{text}'" if re.fullmatch(r"[-+]?\.?\d[\w.+-]*|true|false|inf|nan", text, re.IGNORECASE) else text
-    )
+    """A plain whole number stays one, since it reads the same as text and can be an axis of sizes."""
+    is_misread = re.fullmatch(r"[-+]?\.?\d[\w.+-]*|true|false|inf|nan", text, re.IGNORECASE)
+    return f"'{text}'" if is_misread and not re.fullmatch(r"0|[1-9][0-9]*", text) else text
 
 
 def _whole_if_exponent(text: str) -> str:

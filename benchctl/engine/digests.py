@@ -30,7 +30,7 @@ _IMPORT = re.compile(r"(?:^|[:;])[ \t]*(?:from +(\.*)([\w.]*) +)?import +(\([^)]
 
 def digests(side: Side, module_files: Mapping[str, str]) -> dict[str, str]:
     """`module_files` holds what a worker had imported once it had loaded the side's target."""
-    module, import_paths = side.target.place, side.env.import_paths
+    module, import_paths = side.target.place, side.search_paths
     own_file = Path(module_files.get(module, ""))
     own_package = own_file.parent if "." in module or own_file.stem == "__init__" else own_file
     locate = cache(partial(_locate, import_paths=import_paths))

@@ -25,10 +25,10 @@ import msgspec
 import psutil
 from filelock import FileLock, Timeout
 
-from benchctl.engine.reaper import MARK_VARIABLE
 from benchctl.errors import UsageError
 from benchctl.notices import Kind
 from benchctl.observer import Observer
+from benchctl.reaper import MARK_VARIABLE
 
 FOLDER_VARIABLE = "BENCHCTL_LOCK_DIR"
 

@@ -1,5 +1,7 @@
 """Decides what a side will measure. Bad input is refused here, before any folder exists."""
 
+import os
+import shlex
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,16 +9,20 @@ from itertools import groupby
 from typing import Any
 
 from benchctl.config import grid
+from benchctl.config.selection import selector
 from benchctl.config.settings import Settings, Suite
 from benchctl.engine.pool import Worker, WorkerPool, worker_pool
 from benchctl.engine.survey import describe
 from benchctl.engine.tuning import START_TIMEOUT_S, TOLERABLE_START_UP_S
 from benchctl.errors import UsageError, unknown
 from benchctl.notices import Kind, Notice
-from benchctl.plugins import backend_targets
+from benchctl.plugins import backend_targets, package_folder
 from benchctl.protocol import CheckedPoints, CheckPoints, Imports, ListImports, Load, Refusal
-from benchctl.records import Case, DeviceKey
+from benchctl.records import NAME_AXIS, Case, DeviceKey
 from benchctl.sides.side import Side
+
+_LENT = ("asv_runner", "pympler")
+"""To an interpreter that lacks them. Both are pure Python."""
 
 
 class UnloadableWorkload(UsageError):
@@ -30,6 +36,7 @@ class Plan:
     unavailable: dict[Case, str] = field(default_factory=dict)
     """The cases whose backend was asked for and does not work here, each with the reason."""
     needing_conversion: set[Case] = field(default_factory=set)
+    needing_own_process: set[Case] = field(default_factory=set)
     devices: list[dict[str, Any]] = field(default_factory=list)
     start_s: list[float] = field(default_factory=list)
     """How long a worker took to start, for each device."""
@@ -39,7 +46,10 @@ class Plan:
     """What workers had imported once they had loaded the workload."""
 
 
-def load_request(side: Side, backend: str, device: str | None, in_turns: bool = False) -> Load:
+def load_request(
+    side: Side, pool: WorkerPool, backend: str, device: str | None, in_turns: bool = False
+) -> Load:
+    suite = side.settings.suite
     return Load(
         backend=backend_targets()[backend],
         device=device,
@@ -47,6 +57,11 @@ def load_request(side: Side, backend: str, device: str | None, in_turns: bool = 
         workload=str(side.target),
         pickled=side.pickled,
         scratch=side.env.scratch,
+        options={"benchmarks": list(side.benchmarks), "prepare": suite.prepare, "shell": suite.shell},
+        shared_folder=os.path.join(pool.folder, side.name),
+        spare_paths=[str(folder.parent) for name in _LENT if (folder := package_folder(name))]
+        if side.benchmarks
+        else [],
         in_turns=in_turns,
     )
 
@@ -60,7 +75,7 @@ def make_plans(sides: Sequence[Side], pool: WorkerPool) -> list[Plan]:
     plans: dict[str, Plan] = {}
     for side in sides:
         try:
-            plans[side.name] = _make_plan(side, pool)
+            plans[side.name] = make_plan(side, pool)
         except UsageError as error:
             is_one_suite = all(other.settings == side.settings for other in sides)
             if not (
@@ -71,7 +86,7 @@ def make_plans(sides: Sequence[Side], pool: WorkerPool) -> list[Plan]:
     return [plans.get(side.name) or replace(sound, side=side, devices=[]) for side in sides]
 
 
-def _make_plan(side: Side, pool: WorkerPool) -> Plan:
+def make_plan(side: Side, pool: WorkerPool) -> Plan:
     """Try each backend and device in a worker, and have it check the grid against the workload."""
     settings, suite, plan = side.settings, side.settings.suite, Plan(side)
     refusals: dict[tuple[str, str | None], str] = {}
@@ -109,12 +124,13 @@ def _try_backend(plan: Plan, pool: WorkerPool, backend: str, device: str | None)
     """Add one backend's cases to the plan, or return why it cannot run."""
     side, settings, started = plan.side, plan.side.settings, time.monotonic()
     with pool.start(side.env) as worker:
-        loaded = worker.ask(load_request(side, backend, device), start_timeout_s(side))
+        loaded = worker.ask(load_request(side, pool, backend, device), start_timeout_s(side))
         start_s = time.monotonic() - started
         if isinstance(loaded, Refusal):
             if loaded.status == "skipped":
                 return loaded.reason
-            notice = Kind.UNLOADABLE(what=f"{side.target} on backend {backend}", reason=loaded.reason)
+            what = " ".join(side.benchmarks) or side.target
+            notice = Kind.UNLOADABLE(what=f"{what} on backend {backend}", reason=loaded.reason)
             if settings.backends:
                 raise UnloadableWorkload(notice)
             plan.warnings.append(notice)
@@ -122,7 +138,7 @@ def _try_backend(plan: Plan, pool: WorkerPool, backend: str, device: str | None)
         if DeviceKey(backend, loaded.device) in map(DeviceKey.of, plan.devices):
             return None
         size = _size(settings, loaded.device)
-        checked = _check_grid(worker, settings.suite, size)
+        checked = _check_grid(worker, settings.suite, size, has_partner=bool(side.name))
         if isinstance(imports := worker.ask(ListImports(), START_TIMEOUT_S), Imports):
             plan.module_files.update(imports.files)
         info = describe(worker, "device")
@@ -131,6 +147,9 @@ def _try_backend(plan: Plan, pool: WorkerPool, backend: str, device: str | None)
     cases = _cases(settings.suite, checked.points, backend, loaded.device)
     plan.cases.extend(cases)
     plan.needing_conversion.update(cases if checked.convert else ())
+    plan.needing_own_process.update(
+        c for c in cases if c.params.get(NAME_AXIS) in checked.needing_own_process
+    )
     plan.devices.append({"backend": backend, "device": loaded.device, **info})
     plan.start_s.append(start_s)
     if settings.suite.sizes:
@@ -146,7 +165,7 @@ def check_grids(jobs: Sequence[Side]) -> None:
             with pool.start(first.env) as worker:
                 # A workload that cannot be loaded here may load where its job runs, and else fails there.
                 if not isinstance(
-                    worker.ask(load_request(first, "cpu", None), start_timeout_s(first)), Refusal
+                    worker.ask(load_request(first, pool, "cpu", None), start_timeout_s(first)), Refusal
                 ):
                     for side in group:
                         _check_grid_at_either_size(worker, side.settings)
@@ -163,11 +182,27 @@ def _check_grid_at_either_size(worker: Worker, settings: Settings) -> None:
             raise error from None
 
 
-def _check_grid(worker: Worker, suite: Suite, size: str) -> CheckedPoints:
+def _check_grid(worker: Worker, suite: Suite, size: str, has_partner: bool = False) -> CheckedPoints:
     null_axes = [axis for axis, values in suite.grid.items() if values is None]
-    checked = worker.ask(CheckPoints(points=grid.points(suite, size), null_axes=null_axes), START_TIMEOUT_S)
+    checked = worker.ask(
+        CheckPoints(points=grid.points(suite, size), null_axes=null_axes, has_partner=has_partner),
+        START_TIMEOUT_S,
+    )
     if isinstance(checked, Refusal):
         raise UsageError(checked.reason)
+    if suite.select or suite.benchmarks:
+        names, is_chosen = [str(point.get(NAME_AXIS, "")) for point in checked.points], selector(suite.select)
+        chosen = {name for name in names if is_chosen(name)}
+        if not chosen:
+            raise UsageError(
+                f"no benchmark is selected; benchctl list {shlex.join(suite.benchmarks)} names them"
+            )
+        # A file that cannot be imported may hold some that were meant.
+        checked.points = [
+            p
+            for p, name in zip(checked.points, names, strict=True)
+            if name in chosen or name in checked.broken
+        ]
     return checked
 
 

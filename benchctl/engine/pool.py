@@ -3,7 +3,6 @@
 import codecs
 import os
 import queue
-import secrets
 import signal
 import subprocess
 import sys
@@ -13,14 +12,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Self, TypeVar, cast
 
 import psutil
 
 import benchctl
 from benchctl import protocol
-from benchctl.engine.reaper import MARK_VARIABLE, SCHEDULER_SIGNALS, kill_marked
 from benchctl.protocol import Finished, Message, Refusal, Request
+from benchctl.reaper import MARK_VARIABLE, SCHEDULER_SIGNALS, guarding, kill_marked, python_command
 from benchctl.sides.side import WorkerEnv
 
 _Reply = TypeVar("_Reply")
@@ -35,15 +35,6 @@ _TAIL_CHARACTERS, _TAIL_LINES = 8_000, 12
 _CRASH_NOISE = (str(_PACKAGE), "Extension modules:", 'File "<string>"', "Current thread 0x")  # faulthandler's
 
 
-def _command(python: str, module: str, function: str) -> list[str]:
-    """Runs a function of this very copy of benchctl, out of reach of files in the working directory."""
-    code = (
-        "import sys; sys.path[:] = [sys.argv[1], *filter(None, sys.path)]; import benchctl; del sys.path[0]; "
-        f"from benchctl.{module} import {function}; {function}()"
-    )
-    return [python, "-c", code, str(_PACKAGE.parent)]
-
-
 class Worker:
     """One process. After `ask` has reported a crash or a timeout, it is dead."""
 
@@ -51,7 +42,7 @@ class Worker:
         self.name = name
         self._older_pids = frozenset(psutil.pids())
         self._process = subprocess.Popen(
-            _command(env.python, "worker.serve", "serve"),
+            python_command(env.python, "worker.serve", "serve"),
             cwd=env.folder,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -207,22 +198,14 @@ def _cause_of_death(code: int) -> str:
 class WorkerPool:
     """Starts the workers of one experiment. Their names all begin with its mark."""
 
-    def __init__(self) -> None:
-        self.mark = secrets.token_hex(6)
-        self._serials = count()
+    def __init__(self, mark: str, folder: str) -> None:
+        self._mark, self._serials, self.folder = mark, count(), folder
 
     def start(self, env: WorkerEnv) -> Worker:
-        return Worker(env, f"{self.mark}-{next(self._serials)}")
+        return Worker(env, f"{self._mark}-{next(self._serials)}")
 
 
 @contextmanager
 def worker_pool() -> Iterator[WorkerPool]:
-    pool = WorkerPool()
-    command = [*_command(sys.executable, "engine.reaper", "stand_guard"), pool.mark]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, bufsize=0, start_new_session=True
-    ) as reaper:
-        yield pool
-        with suppress(OSError):
-            assert reaper.stdin
-            reaper.stdin.write(b".")
+    with TemporaryDirectory(prefix="benchctl-", ignore_cleanup_errors=True) as folder, guarding() as mark:
+        yield WorkerPool(mark, folder)

@@ -29,7 +29,7 @@ class Recording:
         self._writer, self._plan, self._observer = writer, plan, observer
         self.rated_devices: set[DeviceKey] = set()
         self.has_failed_fast, self._known = False, (0, 0)
-        self._watch = digests.Watch(digests.digests(plan.side, plan.module_files), plan.side.env.import_paths)
+        self._watch = digests.Watch(digests.digests(plan.side, plan.module_files), plan.side.search_paths)
 
     def append(self, trial: Trial) -> None:
         self._writer.append(trial)
@@ -55,7 +55,9 @@ class Recording:
                 )
 
     def complete(self, pool: WorkerPool) -> None:
-        found = self._writer.manifest["environment"]
+        found, origins = self._writer.manifest["environment"], self._plan.side.origins
+        if origins and origins.doubt:
+            found = {**found, "doubt": origins.doubt}
         self._writer.mark_complete(
             environment=with_ceilings(found, self.rated_devices, pool, self._plan.side.env)
         )

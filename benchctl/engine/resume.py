@@ -96,7 +96,7 @@ def refuse_changes(stored: StoredRun, side: Side) -> None:
     manifest, now = stored.manifest, side.spec.config
     before = {**manifest.config, "seed": None if now.get("seed") is None else manifest.seed}
     unknowable = [f"{side.target} lies in no file, so it may have changed"] if side.pickled else []
-    edits = digests.changes(manifest.sources or {}, side.env.import_paths)
+    edits = digests.changes(manifest.sources or {}, side.search_paths)
     if found := [*_config_changes("", before, now), *edits, *unknowable]:
         raise refusal(stored.folder, found)
 

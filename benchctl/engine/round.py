@@ -138,9 +138,11 @@ class Round(ExitStack):
         trials, new, started = {}, [], time.monotonic()
         for position in order:
             side, key = self.plans[position].side, (position, DeviceKey.of(match[position].params))
+            if match[position] in self.plans[position].needing_own_process and key in self._workers:
+                self._workers.pop(key).close()
             if key not in self._workers or not self._workers[key].alive:
                 self._workers[key] = self.enter_context(self._pool.start(side.env))
-                self._workers[key].tell(load_request(side, *key[1], in_turns))
+                self._workers[key].tell(load_request(side, self._pool, *key[1], in_turns))
                 new.append(position)
             trials[position] = OpenTrial(self._workers[key], side.settings.timeout_s)
         for position in new:
@@ -182,9 +184,16 @@ class Round(ExitStack):
                 plan.module_files.update(imports.files)
                 if plan.side.origins:
                     plan.side.origins.check(imports)
+        if plan.side.origins and plan.side.target.is_command:
+            env = plan.side.env
+            plan.side.origins.check_command(
+                str(case.params["command"]), str(env.folder), env.variables["PATH"]
+            )
 
     def _warmup_s(self, position: int) -> float:
         side, affordable_s = self.plans[position].side, tuning.WARMUP_PER_START * self._start_s
+        if side.settings.isolation == "round":  # A process's start is shared among its cases.
+            affordable_s /= len(self.plans[position].cases)
         if "warmup" in side.spec.chosen_keys:
             return side.settings.warmup_s
         return min(side.settings.warmup_s, max(tuning.LEAST_WARMUP_S, affordable_s))
@@ -203,7 +212,10 @@ class Round(ExitStack):
         spent = [
             self._workers.pop((side, DeviceKey.of(match[side].params)), trial.worker)
             for side, trial in trials.items()
-            if is_forced or trial.failure or self.plans[side].side.settings.isolation == "trial"
+            if is_forced
+            or trial.failure
+            or self.plans[side].side.settings.isolation == "trial"
+            or match[side] in self.plans[side].needing_own_process
         ]
         for worker in spent:
             worker.hang_up()

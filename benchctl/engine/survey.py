@@ -51,5 +51,7 @@ def with_ceilings(
 
 
 def _open(worker: Worker, env: WorkerEnv, backend: str, device: str | None) -> Loaded | Refusal:
-    request = Load(backend=backend_targets()[backend], device=device, import_paths=list(env.import_paths))
+    request = Load(
+        backend=backend_targets()[backend], device=device, import_paths=list(env.import_paths), options={}
+    )
     return worker.ask(request, START_TIMEOUT_S)

@@ -1,6 +1,9 @@
 """Makes sure that each side runs its own revision's code, and so is not compared with itself."""
 
-from collections.abc import Sequence
+import os
+import re
+import shutil
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -8,9 +11,10 @@ from pathlib import Path
 from benchctl.errors import UsageError
 from benchctl.notices import Kind, Notice
 from benchctl.protocol import Imports
+from benchctl.sides.builds import SOURCE_FOLDERS
 
 _INSTALLED = {"site-packages", "dist-packages"}
-_SOURCE_FOLDERS = ("", "src", "python", "lib")
+_SCAFFOLDING = ("conftest.py", "setup.py")
 
 
 @dataclass
@@ -18,11 +22,12 @@ class Origins:
     side: str
     own_tree: Path
     trees: Sequence[Path]
-    remedy: str | None = None
-    """Set if the side is in vain unless it imports from its tree something besides the workload's file."""
-    workload_file: Path | None = None
+    remedy: str | None
+    """Set if the side is in vain unless it runs something of its tree's besides the shared files."""
+    shared_files: Collection[Path]
+    workload_file: Path | None
+    own_files: set[Path] = field(default_factory=set)
     _seen: set[str] = field(default_factory=set)
-    _imports_own_code = False
 
     def check(self, imports: Imports) -> None:
         for module, file in imports.files.items():
@@ -32,34 +37,47 @@ class Origins:
             self._seen.add(file)
             path = Path(file)
             is_installed = not _INSTALLED.isdisjoint(path.parts)
-            if path.is_relative_to(self.own_tree) and not (is_installed and self._is_ours(module)):
-                self._imports_own_code |= path != self.workload_file
+            if path.is_relative_to(self.own_tree) and not (is_installed and module in self._own_names):
+                is_empty = path.name == "__init__.py" and path.is_file() and not path.stat().st_size
+                if path not in self.shared_files and path.name not in _SCAFFOLDING and not is_empty:
+                    self.own_files.add(path.relative_to(self.own_tree))
             elif is_installed or not path.is_relative_to(imports.standard_library):
                 in_other_tree = not is_installed and any(map(path.is_relative_to, self.trees))
-                if in_other_tree or self._is_ours(module):
+                if in_other_tree or module in self._own_names:
                     raise self._mix_up(module, path, in_other_tree)
 
+    def check_command(self, command: str, folder: str, search_path: str | None) -> None:
+        """A command shows whose code it runs by naming a file, a program or a module of the tree's."""
+        for word in re.findall(r"[\w./+-]+", command):
+            path = Path(folder, shutil.which(word, path=search_path) or word).resolve()
+            is_module = word.partition(".")[0] in self._own_names and "python" in command
+            if (path.is_relative_to(self.own_tree) and os.path.isfile(path)) or is_module:
+                self.own_files.add(Path(word))
+
     @property
-    def warning(self) -> Notice | None:
-        if self._imports_own_code or not self._seen or self.remedy is None:
+    def doubt(self) -> Notice | None:
+        if self.own_files or not self._seen or self.remedy is None:
             return None
-        file = self.workload_file.name if self.workload_file else "the function"
-        return Kind.NOTHING_IMPORTED(side=self.side, file=file, remedy=self.remedy)
+        file = self.workload_file.name if self.workload_file else "the benchmark"
+        return Kind.NOTHING_IMPORTED(side=self.side or "the run", file=file, remedy=self.remedy)
 
     @cached_property
     def _own_names(self) -> set[str]:
-        folders = [self.own_tree / name for name in _SOURCE_FOLDERS]
+        """Those of every project in the tree, since a repository may hold several."""
+        projects = [
+            file.parent for depth in range(4) for file in self.own_tree.glob("*/" * depth + "pyproject.toml")
+        ]
+        kept = (
+            p for p in projects if not re.search("test|example|doc|vendor", str(p.relative_to(self.own_tree)))
+        )
+        folders = [project / name for project in (self.own_tree, *kept) for name in SOURCE_FOLDERS]
         packages = {path.parent.name for folder in folders for path in folder.glob("*/__init__.py")}
         return packages | {path.stem for folder in folders for path in folder.glob("*.py")}
-
-    def _is_ours(self, module: str) -> bool:
-        return module in self._own_names
 
     def _mix_up(self, module: str, path: Path, in_other_tree: bool) -> UsageError:
         source = "the other tree, as an editable install does" if in_other_tree else "an installed copy"
         return UsageError(
-            f"{self.side} imports {module} from {source} ({path}), "
+            f"{self.side or 'the run'} imports {module} from {source} ({path}), "
             "which would compare that code with itself\n"
-            "  Name its folder, as in PYTHONPATH=src benchctl ab ..., or give each side its own copy with\n"
-            "  --build 'python -m pip install --no-deps --target . .'"
+            "  Run benchctl in that project's folder, or name it, as in PYTHONPATH=src benchctl ab ..."
         )

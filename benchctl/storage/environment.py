@@ -34,11 +34,15 @@ def capture(devices: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         "cores": len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count(),
         "memory_bytes": psutil.virtual_memory().total,
         "python": f"{platform.python_implementation()} {platform.python_version()}",
-        "variables": {name: os.environ[name] for name in _STORED_VARIABLES if name in os.environ},
+        "variables": stored_variables(os.environ),
         "git_commit": _output("git", "rev-parse", "--verify", "HEAD"),
         "git_dirty": _has_uncommitted_changes(),
         "devices": list(devices),
     }
+
+
+def stored_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: variables[name] for name in _STORED_VARIABLES if name in variables}
 
 
 def _has_uncommitted_changes() -> bool | None:

@@ -19,6 +19,7 @@ from benchctl.engine.plan import check_grids
 from benchctl.engine.resume import refuse_changes
 from benchctl.errors import UsageError
 from benchctl.observer import Observer
+from benchctl.sides.opening import opened_side
 from benchctl.sides.side import Side, SideSpec, side_in_place
 from benchctl.storage import folder as storage
 from benchctl.storage.unfinished import complete_jobs, stored_run, stored_sweep
@@ -50,7 +51,8 @@ class _Task:
             ):
                 if not (self.out / _STOP_MARK).exists():
                     spec = SideSpec(resolved(config, overrides, self.catalog), overrides)
-                    self._run(side_in_place(spec, self.catalog), self.out / str(hydra.job.num), title)
+                    with opened_side(spec, self.catalog, self.observer) as side:
+                        self._run(side, self.out / str(hydra.job.num), title)
         except UsageError as error:
             if is_here and isinstance(error, storage.CannotWrite):
                 raise _DiskFailure(error) from error
@@ -84,7 +86,8 @@ def run_sweep(app: App, typed: Translated, is_resumed: bool, observer: Observer,
         storage.drop_empty_claim(out)
     launcher = launchers.chosen_launcher(overrides)
     launchers.require_scheduler(launcher)
-    check_grids(jobs)  # A typing mistake in the last job should not wait for the others to finish.
+    # A typing mistake in the last job should not wait for the others to finish.
+    check_grids([job for job in jobs if not job.settings.suite.rev])
     with ExitStack() as stack:
         folder = earlier or stack.enter_context(storage.sweep_folder(out, job_count, [*map(str, overrides)]))
         outcome.folder = folder
@@ -104,7 +107,7 @@ def _refuse_changed_jobs(folder: Path, jobs: Sequence[Side]) -> None:
             f"cannot resume {folder}: its sweeper chooses jobs as it goes; resume each by itself"
         )
     for number, job in enumerate(jobs):
-        if stored := stored_run(folder / str(number)):
+        if not job.settings.suite.rev and (stored := stored_run(folder / str(number))):
             refuse_changes(stored, job)
 
 

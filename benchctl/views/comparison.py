@@ -20,14 +20,14 @@ _MEMORY_STYLES = {"larger": "red", "smaller": "green", "unclear": "yellow"}
 
 
 def comparison_table(comparison: Comparison, name_a: str, name_b: str) -> Table:
-    outcomes, metric = by_importance(comparison), comparison.metric.name
+    outcomes = by_importance(comparison)
     shared = [_shared_case(comparison, outcome) for outcome in outcomes]
     labels = label([(case.suite, case.params) for case in shared])
     estimates = [outcome.estimate for outcome in outcomes]
     columns = [
         *labels.columns,
-        Column("A", [units.figure(outcome.values[0], metric) for outcome in outcomes], True),
-        Column("B", [units.figure(outcome.values[1], metric) for outcome in outcomes], True),
+        Column("A", [units.figure(outcome.values[0], outcome.metric) for outcome in outcomes], True),
+        Column("B", [units.figure(outcome.values[1], outcome.metric) for outcome in outcomes], True),
         Column("B/A", [units.ratio(estimate.ratio) for estimate in estimates], True),
         Column("95% interval", [units.interval(estimate.interval) for estimate in estimates], True),
         Column("verdict", [outcome.verdict for outcome in outcomes], styles=_VERDICT_STYLES),
@@ -41,7 +41,7 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str) -> Table:
         below=[
             headline(comparison),
             *reasons_with_cases(labels, reasons),
-            *_reach_note(outcomes, metric),
+            *_reach_note(outcomes),
             *_drift_note(outcomes),
             *_unpaired_notes("A", comparison.only_a, shared),
             *_unpaired_notes("B", comparison.only_b, shared),
@@ -68,8 +68,10 @@ def _memory_columns(comparison: Comparison, outcomes: Sequence[Outcome]) -> list
     ]
 
 
-def _reach_note(outcomes: Sequence[Outcome], metric: str) -> list[str]:
-    calls = [o.timed_calls for o in outcomes if o.verdict == "same" and o.timed_calls and metric == "seconds"]
+def _reach_note(outcomes: Sequence[Outcome]) -> list[str]:
+    calls = [
+        o.timed_calls for o in outcomes if o.verdict == "same" and o.timed_calls and o.metric == "seconds"
+    ]
     return [f"same: {_reach(min(calls))}"] if calls else []
 
 
@@ -114,6 +116,7 @@ def _outcome_json(comparison: Comparison, outcome: Outcome) -> dict[str, Any]:
     record = {
         "name": outcome.b.case.name,
         "params": dict(outcome.b.case.params),
+        "metric": outcome.metric,
         "a": outcome.values[0],
         "b": outcome.values[1],
         "ratio": outcome.estimate.ratio,

@@ -23,10 +23,17 @@ _NO_SPEEDUP = Estimate(None)
 
 def result_table(run: Run, summaries: Sequence[Summary], metric: str, speedups: Speedups = None) -> Table:
     labels = label([(summary.case.suite, summary.case.params) for summary in summaries])
-    spreads = [summary.spread(metric) for summary in summaries]
+    spreads = [summary.spread(summary.own_metric(metric)) for summary in summaries]
+    heading = (
+        metric
+        if metric != "seconds"
+        else "value"
+        if any(s.own_metric(metric) != metric for s in summaries)
+        else "time"
+    )
     columns = [
         *labels.columns,
-        Column("time" if metric == "seconds" else metric, _figures(summaries, metric), is_numeric=True),
+        Column(heading, _figures(summaries, metric), is_numeric=True),
     ]
     if any(spread is not None for spread in spreads):
         columns.append(Column("spread", [units.percent(spread) for spread in spreads], is_numeric=True))
@@ -38,7 +45,13 @@ def result_table(run: Run, summaries: Sequence[Summary], metric: str, speedups: 
     if len(counts) > 1:
         columns.append(Column("trials", [str(len(summary.good_trials)) for summary in summaries], True))
     columns += _rate_columns(run, summaries)
-    left_out = {metric, "seconds", "first_call_seconds", *WORK_METRICS}
+    left_out = {
+        metric,
+        "seconds",
+        "first_call_seconds",
+        *WORK_METRICS,
+        *(s.own_metric(metric) for s in summaries),
+    }
     if not any(summary.timer == "device" for summary in summaries):
         left_out.add("wall_seconds")
     for name in figure_names(summaries):
@@ -75,7 +88,7 @@ def _rate_columns(run: Run, summaries: Sequence[Summary]) -> list[Column]:
 def _figures(summaries: Sequence[Summary], metric: str) -> list[str]:
     if metric == "peak_extra_bytes":
         return [units.peak(summary.value(metric), summary.resolution_bytes) for summary in summaries]
-    return [units.figure(summary.value(metric), metric) for summary in summaries]
+    return [units.figure(s.value(s.own_metric(metric)), s.own_metric(metric)) for s in summaries]
 
 
 def _basis_line(run: Run, summaries: Sequence[Summary]) -> str:
@@ -142,8 +155,9 @@ def _case_json(run: Run, summary: Summary, metric: str, speedups: Speedups) -> d
         "samples": sum(len(trial.samples) for trial in good),
         "statistic": (len(good) == 1 and good[0].statistic) or "median",
         "wall_seconds": summary.value("wall_seconds"),
-        "value": summary.value(metric),
-        "spread": summary.spread(metric),
+        "metric": summary.own_metric(metric),
+        "value": summary.value(summary.own_metric(metric)),
+        "spread": summary.spread(summary.own_metric(metric)),
         "peak_reason": summary.peak_reason,
         "resolution_bytes": summary.resolution_bytes or None,
         **{part: summary.value(part) for part in PARTS},

@@ -69,8 +69,9 @@ class Libraries:
     @property
     def lead(self) -> Any:
         """The backend that times and describes the trial. `cpu` is what a workload gets that names none."""
-        on_gpus = [backend for backend in self.others if backend.device != "cpu"]
-        return (on_gpus or self.others or [self._given])[0] if self._given.name == "cpu" else self._given
+        return (
+            (self._on_gpus() or self.others or [self._given])[0] if self._given.name == "cpu" else self._given
+        )
 
     @property
     def on_gpu(self) -> bool:

@@ -7,12 +7,14 @@ import sys
 
 from benchctl.errors import UsageError, unknown
 from benchctl.protocol import Imports
-from benchctl.target import Target
+from benchctl.target import BENCHMARKS, COMMAND, Target
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
+    from benchctl.protocol import Load
     from benchctl.worker.sources import Source
 
 _users_folders: list[str] = []
@@ -68,7 +70,7 @@ def pad_heap() -> list[bytes]:
 
 def resolve(text: str) -> Any:
     target = Target(text)
-    found = module = _import_file(target.place) if target.is_file else _import(target.place)
+    found = module = import_file(target.place) if target.is_file else _import(target.place)
     for part in target.name.split("."):
         if not hasattr(found, part):
             if target.is_file:
@@ -84,7 +86,7 @@ def _import(name: str) -> Any:
     return sys.modules[name]
 
 
-def _import_file(path: str) -> Any:
+def import_file(path: str) -> Any:
     """A file in a package is imported as part of it. Any other sees its own folder, as a script does."""
     if not os.path.isfile(path):
         raise UsageError(f"there is no file {path}")
@@ -100,11 +102,15 @@ def _import_file(path: str) -> Any:
         _import(".".join(packages))
     if getattr(sys.modules.get(name), "__file__", None) == file:
         return sys.modules[name]
-    if name in sys.modules or name in sys.stdlib_module_names:  # A file called time.py, say.
-        name = f"__{name}__"
+    while name in sys.modules or name in sys.stdlib_module_names:  # A file called time.py, say.
+        name = f"_{name}_"
     spec = sys.modules["_frozen_importlib_external"].spec_from_file_location(name, file)
     module = sys.modules[name] = sys.modules["_frozen_importlib"].module_from_spec(spec)
-    spec.loader.exec_module(module)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]  # Or its neighbours would import what there is of it.
+        raise
     return module
 
 
@@ -114,6 +120,15 @@ def _own_callables(module: Any) -> list[str]:
         for name, value in vars(module).items()
         if callable(value) and getattr(value, "__module__", None) == module.__name__ and name[0] != "_"
     ]
+
+
+def with_source(load: Load, serve: Callable[[Source], None]) -> None:
+    if load.workload == BENCHMARKS:
+        _import("benchctl.worker.sources.found").with_found(load, serve)
+    elif load.workload == COMMAND:
+        serve(_import("benchctl.worker.sources.command").CommandSource(load))
+    else:
+        serve(source_of(str(load.workload), load.pickled))
 
 
 def source_of(target: str, pickled: bytes | None = None) -> Source:

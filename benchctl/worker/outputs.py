@@ -10,6 +10,22 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+def is_borrowed(workload: Any) -> bool:
+    """From a suite that was written for another tool."""
+    return hasattr(workload, "is_borrowed")
+
+
+def judge_first(workload: Any, output: object) -> dict[str, Any]:
+    """Metrics to add. What its own tool would time is timed, with a warning in place of a failure."""
+    if not is_borrowed(workload):
+        refuse_deferred(output)
+    elif _is_deferred(output):
+        from benchctl.notices import Kind
+
+        return {"caveat": str(Kind.LAZY(kind=type(output).__name__))}
+    return {}
+
+
 def refuse_deferred(output: Any) -> None:
     if _is_deferred(output):
         if type(output).__name__ in ("coroutine", "generator"):

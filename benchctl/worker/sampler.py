@@ -26,6 +26,8 @@ class Sampler:
         """While this is set, it gives the times in place of the clock."""
         self.wait_for_others: Callable[[], None] = lambda: None
         """A device timer waits only for its own library."""
+        self.own_timer: str | None = getattr(workload, "own_timer", None)
+        """Set if the call returns its own time, as one in another process does."""
         self._run = workload.run
         self._reset = getattr(workload, "reset", None)
 
@@ -52,6 +54,9 @@ class Sampler:
         size. Otherwise two sides that landed on different batch sizes would differ for no reason.
         """
         self.calls += self.batch
+        if self.own_timer:
+            self.call_seconds = float(self._run())
+            return self.call_seconds
         if self.device_timer:
             return self._time_on_device()
         call, clock, earlier_calls = self.call, self.clock, repeat(None, self.batch - 1)
@@ -77,7 +82,7 @@ class Sampler:
 
     @property
     def can_batch(self) -> bool:
-        return not (self._reset or self.flush_cache or self.device_timer)
+        return not (self._reset or self.flush_cache or self.device_timer or self.own_timer)
 
     def grow_batch(self, call_s: float) -> bool:
         """Enlarge the batch if calls of this length leave it too short. Says whether it did."""

@@ -104,7 +104,7 @@ class Series:
             read["conditions"]["device_idle_share"] = round(middle(self._idle_shares), 4)
         return {
             "timer": "device" if timer else "wall",
-            "timer_method": str(timer.method) if timer else "perf_counter",
+            "timer_method": str(timer.method) if timer else self._sampler.own_timer or "perf_counter",
             "batch": self._sampler.batch,
             "samples": self._samples,
             "wall_seconds": self._wall_s if timer else middle(self._samples),

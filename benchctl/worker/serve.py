@@ -8,7 +8,7 @@ import os
 import sys
 
 from benchctl import protocol
-from benchctl.errors import Skip, UsageError, describe
+from benchctl.errors import Failure, Skip, UsageError, describe
 from benchctl.protocol import Begin, CheckPoints, Describe, ListImports, Load, Loaded, Refusal, Report
 from benchctl.worker import clocks, loading  # noqa: F401  Before a workload can freeze them.
 
@@ -24,13 +24,7 @@ def serve() -> None:
     server = _Server(*_take_standard_streams())
     faulthandler.enable()
     del sys.argv[1:]  # To the workload, this is a script that was given no arguments.
-    request = server.exchange(None)
-    while request:
-        try:
-            reply = server.answer(request)
-        except BaseException as error:  # A workload's sys.exit() is a failure like any other.
-            reply = _refusal(error)
-        request = server.exchange(reply)
+    server.loop(None)
 
 
 class _Server:
@@ -50,7 +44,14 @@ class _Server:
         self._is_open = request is not None
         return request
 
-    def answer(self, request: Message) -> Message:
+    def loop(self, reply: Message | None) -> None:
+        while request := self.exchange(reply):
+            try:
+                reply = self._answer(request)
+            except BaseException as error:  # A workload's sys.exit() is a failure like any other.
+                reply = _refusal(error)
+
+    def _answer(self, request: Message) -> Message | None:
         match request:
             case Load():
                 return self._load(request)
@@ -68,7 +69,7 @@ class _Server:
                 )
         raise ValueError(f"{type(request).__name__} came outside a trial")
 
-    def _load(self, load: Load) -> Loaded:
+    def _load(self, load: Load) -> Loaded | None:
         if load.in_turns:  # The sides load at the same time, but begin one after the other.
             __import__("benchctl.worker.trial")
             __import__("ctypes")
@@ -76,10 +77,15 @@ class _Server:
         loading.add_import_paths(load.import_paths, load.scratch)
         self._backend = loading.resolve(load.backend)(load.device)
         if load.workload:
-            self._source = loading.source_of(load.workload, load.pickled)
+            loading.with_source(load, self._serve_from)
+        return None if load.workload else Loaded(device=str(self._backend.device))
+
+    def _serve_from(self, source: Source) -> None:
+        """A callback, so that pytest can stay in control of its stack until the engine hangs up."""
+        self._source = source
         # Collections, ours and the workload's, need not walk the objects that torch's import made.
         gc.freeze()
-        return Loaded(device=str(self._backend.device))
+        self.loop(Loaded(device=str(self._backend.device)))
 
 
 def _take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
@@ -101,6 +107,10 @@ def _flush_prints() -> None:
 def _refusal(error: BaseException) -> Refusal:
     if isinstance(error, Skip):
         return Refusal(status="skipped", reason=str(error) or "skipped without a reason")
+    if isinstance(error, Failure):
+        return Refusal(
+            status="failed", reason=str(error)[:2_000], traceback=error.details and error.details[-10_000:]
+        )
     if isinstance(error, UsageError):
         return Refusal(status="failed", reason=str(error))
     import traceback

@@ -94,7 +94,7 @@ class _Trial:
             sampler.wait_for_others = libraries.waiter() or sampler.wait_for_others
         self._fields["first_call_seconds"] = seconds[0]
         self._conditions = {"first_call_imports": modules[0], "has_compiler": has_compiler()}
-        outputs.refuse_deferred(sampler.output)
+        self._caveat = outputs.judge_first(self._workload, sampler.output)
         self._save_output("first")
         if self._begin.cache == "flushed":
             self._start_flushing(libraries.lead)
@@ -124,8 +124,10 @@ class _Trial:
         def calls() -> None:
             is_growing = in_turns  # Sides agree on their batches, and so must know them by then.
             while is_growing or self._clock() < until:
-                calls_s[0] = sampler.sample()
-                is_growing = sampler.grow_batch(calls_s[0]) and in_turns
+                started, seconds = self._clock(), sampler.sample()
+                # With what comes between the calls, since this is what turns are planned by.
+                calls_s[0] = seconds if sampler.can_batch else self._clock() - started
+                is_growing = sampler.grow_batch(seconds) and in_turns
 
         self._memory.watch_warm_up(calls)
         thread_s, process_s, wall_s = (
@@ -157,6 +159,9 @@ class _Trial:
             starts.append(self._clock())
             sampler.output = sampler.call()
 
+        if sampler.own_timer:
+            self._memory.has_children = True
+            return self._clock()
         self._memory.watch_typical_call(call, prepare)
         return starts[0]
 
@@ -193,7 +198,12 @@ class _Trial:
         self._phase = "check"
         outputs.check(self._workload, self._sampler.output)
         self._phase = "metrics"
-        self._fields["metrics"] = outputs.metrics(self._workload, self._sampler.output)
+        self._fields["metrics"] = self._caveat | outputs.metrics(self._workload, self._sampler.output)
+        self._fields["metric"] = (
+            getattr(self._workload, "metric", None) if outputs.is_borrowed(self._workload) else None
+        )
+        if self._sampler.own_timer:  # The work was done elsewhere.
+            self._fields["host_memory"] = getattr(self._workload, "own_memory", lambda: None)()
         return Finished(fields={**self._fields, "timer_note": "; ".join(self._notes) or None})
 
     def __enter__(self) -> _Trial:

@@ -46,7 +46,7 @@ def folder(inline):
         ("run bench.py:older co", ["count="]),
         ("ab bench.py:older be", ["bench.py:"]),
         ("ab suite=demo --a timer=d", ["timer=device"]),
-        ("ab --a-", ["--a-python", "--a-rev"]),
+        ("ab --a-", ["--a-env", "--a-python", "--a-rev", "--a-with"]),
         ("compare --strict my", ["my results/"]),
         ("compare --threshold ", []),
         ("show --format=j", ["--format=json"]),

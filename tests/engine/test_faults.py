@@ -3,13 +3,12 @@
 import signal
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 
 import psutil
 import pytest
 
-from support import COMMAND, PLAIN_WORK, QUICK
+from support import COMMAND, PLAIN_WORK, QUICK, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
 
@@ -55,13 +54,6 @@ FATES = """
                 raise RuntimeError("only once")
             time.sleep(0.01)
 """
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def survivors(project):

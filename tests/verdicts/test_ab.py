@@ -1,15 +1,12 @@
 """`ab` on real processes. Changes are tenfold sleeps, so that no test hangs on the machine's speed."""
 
-import os
 import subprocess
 import sys
 from itertools import pairwise
 
 import pytest
 
-from support import PLAIN_WORK, commit, git, schema_check
-
-BRIEF = ("--budget", "1ms", "repeats=3", "warmup=0", "sampling=0")
+from support import BRIEF, PLAIN_WORK, outputs, schema_check
 
 SLEEPER = """
     import time
@@ -26,19 +23,6 @@ SLEEPER = """
                 raise ValueError("a negative sleep")
             time.sleep(self.ms / 1000)
 """
-
-USES_LIBRARY = """
-    import library
-
-    class Work:
-        def setup(self, backend): pass
-        def run(self): return library.work()
-        def metrics(self, output): return {"output": output}
-"""
-
-
-def outputs(project, folder="results/a"):
-    return [{trial["metrics"]["output"] for trial in project.journal(f"{folder}/{side}")} for side in "ab"]
 
 
 def test_both_sides_are_saved_and_compare_gives_the_same_verdict(inline):
@@ -192,107 +176,6 @@ def test_a_side_can_be_an_interpreter_without_benchctl(inline, tmp_path):
     inline.suite(PLAIN_WORK.replace("return self.x", "import sys; return sys.prefix"))
     inline.benchctl("ab", "suite=demo", "--a-python", tmp_path / "bare/bin/python", *BRIEF, "repeats=1")
     assert outputs(inline) == [{str(tmp_path / "bare")}, {sys.prefix}]
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def test_revisions_give_the_code_and_the_working_tree_gives_the_workload(inline, tmp_path):
-    commit(inline, "demo.py", "raise SystemExit('an old workload')")
-    for version in ("first", "second"):
-        commit(inline, "library.py", f"def work(): return {version!r}")
-    inline.write("library.py", "def work(): return 'uncommitted'")
-    inline.suite(USES_LIBRARY)
-    before = contents(inline.path)
-    brief = (*BRIEF, "repeats=1")
-    found = inline.json("ab", "suite=demo", "--a-rev", "HEAD~", f"out={tmp_path}/one", *brief)
-    inline.benchctl("ab", "suite=demo", "--a-rev", "HEAD~", "--b-rev", "main", f"out={tmp_path}/two", *brief)
-    assert outputs(inline, tmp_path / "one") == [{"first"}, {"uncommitted"}]
-    assert outputs(inline, tmp_path / "two") == [{"first"}, {"second"}]
-    assert contents(inline.path) == before
-    assert not any("same code" in warning for warning in found["warnings"])
-
-
-def test_each_side_is_built_in_a_copy_and_runs_there(inline):
-    commit(inline, "source.txt", "old")
-    inline.write("source.txt", "new")
-    inline.suite(PLAIN_WORK.replace("return self.x", "return open('built.txt').read()"))
-    build = "git rev-parse HEAD && cp source.txt built.txt"
-    inline.benchctl("ab", "suite=demo", "--a-rev", "HEAD", "--build", build, *BRIEF, "repeats=1")
-    assert outputs(inline) == [{"old"}, {"new"}]
-    assert not (inline.path / "built.txt").exists()
-    failed = inline.benchctl("ab", "suite=demo", "--a-rev", "HEAD", "--build", "exit 7", code=2)
-    assert "--build failed for A with exit code 7" in failed.stderr
-
-
-def test_a_submodule_is_at_the_commit_that_the_revision_names(inline, tmp_path):
-    inner = type(inline)(tmp_path / "inner")
-    commit(inner, "__init__.py", "def work(): return 'old'")
-    commit(inline, "README", "")
-    git(inline.path, "submodule", "add", "-q", inner.path, "library")
-    git(inline.path, "commit", "-qm", "add the library")
-    commit(type(inline)(inline.path / "library"), "__init__.py", "def work(): return 'new'")
-    inline.suite(USES_LIBRARY)
-    inline.benchctl("ab", "suite=demo", "--a-rev", "HEAD", "--build", "true", *BRIEF, "repeats=1")
-    assert outputs(inline) == [{"old"}, {"new"}]
-
-
-@pytest.mark.parametrize(
-    ("place", "said"), [("project/src", "from the other tree"), ("site-packages", "an installed copy")]
-)
-def test_a_side_that_imports_the_other_sides_code_is_refused(inline, tmp_path, place, said):
-    commit(inline, "src/library.py", "def work(): return 'old'")
-    inline.write("src/library.py", "def work(): return 'new'")
-    inline.write(tmp_path / "site-packages/library.py", "def work(): return 'new'")
-    # As an editable install's .pth file does. The import is a late one, which planning cannot see.
-    inline.write(
-        tmp_path / "site/sitecustomize.py", f"import sys; sys.path.append({str(tmp_path / place)!r})"
-    )
-    inline.suite(
-        USES_LIBRARY.replace("import library", "").replace("library.work", "__import__('library').work")
-    )
-    arguments = ("ab", "suite=demo", "--a-rev", "HEAD", *BRIEF, "repeats=1")
-    refused = inline.benchctl(*arguments, env={"PYTHONPATH": str(tmp_path / "site")}, code=2)
-    assert said in refused.stderr and "compare that code with itself" in refused.stderr
-    assert not (inline.path / "results").exists()
-    inline.benchctl(*arguments, env={"PYTHONPATH": os.pathsep.join(["src", str(tmp_path / "site")])})
-    assert outputs(inline) == [{"old"}, {"new"}]
-
-
-def test_code_under_test_inside_the_workloads_file_is_warned_of(inline):
-    commit(inline, "demo.py", PLAIN_WORK)
-    inline.suite(PLAIN_WORK)
-    found = inline.json("ab", "suite=demo", "--a-rev", "HEAD", *BRIEF, "repeats=1")
-    assert found["warnings"][0].startswith("A imported nothing from its revision")
-
-
-def test_a_workload_that_the_old_revision_cannot_import_compares_nothing(inline):
-    commit(inline, "README", "")
-    inline.write("library.py", "def work(): return 1")
-    inline.suite(USES_LIBRARY)
-    found = inline.json(
-        "ab", "suite=demo", "--a-rev", "HEAD", "--fail-on-regression", *BRIEF, "repeats=1", code=2
-    )
-    assert "No module named 'library'" in found["cases"][0]["reason"]
-    assert "every case failed on a side, so nothing was compared" in found["warnings"]
-
-
-@pytest.mark.parametrize("revision", ["origin/old", "old", "HEAD~1", "full hash", "short hash"])
-def test_a_shallow_clone_gets_a_command_that_fetches_the_revision(inline, tmp_path, revision):
-    origin = type(inline)(tmp_path / "origin")
-    commit(origin, "library.py", "def work(): return 'old'")
-    git(origin.path, "branch", "old")
-    commit(origin, "library.py", "def work(): return 'new'")
-    old = git(origin.path, "rev-parse", "old").strip()
-    revision = {"full hash": old, "short hash": old[:8]}.get(revision, revision)
-    git(tmp_path, "clone", "-q", "--depth=1", origin.path.as_uri(), inline.path)
-    inline.suite(USES_LIBRARY)
-    arguments = ("ab", "suite=demo", "--a-rev", revision, *BRIEF, "repeats=1")
-    command = inline.refusal(*arguments).partition("fetch it with: ")[2]
-    subprocess.run(command, shell=True, cwd=inline.path, check=True, capture_output=True)
-    inline.benchctl(*arguments)
-    assert outputs(inline) == [{"old"}, {"new"}]
 
 
 def test_doctor_reports_backends_noise_and_resolution(inline, monkeypatch):

@@ -58,6 +58,7 @@ class Memory:
         self._host: dict[str, Any] = {"resolution_bytes": _HOST_RESOLUTION_BYTES}
         self._device: dict[str, Any] = {}
         self.has_children = False
+        self._settled_bytes: int | None = None
         self._readings: list[tuple[int | None, ...]] = []
         self._host_levels: list[tuple[int, int | None]] = []
         self._device_levels: list[tuple[int, int | None]] = []

@@ -13,5 +13,4 @@ if TYPE_CHECKING:
     class Source(Protocol):
         def check(self, request: CheckPoints) -> CheckedPoints: ...
 
-        def host(self, begin: Begin, measure: Measure) -> Finished:
-            """A callback, so that a test runner could stay in control of its stack."""
+        def host(self, begin: Begin, measure: Measure) -> Finished: ...

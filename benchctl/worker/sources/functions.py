@@ -101,7 +101,7 @@ class FunctionWorkload:
             return {}
         from benchctl.notices import Kind
 
-        return {"caveat": Kind.CACHED(name=self._name)}
+        return {"caveat": str(Kind.CACHED(name=self._name))}
 
     def teardown(self) -> None:
         try:

@@ -1,4 +1,4 @@
-"""Makes sure that no worker, and nothing that a worker started, outlives its use.
+"""Makes sure that no worker or build, and nothing that they started, outlives its use.
 
 Workers and their descendants carry a mark in their environment. That finds even those that left
 the process group and lost their parent, and works alike on every system. The reaper is a small
@@ -8,30 +8,54 @@ process that waits for the engine's end, SIGKILL included, and then kills whatev
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 MARK_VARIABLE = "BENCHCTL_WORKER"
 SCHEDULER_SIGNALS = ("SIGTERM", "SIGHUP", "SIGINT", "SIGUSR1", "SIGUSR2")
 """A scheduler, or a system that shuts down, sends these to every process of a job."""
 
 
+def python_command(python: str, module: str, function: str) -> list[str]:
+    """Runs a function of this very copy of benchctl, out of reach of files in the working directory."""
+    code = (
+        "import sys; sys.path[:] = [sys.argv[1], *filter(None, sys.path)]; import benchctl; del sys.path[0]; "
+        f"from benchctl.{module} import {function}; {function}()"
+    )
+    return [python, "-c", code, os.path.dirname(os.path.dirname(__file__))]
+
+
+@contextmanager
+def guarding() -> Iterator[str]:
+    """A new mark. If this process ends before the block does, whatever bears the mark is killed."""
+    import subprocess
+
+    command = [*python_command(sys.executable, "reaper", "stand_guard"), mark := os.urandom(6).hex()]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, bufsize=0, start_new_session=True
+    ) as reaper:
+        yield mark
+        with suppress(OSError):
+            assert reaper.stdin
+            reaper.stdin.write(b".")
+
+
 def kill_marked(mark_prefix: str, older_pids: frozenset[int] = frozenset()) -> None:
     """Those in `older_pids` need not be looked at, which on a busy machine takes longer than a trial."""
-    import contextlib
-
     import psutil
 
     killed: set[psutil.Process] = set()
     while True:  # One may have started another while we looked.
         doomed = set()
         for pid in set(psutil.pids()) - older_pids:
-            with contextlib.suppress(psutil.Error, OSError):
+            with suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
                 if process.environ().get(MARK_VARIABLE, "").startswith(mark_prefix):
                     doomed |= {process, *process.children(recursive=True)}
         if doomed <= killed:
             return
         for process in doomed - killed:
-            with contextlib.suppress(psutil.Error):
+            with suppress(psutil.Error):
                 process.kill()
         killed |= doomed
 

@@ -1,0 +1,13 @@
+"""What `run` and `ab` are to measure, from their operands and flags."""
+
+from argparse import Namespace
+
+from benchctl.config.shorthand import Command, Word, parse_word, suite_keys
+from benchctl.errors import UsageError
+
+
+def words_of(options: Namespace) -> list[Word]:
+    if (options.prepare or options.shell) and not options.cmd:
+        raise UsageError("--prepare and --shell go with --cmd")
+    keys = suite_keys(select=options.k, prepare=options.prepare, shell=options.shell)
+    return [*map(Command, options.cmd), *map(parse_word, options.overrides), *keys]

@@ -1,0 +1,147 @@
+"""The `benchmark` fixture, as pytest-benchmark and pytest-codspeed offer it."""
+
+import asyncio
+import inspect
+import pkgutil
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any
+from unittest import mock
+
+from benchctl.errors import Skip, UsageError
+from benchctl.protocol import Finished
+from benchctl.worker.plain import plain
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from benchctl.worker.sources import Measure
+
+
+class BenchmarkFixture:
+    enabled, disabled, skipped, has_error = True, False, False, False
+
+    def __init__(self, item: Any, measure: "Measure") -> None:
+        self.name, self.fullname = item.name, item.nodeid
+        mark, called_with = item.get_closest_marker("benchmark"), getattr(item, "callspec", None)
+        self.group = mark.kwargs.get("group") if mark else None
+        self.params, self.param = getattr(called_with, "params", None), getattr(called_with, "id", None)
+        self.extra_info: dict[str, Any] = {}
+        self.stats: _Stats | None = None
+        self._measure, self._patches = measure, ExitStack()
+        self._finished: Finished | None = None
+
+    def __call__(self, target: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        return self.pedantic(target, args, kwargs)
+
+    def pedantic(
+        self,
+        target: Callable[..., Any],
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+        setup: Callable[..., Any] | None = None,
+        teardown: Callable[..., Any] | None = None,
+        rounds: int = 1,
+        warmup_rounds: int = 0,
+        iterations: int = 1,
+    ) -> Any:
+        """The counts are benchctl's to choose."""
+        if self._finished:
+            raise UsageError("the benchmark fixture can be used only once in a test")
+        workload, outer_loop = (
+            _Workload(target, args, kwargs or {}, setup, teardown),
+            asyncio._get_running_loop(),
+        )
+        is_nested = outer_loop and inspect.iscoroutinefunction(target)
+        if is_nested:  # The test's own loop is busy with the test, so the target gets another.
+            asyncio._set_running_loop(None)
+        try:
+            self._finished = self._measure(lambda: workload)
+        finally:
+            asyncio._set_running_loop(outer_loop)
+        self.stats = _Stats(self._finished.fields["samples"])
+        return asyncio.sleep(0, workload.output) if is_nested else workload.output
+
+    def weave(self, target: Any, **_options: object) -> None:
+        """The test's next call of `target` is what is timed."""
+        name = target if isinstance(target, str) else f"{target.__module__}.{target.__qualname__}"
+        owner, _, attribute = name.rpartition(".")
+        original = pkgutil.resolve_name(name)
+
+        def timed(*args: Any, **kwargs: Any) -> Any:
+            self.unweave()
+            return self(original, *args, **kwargs)
+
+        self._patches.enter_context(mock.patch.object(pkgutil.resolve_name(owner), attribute, timed))
+
+    patch = weave
+
+    def unweave(self) -> None:
+        self._patches.close()
+
+    def finished(self) -> Finished:
+        if not self._finished:
+            raise Skip("the test passed without timing a call")
+        for name, value in self.extra_info.items():
+            with suppress(UsageError):
+                self._finished.fields["metrics"][str(name)] = plain(value)
+        return self._finished
+
+
+class _Workload:
+    is_borrowed = True
+
+    def __init__(
+        self, target: Any, args: Sequence[Any], kwargs: Mapping[str, Any], setup: Any, teardown: Any
+    ) -> None:
+        self._setup, self._teardown, self._given = setup, teardown, (args, kwargs)
+        self._arguments: Any = None
+        self._loop = asyncio.new_event_loop() if inspect.iscoroutinefunction(target) else None
+        self._target = partial(_complete, self._loop, target) if self._loop else target
+        self.run = partial(self._target, *args, **kwargs) if args or kwargs else self._target
+        if setup or teardown:
+            self.run, self.reset = self._run_with_new_arguments, self._renew
+
+    def _run_with_new_arguments(self) -> object:
+        return self._target(*self._arguments[0], **self._arguments[1])
+
+    def setup(self, backend: object) -> None:
+        pass
+
+    def _renew(self) -> None:
+        self._end_round()
+        args, kwargs = self._given
+        # pytest-codspeed passes the arguments to the set-up, and pytest-benchmark does not.
+        takes_them = self._setup and (args or kwargs) and inspect.signature(self._setup).parameters
+        made = self._setup and (self._setup(*args, **kwargs) if takes_them else self._setup())
+        self._arguments = made or self._given
+
+    def _end_round(self) -> None:
+        arguments, self._arguments = self._arguments, None
+        if arguments and self._teardown:
+            self._teardown(*arguments[0], **arguments[1])
+
+    def check(self, output: object) -> None:
+        self.output = output
+
+    def teardown(self) -> None:
+        self._end_round()
+        if self._loop:
+            self._loop.close()
+
+
+def _complete(loop: asyncio.AbstractEventLoop, target: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return loop.run_until_complete(target(*args, **kwargs))
+
+
+class _Stats(dict[str, Any]):
+    """Tests read it by key, by attribute, and through a further `stats`."""
+
+    def __init__(self, samples: list[float]) -> None:
+        low, _, high = statistics.quantiles(samples * (2 if len(samples) == 1 else 1))
+        mean, median = statistics.fmean(samples), statistics.median(samples)
+        self.update(min=min(samples), max=max(samples), mean=mean, median=median, total=sum(samples))
+        self.update(q1=low, q3=high, iqr=high - low, stddev=statistics.pstdev(samples), ops=mean and 1 / mean)
+        self.update(rounds=len(samples), iterations=1, data=samples)
+        vars(self).update(self, stats=self)

@@ -1,0 +1,56 @@
+"""`--cmd`."""
+
+import shlex
+import sys
+
+import pytest
+
+from support import BRIEF, QUICK, commit
+
+PYTHON = shlex.quote(sys.executable) + " -S"
+
+
+@pytest.mark.parametrize("shell", [[], ["--shell"]])
+def test_a_value_stays_one_word_and_prepare_comes_before_each_time(inline, shell):
+    inline.write(
+        "note.py", "import os, sys; os.remove('fresh'); open('words', 'w').write(repr(sys.argv[1:]))"
+    )
+    typed = ("--cmd", f"{PYTHON} note.py {{word}} 'x{{word}}'", "--prepare", "touch fresh", *shell)
+    inline.benchctl("run", *typed, "word='a b; $(c)'", "repeats=1", *QUICK)
+    assert (inline.path / "words").read_text() == "['a b; $(c)', 'xa b; $(c)']"
+
+
+def test_the_memory_and_cpu_time_are_the_programs_own(inline):
+    program = "import time; block = b'x' * {size}; time.sleep(0.1)"
+    inline.benchctl("run", "--cmd", f'{PYTHON} -c "{program}"', "size=100000000", "repeats=1", *QUICK)
+    (trial,) = inline.journal()
+    assert 100e6 < trial["host_memory"]["peak_extra_bytes"] < 120e6
+    assert 0 < trial["metrics"]["cpu_seconds"] < trial["seconds"] - 0.09
+
+
+def test_a_program_that_fails_gives_its_code_and_last_words(inline):
+    typed = ("--cmd", "true", "--cmd", "echo no such file >&2; exit 4", "--shell")
+    (case,) = inline.json("ab", *typed, *BRIEF, "repeats=1", code=3)["cases"]
+    assert case["reason"].startswith("in B: ") and case["reason"].endswith("exited with code 4: no such file")
+
+
+def test_each_revision_runs_its_own_program(inline):
+    commit(inline, "program.sh", "exit 0")
+    inline.write("program.sh", "exit 5")
+    (case,) = inline.json("ab", "--cmd", "sh program.sh", "--a-rev", "main", *BRIEF, "repeats=1", code=3)[
+        "cases"
+    ]
+    assert case["reason"] == "in B: sh program.sh exited with code 5"
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [
+        (["--cmd", "ls | wc"], "add --shell"),
+        (["--cmd", "echo 'open"], "no closing quotation"),
+        (["--cmd", "echo {n}", "m=1"], "unknown {placeholder} of the command 'm'"),
+        (["--prepare", "true"], "go with --cmd"),
+    ],
+)
+def test_bad_input_is_refused(inline, typed, said):
+    assert said in inline.refusal("run", *typed)
