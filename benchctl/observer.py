@@ -2,10 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from benchctl.notices import Notice
 from benchctl.records import Case, Trial
+
+
+class Standing(NamedTuple):
+    """Of an experiment that goes on for a time."""
+
+    cases_done: int
+    case_count: int
+    left_s: float
+    may_end_sooner: bool
 
 
 class Observer(Protocol):
@@ -16,6 +25,10 @@ class Observer(Protocol):
     def warn(self, notice: Notice) -> None: ...
 
     def watch(
-        self, title: str, trials_left: Mapping[Case, int], trials_done: int, budget_s: float | None
+        self,
+        title: str,
+        trials_left: Mapping[Case, int],
+        trials_done: int,
+        standing: Callable[[], Standing] | None,
     ) -> AbstractContextManager[Callable[[Trial, str], None]]:
         """Its value is called with each trial as it ends, and the name of the trial's side."""

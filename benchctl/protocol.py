@@ -75,6 +75,8 @@ class Imports(Message):
     files: dict[str, str]
     """Of each module imported since this was last asked."""
     standard_library: str
+    preloadable: list[str]
+    """The libraries' modules that a parent could import in its place."""
 
 
 class ListImports(Request[Imports]): ...
@@ -104,6 +106,7 @@ class Ready(Message):
     on_gpu: bool = False
     has_threads: bool
     computes_alone: bool
+    has_python_threads: bool = False
     other_devices: Sequence[dict[str, Any]] = ()
     """Those of the array libraries that it uses, besides its backend."""
 
@@ -144,6 +147,34 @@ class Finished(Message):
 
 
 class Finish(Request[Finished]): ...
+
+
+class Preloaded(Message):
+    can_fork: bool
+    packages: list[str]
+
+
+class Preload(Request[Preloaded]):
+    """This and the following are for a parent, which forks workers."""
+
+    modules: list[str]
+
+
+class Child(Message):
+    pid: int
+    exit_code: int | None = None
+
+
+class Fork(Request[Child]):
+    """The worker's three standard streams have been sent ahead, over a socket."""
+
+    folder: str
+    variables: dict[str, str]
+    own_paths: list[str]
+
+
+class Poll(Request[Child]):
+    pid: int
 
 
 # A worker's first line. Whatever comes before it was printed while the interpreter started.

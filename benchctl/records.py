@@ -189,6 +189,8 @@ class Trial:
     turns: Turns | None = None
     outputs: Literal["equal", "different", "unknown"] | None = None
     outputs_reason: str | None = None
+    alpha_share: float | None = None
+    """Of the 5% chance of a miss, what is left for an interval that ends with this trial. None for all."""
 
     @property
     def peak(self) -> Peak | None:
@@ -219,6 +221,8 @@ class Run:
     """After `good_part`, the cases that had a failed trial."""
     sources: Mapping[str, str] = field(default_factory=dict)
     """A digest of each of the workload's files."""
+    label: str | None = None
+    """What set it apart as a side of `ab`."""
 
     def good_part(self) -> Run:
         """The run as a suite's document sees it."""

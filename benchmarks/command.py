@@ -6,11 +6,12 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+TARGETS = HERE / "targets"
 
 
-def benchctl(command, *arguments, cwd=None, env=None, config_dir=HERE / "conf"):
+def benchctl(command, *arguments, cwd=None, env=None, config_dir=HERE / "conf", python=sys.executable):
     """Returns the standard output."""
-    words = [sys.executable, "-P", "-m", "benchctl", command, "--config-dir", config_dir, *arguments]
+    words = [python, "-P", "-m", "benchctl", command, "--config-dir", config_dir, *arguments]
     done = subprocess.run(list(map(str, words)), cwd=cwd, env=env, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)

@@ -1,66 +1,56 @@
-"""`compare` on runs recorded minutes apart: false alarms, doublings caught, and how often it is unclear.
+"""`compare` at a threshold of 10%, on runs made at least 4 minutes apart.
 
-    python benchmarks/drift.py FOLDER [--minutes 5]
+    python benchmarks/drift.py FOLDER [--add N]
 
-Records 40 baselines, then 40 unchanged and 40 doubled runs (about a quarter of an hour), and takes up
-where it left off. Exits 1 unless each workload has at most 2 false alarms and 38 doublings caught.
+Adds N recordings to FOLDER, of 12 s each: unchanged and 25% slower, in turn. Then it compares every unchanged
+one with every later one, so the comparisons share their runs. Exits 1 if a target is missed.
 """
 
 import argparse
 import json
 import sys
-import time
-from collections import Counter
-from datetime import datetime
+from collections import Counter, defaultdict
+from datetime import datetime, timedelta
+from itertools import combinations
 from pathlib import Path
 
-from command import benchctl, cases
-from known import KINDS
+from command import benchctl as command
 
-TRIES = 40
-LATER = {"unchanged": 1, "doubled": 2}
+import benchctl
+
+COMPUTING, SCALES = ("interpreter", "json", "hash"), (1, 1.25)
 
 
 def started(folder):
     return datetime.fromisoformat(json.loads((folder / "run.json").read_text())["started"])
 
 
-def report(folder):
-    tallies = {(change, kind): Counter() for change in LATER for kind in KINDS}
-    gaps_min, moves = [], []
-    for number in range(TRIES):
-        for change in LATER:
-            a, b = folder / f"baseline-{number}", folder / f"{change}-{number}"
-            gaps_min.append((started(b) - started(a)).total_seconds() / 60)
-            for case in cases("compare", a, b, "--ignore", "scale"):
-                tallies[change, case["params"]["kind"]][case["verdict"]] += 1
-                moves += [case["ratio"]] if change == "unchanged" else []
-    print(f"{min(gaps_min):.0f} to {max(gaps_min):.0f} minutes apart")
-    print(f"unchanged code read {min(moves):.2f}x to {max(moves):.2f}x")
-    for (change, kind), tally in tallies.items():
-        print(
-            f"{change}, {kind}: {', '.join(f'{count} {verdict}' for verdict, count in tally.most_common())}"
-        )
-    false_alarms = max(
-        tallies["unchanged", kind]["slower"] + tallies["unchanged", kind]["faster"] for kind in KINDS
-    )
-    return false_alarms <= 2 and min(tallies["doubled", kind]["slower"] for kind in KINDS) >= 38
+def tallies(folder):
+    found = defaultdict(Counter)
+    runs = [(started(path), benchctl.load(path)) for path in sorted(folder.iterdir())]
+    for (then, a), (later, b) in combinations(runs, 2):
+        if a.cases[0].params["scale"] == 1 and later - then >= timedelta(minutes=4):
+            for case in benchctl.compare(a, b, ignore="scale", threshold=0.1).cases:
+                found[case.params["kind"], case.params["scale"]][case.verdict] += 1
+    return found
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--minutes", type=float, default=float("inf"))
+    parser.add_argument("--add", type=int, default=40)
     options = parser.parse_args()
-    until = time.monotonic() + 60 * options.minutes
-    wanted = [("baseline", 1, number) for number in range(TRIES)]
-    wanted += [(change, scale, number) for number in range(TRIES) for change, scale in LATER.items()]
-    for name, scale, number in wanted:
-        if not (out := options.folder / f"{name}-{number}").exists():
-            if time.monotonic() > until:
-                sys.exit("not finished yet")
-            benchctl("run", "suite=known", f"suite.grid.scale={scale}", f"out={out}")
-    sys.exit(not report(options.folder))
+    first = len(list(options.folder.glob("*")))
+    for number in range(first, first + options.add):
+        grid = (f"suite.grid.kind={','.join(COMPUTING)},memory", f"suite.grid.scale={SCALES[number % 2]}")
+        command("run", "suite=known", *grid, f"out={options.folder / f'{number:03}'}")
+    found = tallies(options.folder)
+    for (kind, scale), tally in sorted(found.items()):
+        print(f"{kind} at {scale}x: {', '.join(f'{n} {verdict}' for verdict, n in tally.most_common())}")
+    unchanged, slowed = (sum((found[kind, scale] for kind in COMPUTING), Counter()) for scale in SCALES)
+    is_calm = unchanged["slower"] + unchanged["faster"] < 0.05 * unchanged.total()
+    is_sharp = slowed["slower"] >= 0.85 * slowed.total() and unchanged["same"] >= 0.5 * unchanged.total()
+    sys.exit(not (is_calm and is_sharp))
 
 
 if __name__ == "__main__":

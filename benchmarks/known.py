@@ -1,5 +1,7 @@
 """Calls of about 1 ms whose cost is proportional to `scale`, so that the true ratio of two is known."""
 
+import hashlib
+import json
 import mmap
 from functools import partial
 from itertools import cycle, islice, repeat
@@ -21,6 +23,16 @@ def interpreter_bound(scale):
         return total
 
     return call
+
+
+def parsing(scale):
+    texts = [json.dumps({"id": n, "tags": ["a", "b"], "share": n / 7}) for n in range(round(400 * scale))]
+    return lambda: sum(len(json.loads(text)) for text in texts)
+
+
+def hashing(scale):
+    block, count = bytes(range(256)) * 16, round(100 * scale)
+    return lambda: [hashlib.sha512(block).digest() for _ in range(count)]
 
 
 def _buffer(size):
@@ -63,6 +75,8 @@ CALLS = {
     "memory": partial(copying, _MEMORY_RING_BYTES),
     "cache": partial(copying, _CACHE_RING_BYTES),
     "pages": page_bound,
+    "json": parsing,
+    "hash": hashing,
 }
 KINDS = ("interpreter", "memory")  # Those that the targets hold for. The others show where they end.
 

@@ -1,6 +1,6 @@
 """How often `ab` and its peers get a known change right, and how long they take.
 
-    python benchmarks/verdicts.py LOG                 every tool in turn, then the table (about 40 minutes)
+    python benchmarks/verdicts.py LOG                 every tool in turn, then the table (about an hour)
     python benchmarks/verdicts.py LOG --minutes 5     add to LOG for a while
 
 Each try is appended to LOG, so that a run can be taken up again. Exits 1 if `ab` misses a target.
@@ -15,26 +15,31 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import peers
-from command import cases
-from known import CALLS, KINDS
+from command import TARGETS, cases
+from known import KINDS
 
 SCALES = (1, 1.03)
+FINE = "interpreter, +1% at 0.5%"
 TOOLS = {"benchctl ab": 40, "pyperf": 5, "pytest-benchmark": 10, "asv": 5}
 TRIES = {(tool, kind): count for kind in KINDS for tool, count in TOOLS.items()}
-TRIES |= {("benchctl ab", kind): 10 for kind in CALLS if kind not in KINDS}
+TRIES |= {("benchctl ab", kind): count for kind, count in {"torch": 40, "cache": 10, "pages": 10}.items()}
+TRIES |= {("benchctl ab", FINE): 10}
 PEERS = {"pyperf": peers.pyperf, "pytest-benchmark": peers.pytest_benchmark, "asv": peers.asv}
 
 
 def ab(folder, kind, scale):
-    sides = ("--a", "suite.grid.scale=1", "--b", f"suite.grid.scale={scale}")
+    typed = ["suite=known", f"suite.grid.kind={kind}", "--threshold=1%"]
+    if kind == "torch":
+        typed[:2] = [f"{TARGETS}/with_torch.py:loop"]
+    if kind == FINE:
+        typed[1:] = ["suite.grid.kind=interpreter", "--threshold=0.5%", "--max-time=20s"]
     out, began = folder / str(scale), time.monotonic()
-    (case,) = cases(
-        "ab", "suite=known", f"suite.grid.kind={kind}", *sides, "--budget=5s", "--threshold=1%", f"out={out}"
-    )
+    (case,) = cases("ab", *typed, f"--sides=suite.grid.scale=1,{scale}", f"out={out}")
     took_s = time.monotonic() - began
     at_default = cases("compare", out / "a", out / "b")[0]["verdict"]
     return {
         **{key: case[key] for key in ("verdict", "interval", "pairs")},
+        "scale": scale,
         "took_s": took_s,
         "at_default": at_default,
     }
@@ -44,7 +49,7 @@ def one_try(tool, kind):
     with TemporaryDirectory() as scratch:
         if tool in PEERS:
             return [{"verdict": said, "took_s": s} for said, s in PEERS[tool](Path(scratch), kind, SCALES)]
-        return [ab(Path(scratch), kind, scale) for scale in SCALES]
+        return [ab(Path(scratch), kind, scale) for scale in ((1, 1.01) if kind == FINE else SCALES)]
 
 
 def read(log):
@@ -70,13 +75,15 @@ def report(tries):
         took_s = median([result["took_s"] for result in (*unchanged, *slowed)] or [0])
         print(f"| {kind} | {tool} | {alarms(unchanged)}/{count} | {caught}/{count} | {took_s:.1f} |")
         if tool not in PEERS:
-            covered = sum(result["interval"][0] <= SCALES[1] <= result["interval"][1] for result in slowed)
+            covered = sum(
+                result["interval"][0] <= result["scale"] <= result["interval"][1] for result in slowed
+            )
             at_default, pairs = alarms(unchanged, "at_default"), median([r["pairs"] for r in slowed] or [0])
             notes.append(
-                f"{kind}: covered +3% {covered}/{count}; {at_default} false alarms at 2%; {pairs:g} pairs"
+                f"{kind}: covered {covered}/{count}; {at_default} false alarms at 2%; {pairs:g} pairs"
             )
-        if tool not in PEERS and kind in KINDS:
-            is_met &= caught >= 36 and covered >= 34 and alarms(unchanged) <= 4 and at_default <= 1
+        if tool not in PEERS and kind in (*KINDS, "torch"):
+            is_met &= caught >= 36 and covered >= 35 and alarms(unchanged) <= 3 and at_default <= 1
     print("", *notes, sep="\n")
     return is_met
 

@@ -152,7 +152,7 @@ def run_trial(build, backend, warmup_s, sampling_s, clock=time.perf_counter, **t
     """The fields of a lone trial, made in this process."""
     begin = Begin(point={}, warmup_s=warmup_s, sampling_s=sampling_s, **terms)
     return phases.run_trial(
-        build, backend, begin, lambda reply: Sample() if isinstance(reply, Ready) else Finish(), clock
+        build, backend, begin, lambda reply: Sample() if isinstance(reply, Ready) else Finish(), clock=clock
     ).fields
 
 

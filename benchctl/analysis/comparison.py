@@ -1,14 +1,14 @@
 """A verdict for each case that two results share, and whether the gate passes."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import geometric_mean
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from benchctl.analysis.diagnostics import diagnostics, where
 from benchctl.analysis.environment_diff import differences
 from benchctl.analysis.interleaved import axes_between_partners
-from benchctl.analysis.memory import PARTS, MemoryChange, memory_change
+from benchctl.analysis.memory import PARTS, memory_change
 from benchctl.analysis.pairing import nothing_in_common, pair_cases
 from benchctl.analysis.summary import Summary, figure_names, summarise
 from benchctl.analysis.verdicts import Outcome, judge
@@ -22,6 +22,12 @@ _NOT_SHOWN = "the times agree, but the sides may have run the same code"
 Pairs = Sequence[tuple[Summary, Summary]]
 
 
+class Ranking(NamedTuple):
+    case: Case
+    """The first side's."""
+    best: Sequence[str]
+
+
 @dataclass(frozen=True)
 class Comparison:
     metric: Metric
@@ -32,8 +38,8 @@ class Comparison:
     across: dict[str, tuple[str, str]]
     warnings: Sequence[str]
     memory_threshold: float | None
-    memory: Mapping[Case, MemoryChange]
-    """By B's case. Empty without a memory threshold."""
+    ranking: Sequence[Ranking] = ()
+    """Only where there are more than two sides."""
 
     @property
     def is_empty(self) -> bool:
@@ -55,6 +61,7 @@ def compare(
     memory_threshold: float | None = None,
     better: Literal["lower", "higher"] | None = None,
     checks_outputs: bool = False,
+    family: int = 1,
 ) -> Comparison:
     side_a, side_b = summarise(a), summarise(b)
     pairing = pair_cases(side_a, side_b, [*dict.fromkeys([*ignore, *axes_between_partners(side_a, side_b)])])
@@ -64,7 +71,7 @@ def compare(
     _require_metric(pairs, metric)
     measure = replace(Metric.named(metric), better=better) if better else Metric.named(metric)
     doubts = [Kind.CAVEAT(text=run.environment["doubt"]) for run in (a, b) if run.environment.get("doubt")]
-    outcomes = judge(pairs, measure, threshold)
+    outcomes = judge(pairs, measure, threshold, family)
     warnings = [
         *doubts,
         *pairing.warnings,
@@ -77,6 +84,9 @@ def compare(
         ]
     if checks_outputs:
         outcomes = list(map(_failed_if_different, outcomes))
+    if memory_threshold is not None:
+        _require_metric(pairs, "peak_extra_bytes")
+        outcomes = [_with_memory(outcome, memory_threshold) for outcome in outcomes]
     left_over = [pair for pair in pairing.pairs if not _is_comparable(*pair)]
     return Comparison(
         metric=measure,
@@ -87,7 +97,6 @@ def compare(
         across=pairing.across,
         warnings=list(dict.fromkeys(warnings)),
         memory_threshold=memory_threshold,
-        memory={} if memory_threshold is None else _memory_changes(pairs, memory_threshold),
     )
 
 
@@ -109,9 +118,9 @@ def gate_failures(comparison: Comparison, strict: bool) -> list[str]:
 
 def memory_gate_failures(comparison: Comparison, strict: bool) -> list[str]:
     return [
-        f"the peak memory of {case.name} is {change.verdict}, by {PARTS[change.decisive]}"
-        for case, change in comparison.memory.items()
-        if change.verdict == "larger" or (strict and change.verdict == "unclear")
+        f"the peak memory of {outcome.b.case.name} is {change.verdict}, by {PARTS[change.decisive]}"
+        for outcome in comparison.outcomes
+        if (change := outcome.memory) and change.verdict in ("larger", *["unclear"] * strict)
     ]
 
 
@@ -130,9 +139,9 @@ def _require_metric(pairs: Pairs, metric: str) -> None:
         raise UsageError(f"no case has the metric {metric!r} on both sides; A has {in_a}; B has {in_b}")
 
 
-def _memory_changes(pairs: Pairs, threshold: float) -> dict[Case, MemoryChange]:
-    _require_metric(pairs, "peak_extra_bytes")
-    return {b.case: memory_change(a, b, threshold) for a, b in pairs if a.status == b.status == "ok"}
+def _with_memory(outcome: Outcome, threshold: float) -> Outcome:
+    a, b = outcome.a, outcome.b
+    return replace(outcome, memory=memory_change(a, b, threshold) if a.status == b.status == "ok" else None)
 
 
 def _failed_if_different(outcome: Outcome) -> Outcome:

@@ -58,7 +58,7 @@ def _probe_logs(summary: Summary) -> dict[str, float]:
     stored = [found for trial in summary.good_trials if type(found := trial.conditions.get("probes")) is dict]
     logs = {}
     for name in set().union(*stored):
-        if times := [s for found in stored if (s := _probe_seconds(found, name))]:
+        if times := [s for found in stored if (s := probe_seconds(found, name))]:
             logs[name] = math.log(median(times))
     # The probes are too short to be interrupted, and so miss the wait for a core.
     if (queued := median_condition(summary, "queued_share")) is not None:
@@ -66,7 +66,7 @@ def _probe_logs(summary: Summary) -> dict[str, float]:
     return logs
 
 
-def _probe_seconds(probes: object, name: str) -> float | None:
+def probe_seconds(probes: object, name: str) -> float | None:
     seconds = probes.get(name) if type(probes) is dict else None
     return seconds if type(seconds) is float and 0 < seconds < 1e100 else None
 
@@ -75,7 +75,7 @@ def _close_probe_logs(a: Summary, b: Summary, metric: str) -> Sides | None:
     """One for each process, in the order of its replicates. None unless every trial has both figures."""
     sides = []
     for side in (a, b):
-        times = [_probe_seconds(trial.conditions.get("probes"), _CLOSE_PROBE) for trial in side.good_trials]
+        times = [probe_seconds(trial.conditions.get("probes"), _CLOSE_PROBE) for trial in side.good_trials]
         if not times or None in times or None in side.figures(metric):
             return None
         sides.append([math.log(seconds) for seconds in side.per_process(times)])

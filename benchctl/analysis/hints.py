@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from benchctl.analysis.comparison import Comparison
 from benchctl.config.overrides import TARGET_KEY, Override, parsed
+from benchctl.config.selection import case_text
 from benchctl.records import Case, Run, value_text
 from benchctl.target import Target
 
 # `ab` decides these itself.
-_LEFT_OUT = ("out", "seed", "repeats", "resume", "hydra", "suite.rev", "suite.build")
+_LEFT_OUT = ("out", "seed", "repeats", "resume", "hydra", "suite.rev", "suite.build", "suite.cases")
 
 
 def settling_arguments(a: Run, b: Run, comparison: Comparison) -> list[str] | None:
@@ -22,9 +23,10 @@ def settling_arguments(a: Run, b: Run, comparison: Comparison) -> list[str] | No
         return None
     shared = {key: override for key, override in in_a.items() if in_b.get(key) == override}
     every_case = [outcome.b.case for outcome in comparison.outcomes]
-    for axis, values in _narrowing(b, [outcome.b.case for outcome in unclear], every_case):
+    for axis, values, kept in _narrowing(b, [outcome.b.case for outcome in unclear], every_case):
         if (key := f"suite.grid.{axis}") in shared or key not in in_a | in_b:
             shared[key] = Override(key, values, "++" if key in shared and "+" in shared[key].prefix else "")
+            every_case = kept
     own = [
         word
         for flag, overrides in (("--a", in_a), ("--b", in_b))
@@ -36,7 +38,18 @@ def settling_arguments(a: Run, b: Run, comparison: Comparison) -> list[str] | No
     # A function that git does not track may have been edited between the runs, and its old self is gone.
     if not (own or revisions or in_a["suite"].key == "suite"):
         return None
-    return [*(_as_typed(override, in_a) for override in shared.values()), *own, *revisions]
+    typed = (_as_typed(override, in_a) for override in shared.values())
+    return [*typed, *own, *revisions, *(case_flags(comparison) if len(every_case) > len(unclear) else ())]
+
+
+def case_flags(comparison: Comparison) -> list[str]:
+    """They name the unclear cases, by the axes that tell cases apart. Empty if all are unclear."""
+    cases = list(dict.fromkeys(outcome.a.case for outcome in comparison.outcomes))
+    axes = dict.fromkeys(axis for case in cases for axis in case.params if axis not in comparison.across)
+    telling = [axis for axis in axes if len({value_text(case.params.get(axis)) for case in cases}) > 1]
+    unclear = dict.fromkeys(o.a.case for o in comparison.outcomes if o.verdict == "unclear")
+    texts = dict.fromkeys(case_text(case.params, telling) for case in unclear)
+    return [f"--case={text}" for text in texts] if len(unclear) < len(cases) and all(texts) else []
 
 
 def _as_typed(override: Override, among: dict[str, Override]) -> str:
@@ -60,7 +73,9 @@ def _overrides(run: Run) -> dict[str, Override]:
     }
 
 
-def _narrowing(run: Run, wanted: Sequence[Case], remaining: Sequence[Case]) -> Iterator[tuple[str, str]]:
+def _narrowing(
+    run: Run, wanted: Sequence[Case], remaining: Sequence[Case]
+) -> Iterator[tuple[str, str, list[Case]]]:
     """The axes that leave out settled cases, and those that a sweep varied, with the values to keep."""
     suite = run.config.get("suite")
     grid = suite.get("grid") if isinstance(suite, dict) else None
@@ -72,7 +87,7 @@ def _narrowing(run: Run, wanted: Sequence[Case], remaining: Sequence[Case]) -> I
         is_sweep = run.seed is None
         if len(kept) < len(remaining) or (is_sweep and configured is not None):
             remaining = kept
-            yield axis, ",".join(values)
+            yield axis, ",".join(values), kept
 
 
 def _revisions(a: Run, b: Run, differ_otherwise: bool) -> list[str]:

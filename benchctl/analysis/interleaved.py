@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from benchctl.analysis.interval import Change, Estimate, mean_of, trimmed
@@ -35,7 +36,8 @@ def _over_replicates(pairs: Partners, logs: Sequence[float], trimmed_share: floa
     by_replicate: dict[str, list[float]] = {}
     for (trial, _), log in zip(pairs, logs, strict=True):
         by_replicate.setdefault(_replicate(trial), []).append(log)
-    return mean_of([fmean(mirrored) for mirrored in by_replicate.values()], trimmed_share)
+    change = mean_of([fmean(mirrored) for mirrored in by_replicate.values()], trimmed_share)
+    return replace(change, alpha_share=min(trial.alpha_share or 1 for trial in pairs[-1]))
 
 
 def axes_between_partners(side_a: Sequence[Summary], side_b: Sequence[Summary]) -> list[str]:

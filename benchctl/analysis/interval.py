@@ -26,6 +26,8 @@ class Change:
     log: float
     standard_error: float
     freedom: float
+    alpha_share: float = 1.0
+    """Below 1 where the data were looked at several times."""
 
     @property
     def p_value(self) -> float:
@@ -35,7 +37,7 @@ class Change:
         from scipy.special import stdtr
 
         t_value = certain / self.standard_error if self.standard_error else math.inf
-        return 2 * float(stdtr(self.freedom, -t_value)) if certain > 0 else 1.0
+        return min(1.0, 2 * float(stdtr(self.freedom, -t_value)) / self.alpha_share) if certain > 0 else 1.0
 
     def estimate(self, ratio: float, bias: tuple[float, float] = (0.0, 0.0)) -> Estimate:
         """A t interval, stretched if need be to hold `ratio`, which may be of medians.
@@ -45,7 +47,7 @@ class Change:
         from scipy.special import stdtrit  # A quarter of a second that `run` need not wait.
 
         least, most = self.log - bias[1], self.log - bias[0]
-        margin = float(stdtrit(self.freedom, 1 - ALPHA / 2)) * self.standard_error
+        margin = float(stdtrit(self.freedom, 1 - self.alpha_share * ALPHA / 2)) * self.standard_error
         bounds = min(_exp(least - margin), ratio), max(_exp(most + margin), ratio)
         certain = least if ratio > 1 else -most if ratio < 1 else 0
         return Estimate(ratio, bounds, self._p_value(certain))

@@ -10,14 +10,16 @@ from typing import Literal
 from benchctl.analysis import interleaved
 from benchctl.analysis.drift import Drift, drift_between
 from benchctl.analysis.estimate import estimate_ratio
+from benchctl.analysis.floors import floor_estimate
 from benchctl.analysis.interval import ALPHA, Estimate, significant
+from benchctl.analysis.memory import MemoryChange
 from benchctl.analysis.summary import Summary
 from benchctl.records import Metric, Trial
 
 Verdict = Literal["slower", "faster", "same", "unclear", "failed"]
 
-# Interleaved cases are tested twice, and the two tests share one chance of a false alarm.
-_MEAN_ALPHA = 0.015
+# A case may be tested twice, also by its mean or its floor. The two tests share one chance of a false alarm.
+_SECOND_ALPHA = 0.015
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,14 @@ class Outcome:
     estimate: Estimate
     verdict: Verdict = "unclear"
     reason: str | None = None
-    """Why the verdict is `unclear` or `failed`, or rests on the mean."""
-    statistic: Literal["typical", "mean"] = "typical"
+    """Why the verdict is `unclear` or `failed`, or rests on another statistic."""
+    statistic: Literal["typical", "mean", "floor"] = "typical"
     pair_count: int = 0
     """How many pairs of processes took turns. Zero if the sides were measured apart."""
     drift: Drift | None = None
+    memory: MemoryChange | None = None
+    side: str | None = None
+    """The label of B, where there are more than two sides."""
 
     @property
     def outputs(self) -> tuple[str, str | None]:
@@ -58,31 +63,41 @@ class Outcome:
         return interleaved.all_partners(self.a, self.b)
 
 
-def judge(cases: Sequence[tuple[Summary, Summary]], metric: Metric, threshold: float) -> list[Outcome]:
+def judge(
+    cases: Sequence[tuple[Summary, Summary]], metric: Metric, threshold: float, family: int = 1
+) -> list[Outcome]:
+    """These verdicts are one of `family` such sets, which share one chance of a false alarm."""
     measured = [_measure(a, b, b.own_metric(metric.name)) for a, b in cases]
-    alpha = ALPHA - (_MEAN_ALPHA if any(by_mean for _, by_mean in measured) else 0)
-    changed = significant([typical.estimate.p_value for typical, _ in measured], alpha)
-    mean_changed = significant(
-        [other.estimate.p_value if other else None for _, other in measured], _MEAN_ALPHA
+    alpha = ALPHA - (_SECOND_ALPHA if any(second for _, second in measured) else 0)
+    changed = significant([typical.estimate.p_value for typical, _ in measured], alpha / family)
+    second_changed = significant(
+        [s.estimate.p_value if s else None for _, s in measured], _SECOND_ALPHA / family
     )
     outcomes = []
-    for (typical, by_mean), is_changed, is_mean_changed in zip(measured, changed, mean_changed, strict=True):
+    for (typical, second), is_changed, is_second_changed in zip(
+        measured, changed, second_changed, strict=True
+    ):
         outcome = _decide(typical, is_changed, metric, threshold)
-        if by_mean:
-            outcome = _weigh(outcome, _decide(by_mean, is_mean_changed, metric, threshold), threshold)
+        if second:
+            other = _decide(second, is_second_changed, metric, threshold)
+            outcome = (
+                _weigh(outcome, other, threshold) if other.statistic == "mean" else _sharper(outcome, other)
+            )
         outcomes.append(outcome)
     return outcomes
 
 
 def _measure(a: Summary, b: Summary, metric: str) -> tuple[Outcome, Outcome | None]:
-    """By the typical call, and for interleaved times also by the mean."""
+    """By the typical call, and for times also by the mean or the floor."""
     blank = Outcome(a, b, metric, (a.value(metric), b.value(metric)), Estimate(None))
     if failed := [f"in {name}: {s.reason}" for name, s in (("A", a), ("B", b)) if s.status == "failed"]:
         return replace(blank, verdict="failed", reason="\n".join(failed)), None
     pairs = interleaved.partners(a, b, metric)
     if not pairs:
         drift = drift_between(a, b, metric)
-        return replace(blank, estimate=estimate_ratio(a, b, metric, drift), drift=drift), None
+        typical = replace(blank, estimate=estimate_ratio(a, b, metric, drift), drift=drift)
+        floors = floor_estimate(a, b) if metric == "seconds" else None
+        return typical, floors and replace(blank, values=floors[0], estimate=floors[1], statistic="floor")
     estimate = interleaved.estimate_of(interleaved.typical_change(pairs, metric))
     typical = replace(blank, estimate=estimate, pair_count=len(pairs))
     if metric != "seconds":
@@ -134,6 +149,17 @@ def _why_unclear(outcome: Outcome, bounds: tuple[float, float], is_changed: bool
     if drift and drift.bias[1] - drift.bias[0] > math.log(bounds[1] / bounds[0]) / 3:
         return "the machine's own speed moved between the runs"
     return "the processes differ too much among themselves"
+
+
+def _sharper(typical: Outcome, by_floor: Outcome) -> Outcome:
+    """A floor is blind to slow calls, so it speaks only where the typical call cannot, and allows it."""
+    low, high = typical.estimate.interval or (0, math.inf)
+    is_allowed = low <= (by_floor.estimate.ratio or 1) <= high
+    hides_change = by_floor.verdict == "same" and not low <= 1 <= high
+    if typical.verdict != "unclear" or by_floor.verdict == "unclear" or hides_change or not is_allowed:
+        return typical
+    reason = "by the fastest calls, which the row shows; a change in slower calls alone would be missed"
+    return replace(by_floor, reason=reason, drift=typical.drift)
 
 
 def _weigh(typical: Outcome, by_mean: Outcome, threshold: float) -> Outcome:

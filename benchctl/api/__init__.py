@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
-from benchctl.api.keywords import Call, criteria_of
+from benchctl.api.keywords import Call, criteria_of, varied
 from benchctl.api.results import Result, Verdicts
 from benchctl.commands import compare as comparing
 from benchctl.commands.show import show
@@ -17,7 +17,7 @@ from benchctl.config.catalog import find_catalog
 from benchctl.config.overrides import Override
 from benchctl.config.settings import seconds
 from benchctl.errors import UsageError
-from benchctl.formats.folders import read_folder
+from benchctl.formats.folders import read_folder, side_folders
 from benchctl.formats.reading import read_result
 from benchctl.records import Run, Trial
 from benchctl.sides.snapshots import Making
@@ -73,11 +73,13 @@ def ab(
     b_with: str | Sequence[str] = (),
     build: str | None = None,
     benchmarks_from: _Source = None,
-    budget: float | str = 5,
+    sides: Mapping[str, Sequence[Any]] | None = None,
+    budget: float | str | None = None,
+    max_time: float | str | None = None,
     out: _Place | None = None,
     **keys: Any,
 ) -> Verdicts:
-    """Measure two sides in turns. `a` and `b` hold what is one side's alone: a target, or a dict of keys."""
+    """Measure sides in turns. `a` and `b` hold what is one side's alone: a target, or a dict of keys."""
     from benchctl.commands import ab as versus
     from benchctl.config.app import hydra_app
 
@@ -85,8 +87,9 @@ def ab(
         criteria = criteria_of(
             {f.name: keys.pop(f.name) for f in fields(comparing.Criteria) if f.name in keys}
         )
-        shared, budget_s = [*call.words(targets, keys), folder], seconds("budget", budget)
-        sides = [
+        given = {"budget": budget, "max_time": max_time}
+        timing = versus.Timing(*(None if time is None else seconds(key, time) for key, time in given.items()))
+        typed = [
             versus.TypedSide(
                 name,
                 call.own_words(own),
@@ -100,24 +103,24 @@ def ab(
                 ("B", b, b_rev, b_python, b_env, b_with),
             )
         ]
+        words = [*call.words(targets, keys), folder]
+        shared, typed = versus.dealt(words, typed, varied(sides) if sides else ())
         with hydra_app(call.catalog) as app:
-            measured = versus.ab(app, shared, sides, budget_s, Making(build, benchmarks_from), criteria, call)
-        in_a, in_b = (_in_memory(read_folder(measured.folder / name)) for name in "ab")
-        found = comparing.compare(in_a, in_b, measured.labels, criteria, measured.warnings)
+            measured = versus.ab(app, shared, typed, timing, Making(build, benchmarks_from), criteria, call)
+        runs = [_in_memory(read_folder(side)) for side in side_folders(measured.folder)]
+        found = comparing.compare(runs, measured.labels, criteria, measured.warnings)
         return Verdicts(replace(found, settling=None))
 
 
 def compare(a: Result | _Place, b: Result | _Place | None = None, /, **flags: Any) -> Verdicts:
-    """A verdict on each case of two results, or of the two sides in a folder that `ab` wrote."""
+    """A verdict on each case of two results, or of the sides in a folder that `ab` wrote."""
     with _calling(flags.get("config_dir")):
         criteria = criteria_of(flags)
         if b is None and isinstance(a, Result):
             raise UsageError("compare needs a second result")
         given = [a, b] if b is not None else comparing.sides_in(Path(str(a)).expanduser())
-        first, second = (
-            s if isinstance(s, Result) else load(s, config_dir=criteria.config_dir) for s in given
-        )
-        return Verdicts(comparing.compare(first._run, second._run, [first._name, second._name], criteria))
+        results = [s if isinstance(s, Result) else load(s, config_dir=criteria.config_dir) for s in given]
+        return Verdicts(comparing.compare([r._run for r in results], [r._name for r in results], criteria))
 
 
 def load(

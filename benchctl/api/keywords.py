@@ -47,6 +47,8 @@ class Call:
                 words += (Override(f"suite.grid.{axis}", _values(axis, v), "++") for axis, v in value.items())
             elif key == "cmd":
                 words += map(Command, [value] if isinstance(value, str) else value)
+            elif key == "case":
+                words += suite_keys(cases=[value] if isinstance(value, str) else list(value))
             elif key in ("k", "prepare", "shell"):
                 words += suite_keys(**{"select" if key == "k" else key: value})
             elif key == "suite":
@@ -139,6 +141,16 @@ def _spelled(key: str, value: object) -> str:
         f"{key} takes numbers, text, and lists and dicts of those, which a result can store; "
         f"make the {type(value).__name__} inside the function, or let a lambda hold it"
     )
+
+
+def varied(sides: object) -> list[Override]:
+    """As for --sides, whose key may be an argument's bare name."""
+    if not (isinstance(sides, Mapping) and len(sides) == 1):
+        raise UsageError(f"sides takes a dict of one key and its values, not {sides!r:.60}")
+    ((key, values),) = sides.items()
+    values = values.tolist() if hasattr(values, "tolist") else values
+    listed = values if isinstance(values, list | tuple | range) else [values]
+    return [Override(key, _spelled(key, value)) for value in listed]
 
 
 def criteria_of(flags: Mapping[str, Any]) -> Criteria:

@@ -3,40 +3,53 @@
 import math
 import shlex
 from argparse import Namespace
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from benchctl.analysis.comparison import Comparison
+from benchctl.analysis.hints import case_flags
 from benchctl.cli.compare import criteria_of, deliver
 from benchctl.cli.words import words_of
-from benchctl.commands.ab import TypedSide, ab
+from benchctl.commands.ab import Timing, TypedSide, ab, dealt
 from benchctl.commands.compare import compare
 from benchctl.config.app import hydra_app
 from benchctl.config.catalog import find_catalog
+from benchctl.config.grammar import values_of
 from benchctl.config.overrides import Override
 from benchctl.config.settings import seconds
 from benchctl.config.shorthand import parse_word
-from benchctl.formats.folders import read_folder
+from benchctl.errors import UsageError
+from benchctl.formats.folders import read_folder, side_folders
 from benchctl.sides.snapshots import Making
 from benchctl.views.progress import Terminal, say
 
 
 def main(options: Namespace) -> int:
-    budget_s, shared = seconds("--budget", options.budget), words_of(options)
-    sides, making = (
-        [_side(name, vars(options)) for name in "ab"],
-        Making(options.build, options.benchmarks_from),
-    )
+    timing, criteria = timing_of(options), criteria_of(options)
+    sides = [_side(name, vars(options)) for name in "ab"]
+    shared, sides = dealt(words_of(options), sides, _varied(options.sides) if options.sides else ())
+    making = Making(options.build, options.benchmarks_from)
     with hydra_app(find_catalog(options.config_dir)) as app:
-        measured = ab(app, shared, sides, budget_s, making, criteria_of(options), Terminal())
+        measured = ab(app, shared, sides, timing, making, criteria, Terminal())
     say(f"Saved in {measured.folder}\n")
-    a, b = (read_folder(measured.folder / name) for name in "ab")
-    found = compare(a, b, measured.labels, criteria_of(options), measured.warnings)
+    runs = list(map(read_folder, side_folders(measured.folder)))
+    found = compare(runs, measured.labels, criteria, measured.warnings)
     wants_more = any(o.verdict == "unclear" and o.pair_count for o in found.comparison.outcomes)
-    settling = _with_more_budget(options.arguments, budget_s) if wants_more else None
+    settling = _with_more_time(options, found.comparison) if wants_more else None
     # A case that fails only in A is most often one that B has fixed or added.
-    fails_in_b = any(trial.status == "failed" for trial in b.trials)
+    fails_in_b = any(trial.status == "failed" for run in runs[1:] for trial in run.trials)
     return deliver(replace(found, settling=settling), options.format, fails_in_b)
+
+
+def timing_of(options: Namespace) -> Timing:
+    given = {"--budget": options.budget, "--max-time": options.max_time}
+    return Timing(*(seconds(flag, text) if text is not None else None for flag, text in given.items()))
+
+
+def _varied(text: str) -> list[Override]:
+    if not (override := Override.parse(text)).value:
+        raise UsageError(f"--sides takes KEY=A,B,..., not {text!r}")
+    return [replace(override, value=value) for value in values_of(override)]
 
 
 def _side(name: str, given: dict[str, Any]) -> TypedSide:
@@ -48,11 +61,16 @@ def _side(name: str, given: dict[str, Any]) -> TypedSide:
     )
 
 
-def _with_more_budget(arguments: Sequence[str], budget_s: float) -> str:
-    """Four times the budget halves the interval."""
+def _with_more_time(options: Namespace, comparison: Comparison) -> str:
+    """Four times as long halves the interval."""
+    unclear = {o.a.case: o.a for o in comparison.outcomes if o.verdict == "unclear"}.values()
+    spent_s = sum(trial.duration_s or 0 for summary in unclear for trial in summary.good_trials)
+    chosen, budget_s = case_flags(comparison), timing_of(options).budget_s
+    replaced = ("--budget", "--max-time", *["--case"] * bool(chosen))
     kept = [
         word
-        for word, before in zip(arguments, ["", *arguments], strict=False)
-        if before != "--budget" and Override.parse(word).key not in ("--budget", "out", "run.out")
+        for word, before in zip(options.arguments, ["", *options.arguments], strict=False)
+        if before not in replaced and Override.parse(word).key not in (*replaced, "out", "run.out")
     ]
-    return shlex.join(["benchctl", "ab", *kept, "--budget", f"{math.ceil(4 * budget_s)}s"])
+    flag, time_s = ("--budget", budget_s) if budget_s else ("--max-time", spent_s)
+    return shlex.join(["benchctl", "ab", *kept, *chosen, flag, f"{math.ceil(4 * time_s)}s"])

@@ -5,7 +5,7 @@ from dataclasses import fields
 
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.cli.output import emit
-from benchctl.commands.compare import NOTHING_COMPARED, Compared, Criteria, compare, read_both, sides_in
+from benchctl.commands.compare import NOTHING_COMPARED, Compared, Criteria, compare, read_sides, sides_in
 from benchctl.config.catalog import find_catalog
 from benchctl.errors import UsageError
 from benchctl.views.comment import pull_request_comment
@@ -14,8 +14,8 @@ from benchctl.views.progress import Terminal, say, warn
 
 def main(options: Namespace) -> int:
     paths = [options.a, options.b] if options.b else sides_in(options.a)
-    a, b = read_both(paths, find_catalog(options.config_dir), Terminal())
-    return deliver(compare(a, b, list(map(str, paths)), criteria_of(options)), options.format)
+    runs = read_sides(paths, find_catalog(options.config_dir), Terminal())
+    return deliver(compare(runs, list(map(str, paths)), criteria_of(options)), options.format)
 
 
 def criteria_of(options: Namespace) -> Criteria:

@@ -76,7 +76,10 @@ def _compare(parser: Parser) -> None:
 def _ab(parser: Parser) -> None:
     add = parser.add_argument
     add(
-        "overrides", nargs="*", metavar=_WORD, help="as for run, for both sides; two FILE.py:NAME are A and B"
+        "overrides",
+        nargs="*",
+        metavar=_WORD,
+        help="as for run, for all sides; several FILE.py:NAME are the sides",
     )
     for side, role in (("a", "the baseline"), ("b", "the candidate")):
         add(f"--{side}", action="append", default=[], metavar=_WORD, help=f"a key or target for {role} alone")
@@ -94,7 +97,8 @@ def _ab(parser: Parser) -> None:
             help=f"a variable for {role}",
         )
     _targets(parser)
-    add("--budget", default="5s", metavar="TIME", help="for each case; more buys a narrower interval (5s)")
+    add("--sides", metavar=_WORD, help="a side for each of several values, as in block=32,64,128")
+    _timing(parser)
     _verdicts(parser)
 
 
@@ -132,6 +136,7 @@ def _list(parser: Parser) -> None:
 def _targets(parser: Parser) -> None:
     add = parser.add_argument
     _select(parser)
+    add("--case", action="append", default=[], metavar="CASE", help="only this case, as in n=10,kind=a")
     add(
         "--cmd",
         action="append",
@@ -143,6 +148,12 @@ def _targets(parser: Parser) -> None:
     add("--shell", action="store_true", help="with --cmd: run it by sh, for pipes and the like")
     add("--build", metavar="CMD", help="a shell command that builds a revision, in place of pip")
     add("--benchmarks-from", choices=["tree", "revision"], help="whose benchmark files a revision runs")
+
+
+def _timing(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--max-time", metavar="TIME", help="for all cases; each stops once its verdict is known (5s a case)")
+    add("--budget", metavar="TIME", help="instead, measure every case for this long")
 
 
 def _select(parser: Parser) -> None:
@@ -220,7 +231,7 @@ COMMANDS = {
     ),
     "show": Command("show", _show, "print one result as a table"),
     "compare": Command("compare", _compare, "give a verdict on each case of two results"),
-    "ab": Command("ab", _ab, "measure two sides in turns, and give a verdict"),
+    "ab": Command("ab", _ab, "measure two sides or more in turns, and give a verdict"),
     "report": Command("report", _report, "draw results as one HTML page", "It works offline."),
     "doctor": Command("doctor", _doctor, "check how fit this machine is for measuring"),
     "list": Command("listing", _list, "list the suites and backends, or the benchmarks in a folder"),

@@ -9,5 +9,5 @@ from benchctl.errors import UsageError
 def words_of(options: Namespace) -> list[Word]:
     if (options.prepare or options.shell) and not options.cmd:
         raise UsageError("--prepare and --shell go with --cmd")
-    keys = suite_keys(select=options.k, prepare=options.prepare, shell=options.shell)
+    keys = suite_keys(select=options.k, cases=options.case, prepare=options.prepare, shell=options.shell)
     return [*map(Command, options.cmd), *map(parse_word, options.overrides), *keys]

@@ -1,9 +1,10 @@
-"""`ab`: sides that take turns for a time."""
+"""`ab`: sides that take turns."""
 
 import filecmp
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from benchctl.config.grammar import translate
 from benchctl.config.overrides import Override
 from benchctl.config.shorthand import Command, Word, arguments_of, spelled_out
 from benchctl.engine.experiment import Experiment, measure
-from benchctl.engine.stopping import TimeBudget
+from benchctl.engine.stopping import StoppingRule, WhenKnown
 from benchctl.errors import UsageError
 from benchctl.notices import Kind, Notice
 from benchctl.observer import Observer
@@ -22,9 +23,10 @@ from benchctl.sides import git
 from benchctl.sides.opening import opened_sides
 from benchctl.sides.side import Side, SideSpec
 from benchctl.sides.snapshots import Making
-from benchctl.storage.folder import refuse_unusable
+from benchctl.storage.folder import refuse_unusable, side_names
 from benchctl.target import Target
 
+_DEFAULT_LABEL = "the default"
 _SHARED_KEYS = ("out", "seed", "repeats", "resume")
 
 
@@ -47,8 +49,24 @@ class TypedSide:
         variables = (f"{name}={value}" for name, value in self.variables.items())
         return (
             " ".join(map(str, filter(None, [tree, self.python, *self.requirements, *variables, *words])))
-            or "the default"
+            or _DEFAULT_LABEL
         )
+
+
+@dataclass(frozen=True)
+class Timing:
+    budget_s: float | None = None
+    max_time_s: float | None = None
+
+    def rule(self, least_rounds: int, criteria: Criteria) -> StoppingRule:
+        if self.budget_s and self.max_time_s:
+            raise UsageError(
+                "--budget measures every case for its time, and --max-time stops early; choose one"
+            )
+        if self.budget_s:
+            return StoppingRule(least_rounds, self.budget_s)
+        metric, threshold = criteria.named_metric(), criteria.threshold
+        return WhenKnown(least_rounds, metric=metric, threshold=threshold, max_time_s=self.max_time_s)
 
 
 @dataclass(frozen=True)
@@ -62,42 +80,60 @@ def ab(
     app: App,
     shared: Sequence[Word],
     typed: Sequence[TypedSide],
-    budget_s: float,
+    timing: Timing,
     making: Making,
     criteria: Criteria,
     observer: Observer,
 ) -> Measured:
-    shared, typed = _with_targets_dealt(shared, typed)
-    # Of both sides, so that a word means the same on each.
+    # Of all sides, so that a word means the same on each.
     arguments = arguments_of([*shared, *(word for side in typed for word in side.words)])
     common = spelled_out(shared, arguments, observer)
     own = [spelled_out(side.words, arguments, observer) for side in typed]
-    compose = cache(app.job_config)  # Two revisions have the same overrides.
-    specs = [_spec(side, common, overrides, compose) for side, overrides in zip(typed, own, strict=True)]
+    compose, labels = cache(app.job_config), _labels(typed)  # Two revisions have the same overrides.
+    specs = [
+        replace(_spec(side, common, overrides, compose), label=label)
+        for side, overrides, label in zip(typed, own, labels, strict=True)
+    ]
     refuse_unusable(out := translate(common, is_sweep=False).out)
-    rule = TimeBudget(max(spec.settings.repeats for spec in specs), budget_s)
-    sameness = _sameness(*specs)  # Now, since the working tree may change while the sides are measured.
+    rule = timing.rule(max(spec.settings.repeats for spec in specs), criteria)
+    # Now, since the working tree may change while the sides are measured.
+    sameness = _sameness(*specs) if len(specs) == 2 else []
     with opened_sides(specs, app.catalog, making, observer) as sides:
         title, varied = f"ab {sides[0].settings.suite.name}", _varied([o for side in own for o in side])
         experiment = Experiment(
             title, sides, rule, out, varied, criteria.ignore, False, criteria.check_outputs
         )
         folder = measure(experiment, observer)
-        has_doubt = any(side.origins and side.origins.doubt for side in sides)
-        warnings = [*([] if has_doubt else sameness), *_unlike_defaults(*sides), *_edited(*sides)]
-    return Measured(folder, [side.label(typed) for side in typed], warnings)
+        warnings = [] if any(side.origins and side.origins.doubt for side in sides) else sameness
+        for later in sides[1:]:
+            warnings += [*_unlike_defaults(sides[0], later), *_edited(sides[0], later)]
+    return Measured(folder, labels, warnings)
 
 
-def _with_targets_dealt(
-    shared: Sequence[Word], typed: Sequence[TypedSide]
+def dealt(
+    words: Sequence[Word], typed: Sequence[TypedSide], varied: Sequence[Override] = ()
 ) -> tuple[list[Word], list[TypedSide]]:
-    """Two targets are A and B."""
-    if len(targets := [word for word in shared if isinstance(word, Target | Command)]) > 2:
-        raise UsageError(f"ab compares two functions, not {len(targets)}")
-    if len(targets) < 2:
-        return list(shared), list(typed)
-    dealt = [replace(s, words=[t, *s.words]) for s, t in zip(typed, targets, strict=True)]
-    return [word for word in shared if word not in targets], dealt
+    """The shared words, and the sides: one for each of several targets, or for each of `varied`."""
+    targets = [word for word in words if isinstance(word, Target | Command)]
+    if len(targets) > 1 and varied:
+        raise UsageError("several targets are the sides already; --sides goes with one")
+    if len(varied) == 1:
+        raise UsageError(f"--sides takes two values or more, as in --sides {varied[0]},...")
+    if not (own := varied or (targets if len(targets) > 1 else ())):
+        return list(words), list(typed)
+    if len(own) > len(typed) and any(side.label([]) != _DEFAULT_LABEL for side in typed):
+        raise UsageError("the flags that begin with --a and --b are for two sides")
+    sides = (
+        typed if len(own) == len(typed) else [TypedSide(name, []) for name in islice(side_names(), len(own))]
+    )
+    shared = [word for word in words if varied or not isinstance(word, Target | Command)]
+    return shared, [replace(side, words=[word, *side.words]) for side, word in zip(sides, own, strict=True)]
+
+
+def _labels(typed: Sequence[TypedSide]) -> list[str]:
+    labels = [side.label(typed) for side in typed]
+    is_ambiguous = len(set(labels)) < len(labels) > 2
+    return [f"{s.name}: {text}" if is_ambiguous else text for s, text in zip(typed, labels, strict=True)]
 
 
 def _spec(
@@ -130,7 +166,7 @@ def _varied(own: Sequence[Override]) -> list[str]:
 
 
 def _sameness(a: SideSpec, b: SideSpec) -> list[Notice]:
-    if replace(a, name="", overrides=(), revision=None) != replace(b, name="", overrides=(), revision=None):
+    if replace(a, name=b.name, overrides=b.overrides, revision=b.revision, label=b.label) != b:
         return []
     if not (a.revision or b.revision):
         return [Kind.SAME_SIDES()]

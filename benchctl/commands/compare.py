@@ -9,12 +9,14 @@ from typing import Any, Literal
 from benchctl.analysis import comparison
 from benchctl.analysis.hints import settling_arguments
 from benchctl.analysis.pairing import renamed
+from benchctl.analysis.ranking import ranked
 from benchctl.config.catalog import Catalog
 from benchctl.errors import UsageError
 from benchctl.formats.folders import side_folders
 from benchctl.formats.reading import read_result
 from benchctl.observer import Observer
-from benchctl.records import Run
+from benchctl.records import Metric, Run
+from benchctl.storage.folder import side_names
 from benchctl.views.comparison import comparison_json, comparison_table
 from benchctl.views.table import Table
 
@@ -35,6 +37,10 @@ class Criteria:
     ignore: Sequence[str] = ()
     rename: Sequence[Sequence[str]] = ()
     config_dir: str | None = None
+
+    def named_metric(self) -> Metric:
+        metric = Metric.named(self.metric or "seconds")
+        return replace(metric, better=self.better or metric.better)
 
     def carried_flags(self) -> list[str]:
         threshold = f"{100 * self.threshold:g}%" if self.threshold != comparison.DEFAULT_THRESHOLD else None
@@ -63,23 +69,34 @@ class Compared:
 
 
 def compare(
-    a: Run, b: Run, names: Sequence[str], criteria: Criteria, warnings: Sequence[str] = ()
+    runs: Sequence[Run], names: Sequence[str], criteria: Criteria, warnings: Sequence[str] = ()
 ) -> Compared:
-    metric = criteria.metric or a.metric or b.metric or "seconds"
-    found = comparison.compare(
-        renamed(a, criteria.rename),
-        b,
-        metric,
-        criteria.threshold,
-        criteria.ignore,
-        criteria.memory_threshold,
-        criteria.better,
-        criteria.check_outputs,
-    )
+    """Each later run with the first."""
+    a, *later = runs
+    metric = criteria.metric or next((run.metric for run in runs if run.metric), "seconds")
+    each = {
+        b.label or name: comparison.compare(
+            renamed(a, criteria.rename),
+            b,
+            metric,
+            criteria.threshold,
+            criteria.ignore,
+            criteria.memory_threshold,
+            criteria.better,
+            criteria.check_outputs,
+            len(later),
+        )
+        for name, b in zip(names[1:], later, strict=True)
+        if len(later) == 1 or any(trial.status != "skipped" for trial in b.trials)
+    }
+    if not each:
+        raise UsageError(NOTHING_COMPARED)
+    found = next(iter(each.values())) if len(later) == 1 else ranked(a.label or names[0], each)
+    names = names if len(later) == 1 else [a.label or names[0], "each other side"]
     is_gated = criteria.fail_on_regression or criteria.strict
     failures = comparison.gate_failures(found, criteria.strict) if is_gated else []
     failures += comparison.memory_gate_failures(found, criteria.strict)
-    arguments = settling_arguments(a, b, found)
+    arguments = settling_arguments(a, later[0], found)
     settling = shlex.join(["benchctl", "ab", *arguments, *criteria.carried_flags()]) if arguments else None
     return Compared(replace(found, warnings=[*warnings, *found.warnings]), names, settling, failures)
 
@@ -92,17 +109,17 @@ def sides_in(folder: Path) -> list[Path]:
     return sides
 
 
-def read_both(paths: Sequence[Path], catalog: Catalog, observer: Observer) -> list[Run]:
+def read_sides(paths: Sequence[Path], catalog: Catalog, observer: Observer) -> list[Run]:
     """If one side cannot be read, the error still says what the other holds."""
     runs: list[Run] = []
     lines: list[str] = []
-    for name, path in zip("AB", paths, strict=True):
+    for name, path in zip(side_names(), paths, strict=False):
         try:
             runs.append(read_result(path, catalog.formats(observer)))
         except UsageError as error:
             lines.insert(0, f"{name}: {error}")
         else:
             lines.append(f"{name}, {path}, has {runs[-1].trials[0].case.name}")
-    if len(runs) < 2:
+    if len(runs) < len(paths):
         raise UsageError("\n  ".join(lines))
     return runs

@@ -8,7 +8,7 @@ from benchctl.analysis.noise import Noise, noise_of
 from benchctl.analysis.summary import Summary, summarise
 from benchctl.config.catalog import Catalog
 from benchctl.engine.experiment import Experiment, lone_experiment, measure
-from benchctl.engine.stopping import TimeBudget
+from benchctl.engine.stopping import StoppingRule
 from benchctl.errors import UsageError
 from benchctl.formats.folders import read_folder
 from benchctl.notices import Kind, Notice
@@ -24,7 +24,7 @@ _LEAST_PAIRS = 5
 def noise_here(budget_s: float, observer: Observer) -> tuple[Noise, list[Notice]]:
     lone, *sides = (side_in_place(SideSpec(_CONFIG, name=name), Catalog([])) for name in ("", "A", "B"))
     with TemporaryDirectory(prefix="benchctl-") as scratch:
-        rule = TimeBudget(_LEAST_PAIRS, budget_s)
+        rule = StoppingRule(_LEAST_PAIRS, budget_s)
         folder = measure(Experiment("doctor", sides, rule, Path(scratch, "in turns")), observer)
         noise = noise_of(*(_sound(summarise(read_folder(folder / name))[0]) for name in "ab"))
         # Only a trial that runs by itself can tell whether other programs compete for the cores.

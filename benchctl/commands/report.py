@@ -55,7 +55,7 @@ def _own_part(warning: str) -> str:
 
 def _comparison(a: Result, b: Result, criteria: Criteria) -> tuple[Section, Sequence[str]]:
     try:
-        found = compare(a.run, b.run, [a.name, b.name], criteria)
+        found = compare([a.run, b.run], [a.name, b.name], criteria)
     except UsageError as error:
         if criteria.ignore or criteria.rename:
             raise

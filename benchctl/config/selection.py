@@ -1,10 +1,11 @@
-"""`-k`: pytest's way to choose by name, for benchmarks of any kind."""
+"""Choosing cases: by `-k`, as pytest does by name, and by `--case`, which names them exactly."""
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from benchctl.errors import UsageError
+from benchctl.records import NAME_AXIS, value_text
 
 _WORD = re.compile(r"[^\s()]+")
 
@@ -31,3 +32,17 @@ def selector(expression: str | None) -> Callable[[str], bool]:
     except SyntaxError:
         raise UsageError(f"cannot read -k {expression!r}: join parts of names with and, or and not") from None
     return lambda name: holds(tree, name.lower())
+
+
+def case_text(params: Mapping[str, object], axes: Iterable[str]) -> str:
+    return ",".join(_item(axis, params[axis]) for axis in axes if axis in params)
+
+
+def is_named(params: Mapping[str, object], texts: Sequence[str]) -> bool:
+    """A text lists some of a case's parameters. A value may hold commas, so it is matched and not split."""
+    items = "|".join(re.escape(_item(axis, value)) for axis, value in params.items()) if texts else ""
+    return not texts or any(re.fullmatch(f"(?:(?:{items}),)+", f"{text},") for text in texts)
+
+
+def _item(axis: str, value: object) -> str:
+    return value_text(value) if axis == NAME_AXIS else f"{axis}={value_text(value)}"

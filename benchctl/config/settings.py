@@ -32,6 +32,7 @@ class Suite(Struct, frozen=True, kw_only=True):
     skip_on_oom: bool = False
     benchmarks: Annotated[list[str], Meta(description="files and folders")] = []
     select: Annotated[str, Meta(description="an expression for -k")] | None = None
+    cases: Annotated[list[str], Meta(description="what --case takes")] = []
     prepare: Annotated[str, Meta(description="a command")] | None = None
     shell: bool = False
     rev: Annotated[str, Meta(description="a git revision")] | None = None

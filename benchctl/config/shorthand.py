@@ -94,12 +94,15 @@ def spelled_out(
     return [*found, *(o if arguments is None else _in_full(o, arguments, observer) for o in overrides)]
 
 
-def suite_keys(**given: str | bool | None) -> list[Override]:
+def suite_keys(**given: str | bool | list[str] | None) -> list[Override]:
     """For the flags that stand for keys of the suite, such as -k."""
-    spelled = {
-        key: literal(value) if isinstance(value, str) else "true" for key, value in given.items() if value
-    }
-    return [Override(f"suite.{key}", value, "++") for key, value in spelled.items()]
+    return [
+        _listed(key, value)
+        if isinstance(value, list)
+        else Override(f"suite.{key}", literal(value) if isinstance(value, str) else "true", "++")
+        for key, value in given.items()
+        if value
+    ]
 
 
 def _listed(key: str, texts: Sequence[str]) -> Override:

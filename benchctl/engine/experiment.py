@@ -14,7 +14,7 @@ from benchctl.engine.plan import Plan, make_plans, slow_starts
 from benchctl.engine.pool import WorkerPool, worker_pool
 from benchctl.engine.round import Round
 from benchctl.engine.rounds import Rounds
-from benchctl.engine.stopping import FixedRounds, Match, StoppingRule
+from benchctl.engine.stopping import Match, StoppingRule
 from benchctl.observer import Observer
 from benchctl.sides.side import Side
 from benchctl.storage import folder as storage
@@ -36,7 +36,7 @@ class Experiment:
 
 
 def lone_experiment(side: Side, out: Path | None, may_resume: bool = False, title: str = "") -> Experiment:
-    rule = FixedRounds(side.settings.repeats)
+    rule = StoppingRule(side.settings.repeats)
     return Experiment(side.settings.suite.name + title, [side], rule, out, may_resume=may_resume)
 
 
@@ -52,7 +52,7 @@ def measure(experiment: Experiment, observer: Observer, outcome: Outcome | None 
     outcome, finished = outcome or Outcome(), _earlier(experiment)
     if finished.stored and finished.is_complete(experiment.rule.least_rounds):
         return _conclude_again(finished.stored.folder, experiment, observer)
-    with worker_pool() as pool:
+    with worker_pool(experiment.sides) as pool:
         plans = make_plans(experiment.sides, pool)
         # What cannot be paired, or resumed here, is refused before the wait for a device.
         wanted = [finished.plan_for(plan) for plan in plans]
@@ -139,12 +139,13 @@ def _record(
             writer = (
                 recording.resumed_writer(finished, plan, observer)
                 if finished.stored
-                else recording.new_writer(folder / plan.side.name.lower(), plan, seed, vars(rule))
+                else recording.new_writer(folder / plan.side.name.lower(), plan, seed, rule.stored())
             )
             recordings.append(stack.enter_context(recording.Recording(writer, plan, observer)))
             recordings[-1].rated_devices |= finished.rated_devices
         outcome.folder = folder
-        record = stack.enter_context(observer.watch(experiment.title, left, finished.count, rule.budget_s))
+        standing = loop.standing if len(plans) > 1 else None
+        record = stack.enter_context(observer.watch(experiment.title, left, finished.count, standing))
         for side, trial in (item for trials in chain(first, rounds) for item in trials.items()):
             recordings[side].append(trial)
             record(trial, plans[side].side.name)

@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from benchctl.engine.pool import Worker
+from benchctl.engine.workers import Worker
 from benchctl.protocol import Begin, Finished, Ready, Refusal, Request
 
 _Reply = TypeVar("_Reply")

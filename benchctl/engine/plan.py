@@ -4,16 +4,18 @@ import os
 import shlex
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
 from benchctl.config import grid
-from benchctl.config.selection import selector
+from benchctl.config.selection import is_named, selector
 from benchctl.config.settings import Settings, Suite
-from benchctl.engine.pool import Worker, WorkerPool, worker_pool
+from benchctl.engine.pool import WorkerPool, worker_pool
 from benchctl.engine.survey import describe
 from benchctl.engine.tuning import START_TIMEOUT_S, TOLERABLE_START_UP_S
+from benchctl.engine.workers import Worker
 from benchctl.errors import UsageError, unknown
 from benchctl.notices import Kind, Notice
 from benchctl.plugins import backend_targets, package_folder
@@ -44,6 +46,8 @@ class Plan:
     warnings: list[Notice] = field(default_factory=list)
     module_files: dict[str, str] = field(default_factory=dict)
     """What workers had imported once they had loaded the workload."""
+    preloadable: list[list[str]] = field(default_factory=list)
+    """For each device."""
 
 
 def load_request(
@@ -72,16 +76,24 @@ def start_timeout_s(side: Side) -> float:
 
 def make_plans(sides: Sequence[Side], pool: WorkerPool) -> list[Plan]:
     """A side that cannot load the workload, as an old revision may not, fails the others' cases."""
+    pool.parents.prepare()
+    threads = ThreadPoolExecutor(os.cpu_count())
+    futures = [threads.submit(make_plan, side, pool) for side in sides]
     plans: dict[str, Plan] = {}
-    for side in sides:
+    try:
+        wait(futures)
+    finally:  # An interrupt must not wait for an import; the pool's end frees the threads.
+        threads.shutdown(wait=False, cancel_futures=True)
+    for side, future in zip(sides, futures, strict=True):
         try:
-            plans[side.name] = make_plan(side, pool)
+            plans[side.name] = future.result()
         except UsageError as error:
             is_one_suite = all(other.settings == side.settings for other in sides)
             if not (
                 isinstance(error, UnloadableWorkload) and is_one_suite and (plans or side is not sides[-1])
             ):
                 raise UsageError(f"{side.name}: {error}" if side.name else str(error)) from error
+    pool.parents.add([modules for plan in plans.values() for modules in plan.preloadable])
     sound = next(iter(plans.values()))
     return [plans.get(side.name) or replace(sound, side=side, devices=[]) for side in sides]
 
@@ -101,6 +113,8 @@ def make_plan(side: Side, pool: WorkerPool) -> Plan:
         kind = UnloadableWorkload if plan.warnings else UsageError
         raise kind("; ".join(dict.fromkeys(refusals.values())))
     if not plan.cases:
+        if suite.cases:
+            raise UsageError(f"no case is selected by --case {suite.cases[0]!r}")
         raise UsageError(f"suite {suite.name} excludes every case that was asked for; see its 'exclude' key")
     for (backend, device), reason in refusals.items():
         if settings.backends or (device and all((name, device) in refusals for name in installed)):
@@ -141,6 +155,7 @@ def _try_backend(plan: Plan, pool: WorkerPool, backend: str, device: str | None)
         checked = _check_grid(worker, settings.suite, size, has_partner=bool(side.name))
         if isinstance(imports := worker.ask(ListImports(), START_TIMEOUT_S), Imports):
             plan.module_files.update(imports.files)
+            plan.preloadable.append(imports.preloadable)
         info = describe(worker, "device")
     if info.get("is_software") and not (settings.backends or device):  # Its times say nothing about a GPU.
         return f"backend {backend} has only a software device; to use that, add backend={backend}"
@@ -213,4 +228,8 @@ def _size(settings: Settings, device: str | None) -> str:
 
 def _cases(suite: Suite, points: Sequence[Mapping[str, Any]], backend: str, device: str | None) -> list[Case]:
     params = grid.unique({**point, "backend": backend, "device": device} for point in points)
-    return [Case(suite.name, point) for point in params if not grid.is_excluded(suite, point)]
+    return [
+        Case(suite.name, point)
+        for point in params
+        if not grid.is_excluded(suite, point) and is_named(point, suite.cases)
+    ]

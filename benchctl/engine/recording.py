@@ -87,8 +87,8 @@ def new_writer(folder: Path, plan: Plan, seed: int, stopping: Mapping[str, Any])
         seed=seed,
     )
     # Only a lone side can be resumed, and that is what the digests are for.
-    sources = {} if side.name else {"sources": digests.digests(side, plan.module_files)}
-    return storage.RunWriter(folder, run, {"stopping": stopping, **sources})
+    own = {"label": side.spec.label} if side.name else {"sources": digests.digests(side, plan.module_files)}
+    return storage.RunWriter(folder, run, {"stopping": stopping, **own})
 
 
 def resumed_writer(finished: Finished, plan: Plan, observer: Observer) -> storage.RunWriter:

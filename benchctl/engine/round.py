@@ -12,9 +12,10 @@ from benchctl.engine import tuning
 from benchctl.engine.locks import DeviceLocks
 from benchctl.engine.open_trial import OpenTrial
 from benchctl.engine.plan import Plan, load_request, start_timeout_s
-from benchctl.engine.pool import Worker, WorkerPool
+from benchctl.engine.pool import WorkerPool
 from benchctl.engine.stopping import Match
 from benchctl.engine.turns import Turns
+from benchctl.engine.workers import Worker
 from benchctl.protocol import Begin, Finish, Imports, ListImports, Refusal, Sample
 from benchctl.records import Case, DeviceKey, TurnLength
 
@@ -27,6 +28,7 @@ class Placement:
     """Cores differ, each with neighbours and free pages of its own. None where one cannot be chosen."""
     seed: int
     """For the order of the turns."""
+    is_brisk: bool = False
 
 
 @dataclass
@@ -48,9 +50,11 @@ class Round(ExitStack):
 
     def __init__(self, plans: Sequence[Plan], pool: WorkerPool, locks: DeviceLocks) -> None:
         super().__init__()
-        self.plans, self._pool, self._locks = plans, pool, locks
+        self.plans, self.pool, self._locks = plans, pool, locks
         self._workers: dict[tuple[int, DeviceKey], Worker] = {}
         self._seen: set[tuple[int, Case]] = set()
+        self._preloadable: set[tuple[str, ...]] = set()
+        self._case_count = sum(len(plan.cases) - len(plan.unavailable) for plan in plans)
         self._start_s = 0.0
 
     def one_by_one(self, match: Match, order: list[int], saves_in: Path | None = None) -> Ended:
@@ -92,12 +96,14 @@ class Round(ExitStack):
                 started += self._time_alone(ended, side)
         if going := {side: trial for side, trial in ended.trials.items() if not trial.end}:
             turns = Turns(going)
-            sampling_s = self._sampling_s(time.monotonic() - started, turns.longest_s)
-            if turns.must_be_long or not (length or turns.short_turns_agree()):
+            sampling_s = self._sampling_s(time.monotonic() - started, turns.longest_s, placement.is_brisk)
+            if is_rehearsal and all(trial.ready.computes_alone for trial in going.values()):
+                sampling_s = min(sampling_s, len(going) * tuning.BRIEFLY_ALONE_S[1])
+            ended.length, rng = "long" if turns.must_be_long else ended.length, random.Random(placement.seed)
+            ended.in_turns_s = turns.sample_for(sampling_s, ended.length == "long", rng)
+            if not (length or turns.must_be_long or turns.short_turns_agree()):
                 ended.length = "long"
-            ended.in_turns_s = turns.sample_for(
-                sampling_s, ended.length == "long", random.Random(placement.seed)
-            )
+                ended.in_turns_s = turns.sample_for(sampling_s, True, rng)
         for side, trial in ended.trials.items():
             if is_rehearsal and side != first:
                 self._time_alone(ended, side)
@@ -122,13 +128,19 @@ class Round(ExitStack):
         return bool(trial.failure)
 
     def _time_alone(self, ended: Ended, side: int) -> float:
-        """Unpinned, and after a warm-up like that of `run`. Returns how long it took."""
+        """Unpinned. Returns how long it took.
+
+        Work in the background has to settle, through a warm-up like that of `run`. A call that does
+        everything itself is timed at once, before the core can change its speed.
+        """
         settings, trial, started = self.plans[side].side.settings, ended.trials[side], time.monotonic()
         if not trial.end:
-            sample_s = trial.ready.call_s * trial.ready.batch
-            wanted = min(settings.sampling_s, tuning.ALONE_SAMPLING_S) / max(sample_s, 1e-3)
-            count = max(int(wanted), tuning.COMPARED_SAMPLES if sample_s < tuning.ALONE_WARMUP_S else 1)
-            order = Sample(lead_s=min(settings.warmup_s, tuning.ALONE_WARMUP_S), count=count, is_kept=False)
+            ready, sample_s = trial.ready, trial.ready.call_s * trial.ready.batch
+            is_plain = ready.computes_alone and not (ready.has_python_threads or ready.on_gpu)
+            lead_s, sampling_s = tuning.BRIEFLY_ALONE_S if is_plain else tuning.ALONE_S
+            wanted = min(settings.sampling_s, sampling_s) / max(sample_s, 1e-3)
+            count = max(int(wanted), tuning.COMPARED_SAMPLES if sample_s < tuning.ALONE_S[0] else 1)
+            order = Sample(lead_s=min(settings.warmup_s, lead_s), count=count, is_kept=False)
             if sampled := trial.ask(order):
                 ended.alone_s[side] = sampled.seconds
         return time.monotonic() - started
@@ -141,8 +153,8 @@ class Round(ExitStack):
             if match[position] in self.plans[position].needing_own_process and key in self._workers:
                 self._workers.pop(key).close()
             if key not in self._workers or not self._workers[key].alive:
-                self._workers[key] = self.enter_context(self._pool.start(side.env))
-                self._workers[key].tell(load_request(side, self._pool, *key[1], in_turns))
+                self._workers[key] = self.enter_context(self.pool.start(side.env))
+                self._workers[key].tell(load_request(side, self.pool, *key[1], in_turns))
                 new.append(position)
             trials[position] = OpenTrial(self._workers[key], side.settings.timeout_s)
         for position in new:
@@ -182,6 +194,9 @@ class Round(ExitStack):
             imports = trial.worker.ask(ListImports(), start_timeout_s(plan.side))
             if isinstance(imports, Imports):
                 plan.module_files.update(imports.files)
+                self._preloadable.add(tuple(imports.preloadable))
+                if len(self._seen) == self._case_count:
+                    self.pool.parents.add(list(self._preloadable))
                 if plan.side.origins:
                     plan.side.origins.check(imports)
         if plan.side.origins and plan.side.target.is_command:
@@ -198,14 +213,18 @@ class Round(ExitStack):
             return side.settings.warmup_s
         return min(side.settings.warmup_s, max(tuning.LEAST_WARMUP_S, affordable_s))
 
-    def _sampling_s(self, prepared_s: float, sample_s: float) -> float:
+    def _sampling_s(self, prepared_s: float, sample_s: float, is_brisk: bool) -> float:
         """For all sides together."""
         sides = [plan.side for plan in self.plans]
         asked_s = sum(side.settings.sampling_s for side in sides)
         if any("sampling" in side.spec.chosen_keys for side in sides):
             return asked_s
         stretched_s = min(tuning.WANTED_SAMPLES * sample_s, tuning.LONGEST_STRETCH_S)
-        return min(asked_s, max(tuning.LEAST_SAMPLING_S, stretched_s, tuning.SAMPLING_PER_START * prepared_s))
+        in_proportion_s = prepared_s * (
+            tuning.BRISK_SAMPLING_PER_START if is_brisk else tuning.SAMPLING_PER_START
+        )
+        least_s = tuning.LEAST_SAMPLING_S * len(sides) / 2
+        return min(asked_s, max(least_s, stretched_s, in_proportion_s))
 
     def _retire(self, trials: dict[int, OpenTrial], match: Match, is_forced: bool = False) -> None:
         """A failure may have left the process broken: its CUDA context, say."""

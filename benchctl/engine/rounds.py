@@ -5,6 +5,7 @@ import random
 import statistics
 import time
 from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -13,6 +14,7 @@ from benchctl.engine.rehearsal import Rehearsal, failures_from_turns, rehearse
 from benchctl.engine.resume import Finished
 from benchctl.engine.round import Ended, Placement, Round
 from benchctl.engine.stopping import CaseProgress, Match, StoppingRule, Trials
+from benchctl.observer import Standing
 from benchctl.protocol import Refusal
 from benchctl.records import Trial
 from benchctl.storage.journal import trial_from_fields
@@ -37,12 +39,13 @@ class Rounds:
         self._is_lone = len(current.plans) == 1
         self._probe = probe.MemoryProbe() if self._is_lone else None  # Pairs cancel what it would show.
         self._began = time.monotonic() - finished.elapsed_s
+        self._cases: list[CaseProgress] = []
         self._rehearsals: dict[int, Rehearsal] = {}
         self._replicates = (f"{mark}-{serial}" for mark in [os.urandom(4).hex()] for serial in count())
 
     def run(self, matches: Sequence[Match], seed: int) -> Generator[Trials, None, None]:
         """Yield the trials of each match as they end, but for those that a resumed run has finished."""
-        cases, plans = [], self._round.plans
+        cases, plans = self._cases, self._round.plans
         for match in matches:
             reasons = {
                 side: why for side, case in match.items() if (why := plans[side].unavailable.get(case))
@@ -51,14 +54,16 @@ class Rounds:
             if reasons:
                 yield {s: Trial(case=match[s], status="skipped", reason=why) for s, why in reasons.items()}
         for number, order in enumerate(orders(len(cases), seed)):
-            if not (due := [at for at in order if cases[at].match and not self._rule.is_done(cases[at])]):
+            if not (due := list(filter(self._rule.due(cases).__contains__, order))):
                 return
             with self._round:
                 for position, case in ((position, cases[position]) for position in due):
                     if all(self._finished.has(own, number) for own in case.match.values()):
-                        case.rounds_done += 1
+                        case.rounds_done = case.replicates = case.rounds_done + 1
                         continue
                     placement = _draw_placement(case.match, f"{seed}/{position}/{number}")
+                    is_brisk = self._rule.stops_early and case.replicates < tuning.BRISK_REPLICATES
+                    placement = replace(placement, is_brisk=is_brisk)
                     for trials in self._replicate(position, case, placement):
                         yield trials
                         if any(
@@ -66,26 +71,54 @@ class Rounds:
                         ):
                             return
                 closing_began = time.monotonic()
+            self._round.pool.parents.end_round()
             for position in due:
                 cases[position].spent_s += (time.monotonic() - closing_began) / len(due)
 
+    def standing(self) -> Standing:
+        return self._rule.standing(self._cases)
+
     def _replicate(self, position: int, case: CaseProgress, placement: Placement) -> Iterator[Trials]:
-        """One pair, and where pairs are cheap its mirror: a second straight after it, and placed like it.
+        """One pair, and where that pays its mirror: a second straight after it, and placed like it.
 
         Some pages of memory are faster than others, and a system hands out first those that were freed
         last. So the mirror's sides get each other's pages, and the difference cancels between the two.
         """
+        case.replicates += 1
+        self._round.pool.parents.prepare()
         if self._is_lone:
             yield self._measure(case, placement, Rehearsal("whole"), None)
             return
-        if position not in self._rehearsals and len(case.match) > 1:
-            self._rehearsals[position] = rehearse(self._round, case.match, placement, self._checks_outputs)
-        name, rehearsal = next(self._replicates), self._rehearsals.get(position, Rehearsal("whole"))
-        yield self._measure(case, placement, rehearsal, f"{name}/0")
-        if case.rounds_done == 1 and all(settings.isolation == "trial" for settings in self._settings):
-            case.is_mirrored = tuning.FEWEST_PAIRS_TO_MIRROR * case.spent_s < (self._rule.budget_s or 0)
+        name, tests = next(self._replicates), len(self._cases) * (len(self._settings) - 1)
+        while True:
+            if position not in self._rehearsals and len(case.match) > 1:
+                self._rehearsals[position] = rehearse(
+                    self._round, case.match, placement, self._checks_outputs
+                )
+                self._round.pool.parents.prepare()
+            rehearsal = self._rehearsals.get(position, Rehearsal("whole"))
+            was_cut_short = bool(rehearsal.failed)
+            trials = self._measure(case, placement, rehearsal, f"{name}/0")
+            placement = replace(placement, order=[side for side in placement.order if side in case.match])
+            if not (was_cut_short and case.is_sound):
+                break
+            del self._rehearsals[position]  # The sides that are left start afresh.
+            case.rounds_done = 0
+            yield {side: trial for side, trial in trials.items() if side not in case.match}
+        if case.rounds_done == 1:
+            case.is_mirrored = self._pays_to_mirror(case, trials)
         if case.is_mirrored and case.is_sound:
-            yield self._measure(case, placement, rehearsal, f"{name}/1")
+            yield self._rule.review(case, trials, False, tests)
+            trials = self._measure(case, placement, rehearsal, f"{name}/1")
+        yield self._rule.review(case, trials, True, tests)
+
+    def _pays_to_mirror(self, case: CaseProgress, trials: Trials) -> bool:
+        resident_bytes = max((rss.after or 0 for trial in trials.values() for rss in trial.rss), default=0)
+        return (
+            all(settings.isolation == "trial" for settings in self._settings)
+            and resident_bytes >= tuning.LEAST_BYTES_TO_MIRROR
+            and tuning.FEWEST_PAIRS_TO_MIRROR * case.spent_s < self._rule.allowance_s(self._cases)
+        )
 
     def _measure(
         self, case: CaseProgress, placement: Placement, rehearsal: Rehearsal, pair: str | None

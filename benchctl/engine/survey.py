@@ -3,8 +3,9 @@
 from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
-from benchctl.engine.pool import Worker, WorkerPool, worker_pool
+from benchctl.engine.pool import WorkerPool, worker_pool
 from benchctl.engine.tuning import START_TIMEOUT_S
+from benchctl.engine.workers import Worker
 from benchctl.plugins import backend_targets
 from benchctl.protocol import Describe, Load, Loaded, Refusal
 from benchctl.records import DeviceKey

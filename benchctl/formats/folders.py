@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,7 +15,7 @@ from benchctl.errors import UsageError
 from benchctl.formats.files import open_saved, read_journal
 from benchctl.notices import Kind
 from benchctl.records import Case, Run, value_key
-from benchctl.storage.folder import JOURNAL, MANIFEST, SWEEP_MANIFEST
+from benchctl.storage.folder import JOURNAL, MANIFEST, SWEEP_MANIFEST, side_names
 from benchctl.storage.manifests import RunManifest, SweepManifest, parse_manifest
 from benchctl.storage.nesting import check_nesting
 
@@ -56,10 +57,12 @@ def read_folder(folder: Path) -> Run:
 
 def side_folders(folder: Path) -> list[Path]:
     """Empty unless `ab` wrote `folder`. Runs that merely lie in results/a and results/b have digests."""
-    sides = [folder / "a", folder / "b"]
-    manifests = [own_file(side, MANIFEST) for side in sides]
-    is_ab = all(path and _read_manifest(path, RunManifest).sources is None for path in manifests)
-    return sides if is_ab else []
+
+    def is_side(side: Path) -> bool:
+        return bool((path := own_file(side, MANIFEST)) and _read_manifest(path, RunManifest).sources is None)
+
+    sides = list(takewhile(is_side, (folder / name.lower() for name in side_names())))
+    return sides if len(sides) > 1 else []
 
 
 def planned_cases(folder: Path) -> list[Case]:
@@ -89,6 +92,7 @@ def _read_job(folder: Path) -> _Job:
         overrides=manifest.overrides,
         environment=manifest.environment,
         seed=manifest.seed,
+        label=manifest.label,
         complete=complete,
         warnings=[*run.warnings, *([] if complete else [incomplete]), *([edited] if manifest.edited else [])],
     )
@@ -118,8 +122,7 @@ def _cases_short_of_trials(run: Run, cases: Sequence[Case], config: dict[str, An
     if not isinstance(repeats, int):
         return 0
     return sum(
-        case not in found or (len(found[case]) < repeats and found[case][-1].status != "skipped")
-        for case in cases
+        case not in found or (len(found[case]) < repeats and found[case][-1].status == "ok") for case in cases
     )
 
 

@@ -38,6 +38,7 @@ class SideSpec:
     python: str | None = None
     variables: Mapping[str, str] = field(default_factory=dict)
     requirements: Sequence[str] = ()
+    label: str | None = None
 
     @cached_property
     def settings(self) -> Settings:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import count, product
 from pathlib import Path
-from string import ascii_lowercase
+from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
 from benchctl.errors import UsageError
@@ -48,6 +48,11 @@ def refuse_results_in(out: Path, *document_names: str) -> None:
     marks = (MANIFEST, JOURNAL, SWEEP_MANIFEST, *(f"{inner}/{MANIFEST}" for inner in "0ab"), *document_names)
     if any((out / mark).exists() for mark in marks) or job_folders(out):
         raise _taken(out)
+
+
+def side_names() -> Iterator[str]:
+    """A, B, ..., Z, AA, AB, ..."""
+    return ("".join(letters) for length in count(1) for letters in product(ascii_uppercase, repeat=length))
 
 
 def job_folders(sweep: Path) -> list[Path]:

@@ -33,6 +33,7 @@ class RunManifest(Struct):
     seed: Annotated[int, Meta(ge=0)] | None = None
     sources: dict[str, str] | None = None
     resumed: list[_Resumption] = []
+    label: str | None = None
     edited: list[str] = []
 
     @property

@@ -17,8 +17,11 @@ def pull_request_comment(
 ) -> str:
     """The answer first, then what needs a look. Cases that are the same are folded away."""
     outcomes = by_importance(comparison)
-    grown = {case for case, change in comparison.memory.items() if change.verdict != "same"}
-    notable = [row for row, o in enumerate(outcomes) if o.verdict != "same" or o.b.case in grown]
+    notable = [
+        row
+        for row, o in enumerate(outcomes)
+        if o.verdict != "same" or (o.memory and o.memory.verdict != "same")
+    ]
     rest = sorted(set(range(len(outcomes))).difference(notable))
     notes = [*table.below[1:], *(f"gate: {failure}" for failure in gate_failures)]
     head = [f"### benchctl: {markdown_text(headline(comparison))}", *map(markdown_text, table.above)]

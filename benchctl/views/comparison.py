@@ -8,9 +8,9 @@ from typing import Any
 from benchctl.analysis.comparison import Comparison
 from benchctl.analysis.memory import PARTS, TYPICAL, Change, MemoryChange
 from benchctl.analysis.summary import Summary
-from benchctl.analysis.verdicts import Outcome
+from benchctl.analysis.verdicts import Outcome, has_mixed_clocks
 from benchctl.notices import Kind
-from benchctl.records import Case, point_key, value_key, value_text
+from benchctl.records import Case, Metric, point_key, value_key, value_text
 from benchctl.views import units
 from benchctl.views.table import Column, Table, label, reasons_with_cases
 
@@ -21,16 +21,18 @@ _MEMORY_STYLES = {"larger": "red", "smaller": "green", "unclear": "yellow"}
 
 def comparison_table(comparison: Comparison, name_a: str, name_b: str) -> Table:
     outcomes = by_importance(comparison)
-    shared = [_shared_case(comparison, outcome) for outcome in outcomes]
+    shared = [_shared(comparison, (outcome.a if outcome.side else outcome.b).case) for outcome in outcomes]
     labels = label([(case.suite, case.params) for case in shared])
     estimates = [outcome.estimate for outcome in outcomes]
     columns = [
         *labels.columns,
+        *([Column("side", [str(o.side) for o in outcomes], is_label=True)] if comparison.ranking else []),
         Column("A", [units.figure(outcome.values[0], outcome.metric) for outcome in outcomes], True),
         Column("B", [units.figure(outcome.values[1], outcome.metric) for outcome in outcomes], True),
         Column("B/A", [units.ratio(estimate.ratio) for estimate in estimates], True),
         Column("95% interval", [units.interval(estimate.interval) for estimate in estimates], True),
         Column("verdict", [outcome.verdict for outcome in outcomes], styles=_VERDICT_STYLES),
+        *_bound_columns(comparison, outcomes),
         *_memory_columns(comparison, outcomes),
     ]
     reasons = [(outcome.verdict, outcome.reason) for outcome in outcomes]
@@ -40,6 +42,7 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str) -> Table:
         columns=columns,
         below=[
             headline(comparison),
+            *_best_notes(comparison),
             *reasons_with_cases(labels, reasons),
             *_reach_note(outcomes),
             *_drift_note(outcomes),
@@ -49,11 +52,35 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str) -> Table:
     )
 
 
+def _bound_columns(comparison: Comparison, outcomes: Sequence[Outcome]) -> list[Column]:
+    cells = [_bound(outcome, comparison.metric) for outcome in outcomes]
+    return [Column("", cells, is_optional=True)] if any(cells) else []
+
+
+def _bound(outcome: Outcome, metric: Metric) -> str:
+    """What an unclear case still tells: how bad it can be."""
+    if outcome.verdict != "unclear" or not outcome.estimate.interval or has_mixed_clocks(outcome):
+        return ""
+    low, high = outcome.estimate.interval
+    worst = high if metric.better == "lower" else 1 / low
+    return "not slower" if worst <= 1 else f"at most {units.percent(worst - 1)} slower" if worst < 10 else ""
+
+
+def _best_notes(comparison: Comparison) -> list[str]:
+    labels = label([("", _shared(comparison, case).params) for case, _ in comparison.ranking])
+    return [
+        f"best{f' in {labels.short_name(row)}' if labels.columns else ''}: "
+        + (", ".join(best) or "none")
+        + (" (not told apart)" if len(best) > 1 else "")
+        for row, (_, best) in enumerate(comparison.ranking)
+    ]
+
+
 def _memory_columns(comparison: Comparison, outcomes: Sequence[Outcome]) -> list[Column]:
     if comparison.memory_threshold is None:
         return []
     unknown = MemoryChange({TYPICAL: Change(None, None, "unclear")})
-    changes = [comparison.memory.get(outcome.b.case, unknown) for outcome in outcomes]
+    changes = [outcome.memory or unknown for outcome in outcomes]
     shown = [
         (c.parts[c.decisive], 0 if c.decisive == "growth_bytes" else c.resolution_bytes) for c in changes
     ]
@@ -90,15 +117,19 @@ def _drift_note(outcomes: Sequence[Outcome]) -> list[str]:
 def headline(comparison: Comparison) -> str:
     counts: Counter[str] = Counter(outcome.verdict for outcome in comparison.outcomes)
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in _VERDICT_STYLES if verdict in counts)
-    has_mean = comparison.geomean and len(comparison.outcomes) > 1
+    has_mean = comparison.geomean and len(comparison.outcomes) > 1 and not comparison.ranking
     mean = f"; geometric mean {units.ratio(comparison.geomean)}" if has_mean else ""
-    grown = sum(change.verdict == "larger" for change in comparison.memory.values())
+    grown = sum(o.memory.verdict == "larger" for o in comparison.outcomes if o.memory)
     memory = f"; peak memory larger in {grown}" if grown else ""
     return f"{tally} at a threshold of {100 * comparison.threshold:g}%{mean}{memory}"
 
 
 def comparison_json(comparison: Comparison, settling: str | None = None) -> dict[str, Any]:
     note = _pairing_note(comparison)
+    ranking = [
+        {"name": case.name, "params": dict(_shared(comparison, case).params), "best": best}
+        for case, best in comparison.ranking
+    ]
     return {
         "metric": comparison.metric.name,
         "better": comparison.metric.better,
@@ -106,6 +137,7 @@ def comparison_json(comparison: Comparison, settling: str | None = None) -> dict
         "cases": [_outcome_json(comparison, outcome) for outcome in comparison.outcomes],
         "only_a": [summary.case.name for summary in comparison.only_a],
         "only_b": [summary.case.name for summary in comparison.only_b],
+        **({"ranking": ranking} if ranking else {}),
         "geomean": comparison.geomean,
         "next": settling,
         "warnings": [*([note] if note else []), *comparison.warnings],
@@ -116,6 +148,7 @@ def _outcome_json(comparison: Comparison, outcome: Outcome) -> dict[str, Any]:
     record = {
         "name": outcome.b.case.name,
         "params": dict(outcome.b.case.params),
+        **({"side": outcome.side} if outcome.side else {}),
         "metric": outcome.metric,
         "a": outcome.values[0],
         "b": outcome.values[1],
@@ -131,7 +164,7 @@ def _outcome_json(comparison: Comparison, outcome: Outcome) -> dict[str, Any]:
         "outputs_reason": outcome.outputs[1],
         "drift": math.exp(outcome.drift.log) if outcome.drift else None,
     }
-    if change := comparison.memory.get(outcome.b.case):
+    if change := outcome.memory:
         parts = {
             name: {"a": c.a_bytes, "b": c.b_bytes, "ratio": c.ratio, "verdict": c.verdict}
             for name, c in change.parts.items()
@@ -141,6 +174,13 @@ def _outcome_json(comparison: Comparison, outcome: Outcome) -> dict[str, Any]:
 
 
 def by_importance(comparison: Comparison) -> list[Outcome]:
+    if comparison.ranking:
+        places = {case: place for place, (case, _) in enumerate(comparison.ranking)}
+        sign = 1 if comparison.metric.better == "lower" else -1
+        return sorted(
+            comparison.outcomes,
+            key=lambda o: (places[o.a.case], sign * (o.estimate.ratio or sign * math.inf)),
+        )
     return sorted(comparison.outcomes, key=_importance)
 
 
@@ -148,11 +188,13 @@ def _importance(outcome: Outcome) -> tuple[int, float]:
     return list(_VERDICT_STYLES).index(outcome.verdict), -abs(math.log(outcome.estimate.ratio or 1))
 
 
-def _shared_case(comparison: Comparison, outcome: Outcome) -> Case:
+def _shared(comparison: Comparison, case: Case) -> Case:
     """Without the axes on which each side has one value of its own, which the pairing note states."""
     stated = {axis for axis, values in comparison.across.items() if not any(", " in text for text in values)}
-    case = outcome.b.case
-    return Case(case.suite, {axis: value for axis, value in case.params.items() if axis not in stated})
+    return Case(
+        "" if comparison.ranking and "suite" in stated else case.suite,
+        {axis: value for axis, value in case.params.items() if axis not in stated},
+    )
 
 
 def _what_is_compared(comparison: Comparison) -> str:
@@ -169,7 +211,7 @@ def _what_is_compared(comparison: Comparison) -> str:
 
 def _pairing_note(comparison: Comparison) -> str:
     axes = [f"{axis} ({in_a} in A, {in_b} in B)" for axis, (in_a, in_b) in comparison.across.items()]
-    return Kind.PAIRED_ACROSS(axes=" and ".join(axes)) if axes else ""
+    return Kind.PAIRED_ACROSS(axes=" and ".join(axes)) if axes and not comparison.ranking else ""
 
 
 def _unpaired_notes(side: str, summaries: Sequence[Summary], paired: Sequence[Case]) -> list[str]:

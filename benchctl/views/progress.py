@@ -9,6 +9,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from benchctl.observer import Standing
 from benchctl.records import Case, Trial
 from benchctl.views.rendering import printable
 from benchctl.views.units import counted
@@ -31,13 +32,13 @@ class Terminal:
 
     @contextmanager
     def watch(
-        self, title: str, trials_left: Mapping[Case, int], trials_done: int, budget_s: float | None
+        self,
+        title: str,
+        trials_left: Mapping[Case, int],
+        trials_done: int,
+        standing: Callable[[], Standing] | None,
     ) -> Iterator[Callable[[Trial, str], None]]:
-        bar = (
-            BudgetProgress(title, budget_s, len(trials_left))
-            if budget_s
-            else RunProgress(title, trials_left, trials_done)
-        )
+        bar = TimedProgress(title, standing) if standing else RunProgress(title, trials_left, trials_done)
         with bar:
             yield bar.record
 
@@ -84,8 +85,10 @@ class _Bar:
                 say(trial.traceback.rstrip())
             self._reported |= {key, hash(trial.traceback)}
 
-    def _draw(self, share: float, done: str, left_s: float | None) -> None:
-        state = done if left_s is None else "{}, {}:{:02} left".format(done, *divmod(round(left_s), 60))
+    def _draw(self, share: float, done: str, left_s: float | None, bound: str = "") -> None:
+        state = (
+            done if left_s is None else "{}, {}{}:{:02} left".format(done, bound, *divmod(round(left_s), 60))
+        )
         self._bar.update(self._task, completed=share, state=state, refresh=True)
         if self._bar.disable and time.monotonic() - self._logged_at >= _LOG_INTERVAL_S:
             self._logged_at = time.monotonic()
@@ -132,17 +135,17 @@ class RunProgress(_Bar):
         return max(0.0, self._left_seen_s + self._left_unseen * typical_s)
 
 
-class BudgetProgress(_Bar):
-    """For `ab`, which goes on for a time rather than for a number of trials."""
+class TimedProgress(_Bar):
+    """For `ab`, which goes on until its cases are decided, or for a time."""
 
-    def __init__(self, title: str, budget_s: float, case_count: int) -> None:
+    def __init__(self, title: str, standing: Callable[[], Standing]) -> None:
         super().__init__(title)
-        self._total_s, self._began = budget_s * case_count, time.monotonic()
-        self._pairs: set[str | None] = set()
+        self._standing, self._began = standing, time.monotonic()
 
     def record(self, trial: Trial, side: str) -> None:
         self._report_failure(trial, f"failed in {side}")
-        self._pairs.add(trial.pair)
-        left_s = self._total_s - (time.monotonic() - self._began)
-        share = min(1, 1 - left_s / self._total_s)
-        self._draw(share, counted(len(self._pairs), "pair"), left_s if left_s > 0 else None)
+        done, count, left_s, may_end_sooner = self._standing()
+        elapsed_s = time.monotonic() - self._began
+        state = f"{done} of {counted(count, 'case')} {'decided' if may_end_sooner else 'done'}"
+        share = max(done / count, elapsed_s / (elapsed_s + left_s + 1e-9))
+        self._draw(share, state, left_s, "up to " * may_end_sooner)

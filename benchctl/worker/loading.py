@@ -43,7 +43,7 @@ def _add_folders(paths: list[str]) -> None:
     _users_folders.extend(os.path.join(path, "") for path in paths)
 
 
-def imports() -> Imports:
+def imports(preloadable: list[str]) -> Imports:
     # By vars, since a lazy module would load something when asked for an attribute that it lacks.
     files = {
         name: getattr(module, "__dict__", {}).get("__file__")
@@ -54,6 +54,7 @@ def imports() -> Imports:
     return Imports(
         files={name: os.path.realpath(file) for name, file in files.items() if type(file) is str},
         standard_library=os.path.realpath(os.path.dirname(os.__file__)),
+        preloadable=preloadable,
     )
 
 

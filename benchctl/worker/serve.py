@@ -7,10 +7,11 @@ import gc
 import os
 import sys
 
-from benchctl import protocol
+from benchctl import clocks, protocol  # noqa: F401  Before a workload can freeze the clocks.
 from benchctl.errors import Failure, Skip, UsageError, describe
+from benchctl.preloading import Preloadable
 from benchctl.protocol import Begin, CheckPoints, Describe, ListImports, Load, Loaded, Refusal, Report
-from benchctl.worker import clocks, loading  # noqa: F401  Before a workload can freeze them.
+from benchctl.worker import loading
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def serve() -> None:
-    server = _Server(*_take_standard_streams())
+    server = _Server(*take_standard_streams())
     faulthandler.enable()
     del sys.argv[1:]  # To the workload, this is a script that was given no arguments.
     server.loop(None)
@@ -33,6 +34,7 @@ class _Server:
 
     def __init__(self, inbox: IO[bytes], outbox: IO[bytes]) -> None:
         self._inbox, self._outbox, self._is_open = inbox, outbox, True
+        self._preloadable = Preloadable()
 
     def exchange(self, reply: Message | None) -> Message | None:
         """The next request, or None once the engine has hung up."""
@@ -40,7 +42,7 @@ class _Server:
             _flush_prints()
             protocol.send(self._outbox, reply)
         while isinstance(request := protocol.receive(self._inbox), ListImports):  # Also within a trial.
-            protocol.send(self._outbox, loading.imports())
+            protocol.send(self._outbox, loading.imports(self._preloadable.modules))
         self._is_open = request is not None
         return request
 
@@ -65,7 +67,10 @@ class _Server:
                 from benchctl.worker.trial import run_trial
 
                 return self._source.host(
-                    begin, lambda build: run_trial(build, self._backend, begin, self.exchange)
+                    begin,
+                    lambda build: run_trial(
+                        build, self._backend, begin, self.exchange, self._preloadable.note
+                    ),
                 )
         raise ValueError(f"{type(request).__name__} came outside a trial")
 
@@ -83,12 +88,13 @@ class _Server:
     def _serve_from(self, source: Source) -> None:
         """A callback, so that pytest can stay in control of its stack until the engine hangs up."""
         self._source = source
+        self._preloadable.note()
         # Collections, ours and the workload's, need not walk the objects that torch's import made.
         gc.freeze()
         self.loop(Loaded(device=str(self._backend.device)))
 
 
-def _take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
+def take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
     """Keep descriptors 0 and 1 for messages. The workload reads nothing, and prints to standard error."""
     inbox, outbox = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import _thread
 import gc
 import os
 import sys
 
+from benchctl.clocks import Clock
 from benchctl.errors import Skip, describe
 from benchctl.protocol import Finished, Ready, Sample, Sampled
 from benchctl.worker import outputs
-from benchctl.worker.clocks import Clock
 from benchctl.worker.libraries import Libraries, has_compiler
 from benchctl.worker.meters.conditions import Conditions
 from benchctl.worker.meters.memory import Memory
@@ -36,11 +37,13 @@ def run_trial(
     backend: Any,
     begin: Begin,
     exchange: Exchange,
+    after_set_up: Callable[[], None] = lambda: None,
     clock: Callable[[], float] = Clock.wall,
 ) -> Finished:
     """`exchange` hands the engine a reply, and returns its next request."""
     with _Trial(backend, begin, clock) as trial:
         trial.set_up(build)
+        after_set_up()
         trial.make_first_call()
         ready = trial.warm_up()
         trial.start_series()
@@ -144,6 +147,7 @@ class _Trial:
             # A call that mostly waits may be waiting for child processes, which would inherit a pin.
             computes_alone=not (has_threads or self._memory.has_children)
             and thread_s > _COMPUTING_SHARE * wall_s,
+            has_python_threads=_thread._count() > 0,
             other_devices=self._libraries.describe_others(),
         )
 

@@ -65,6 +65,7 @@ def test_the_sides_take_turns_in_blocks_and_never_overlap(inline):
 
 def test_cheap_pairs_are_mirrored_and_set_up_in_the_same_order(inline, monkeypatch):
     monkeypatch.setattr("benchctl.engine.tuning.FEWEST_PAIRS_TO_MIRROR", 0)
+    monkeypatch.setattr("benchctl.engine.tuning.LEAST_BYTES_TO_MIRROR", 0)
     timed = PLAIN_WORK.replace("backend): pass", "backend): import time; self.x = time.monotonic()")
     inline.suite(timed)
     inline.benchctl("ab", "suite=demo", *BRIEF, "repeats=5")

@@ -27,7 +27,7 @@ def usage() -> tuple[float, int]:
         for fields in _descendants().values():
             cpu_s += sum(int(fields[column]) for column in _TICKS) / os.sysconf("SC_CLK_TCK")
             faults += sum(int(fields[column]) for column in _FAULTS)
-    elif _has_children():
+    elif has_children():
         living_s, living_faults = _usage_by_psutil()
         cpu_s, faults = cpu_s + living_s, faults + living_faults
     return cpu_s, faults
@@ -45,7 +45,7 @@ def peak_of_family(call: Callable[[], None]) -> tuple[int, str]:
     return highest_during(call, total) - before, "PSS of the worker and its children, polled"
 
 
-def _has_children() -> bool:
+def has_children() -> bool:
     if not hasattr(os, "waitid"):
         return True
     try:
@@ -56,7 +56,7 @@ def _has_children() -> bool:
 
 
 def _descendants() -> dict[int, list[bytes]]:
-    if sys.platform != "linux" or not _has_children():
+    if sys.platform != "linux" or not has_children():
         return {}
     others = {int(name): _read(f"/proc/{name}/stat") for name in os.listdir("/proc") if name.isdecimal()}
     stats = {pid: stat.rpartition(b")")[2].split() for pid, stat in others.items() if stat}

@@ -2,35 +2,22 @@
 
 from __future__ import annotations
 
-from itertools import repeat
-
+from benchctl.clocks import Clock
 from benchctl.errors import Skip, describe
-from benchctl.worker.clocks import Clock
+from benchctl.probes import PROBES, floor
 from benchctl.worker.meters import children
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# Stored runs are compared by this probe's time. Changed work needs a new name.
-_PROBE_NAME, _PROBE_STEPS = "interpreter", 2_000
-_PROBE_INTERVAL_S = 0.01
+_PROBE_INTERVAL_S = 0.0005  # So after every sample, unless calls are short and cannot be batched.
 
 
 def middle(values: list[float]) -> float:
     """The median. The statistics module takes longer to import than a worker takes to start."""
     ordered = sorted(values)
     return (ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
-
-
-def _probe_s() -> float:
-    """Fixed interpreter-bound work. Small integers are never allocated, so the heap plays no part."""
-    steps, state = repeat(None, _PROBE_STEPS), 1
-    start = Clock.wall()
-    for _ in steps:
-        state = (state + 7 ^ 5) & 127
-        state = abs(state) if state else min(state, 1)
-    return Clock.wall() - start
 
 
 def _queued_s() -> float | None:
@@ -47,7 +34,7 @@ class Conditions:
         self._backend, self._with_probe = backend, with_probe
         self._throttling: dict[str, Any] = {}
         self._read_throttling()
-        self._probes_s: list[float] = []
+        self._probes_s: dict[str, list[float]] = {}
         self._probed_at, self._wall_s, self._cpu_s = float("-inf"), 0.0, 0.0
         self._children_before_s, self._queued_before_s = children.usage()[0], _queued_s()
         self._began = Clock.wall()
@@ -61,7 +48,9 @@ class Conditions:
         self._cpu_s += Clock.process()
         if self._with_probe and now - self._probed_at >= _PROBE_INTERVAL_S:
             # The first pass refills the caches, whose state is the workload's doing and not the machine's.
-            self._probes_s += [_probe_s(), _probe_s()][1:]
+            PROBES["interpreter"]()
+            for name, probe in PROBES.items():
+                self._probes_s.setdefault(name, []).append(probe())
             self._probed_at = Clock.wall()
 
     def fields(self, sample_count: int) -> dict[str, Any]:
@@ -72,7 +61,11 @@ class Conditions:
         # In turns, a worker is queued each time it wakes, which says nothing about other programs.
         if self._with_probe and before_s is not None and after_s is not None:
             found["queued_share"] = round((after_s - before_s) / elapsed_s, 4)
-        probes = {"probes": {_PROBE_NAME: middle(self._probes_s)}} if self._probes_s else {}
+        probes = {
+            field: {name: pick(times) for name, times in self._probes_s.items()}
+            for field, pick in (("probes", middle), ("probe_floors", floor))
+            if self._probes_s
+        }
         return {"conditions": {**found, **probes, **self._throttling}}
 
     def _read_throttling(self) -> None:

@@ -10,9 +10,9 @@ import sys
 import tempfile
 from typing import Any
 
+from benchctl.clocks import Clock
 from benchctl.errors import Failure, UsageError, unknown
 from benchctl.protocol import Begin, CheckedPoints, CheckPoints, Finished, Load
-from benchctl.worker.clocks import Clock
 from benchctl.worker.meters.conditions import middle
 from benchctl.worker.meters.host import host_memory
 

@@ -1,0 +1,53 @@
+"""When a verdict is known early. docs/statistics.md gives the reasoning.
+
+Each look at the data is one more chance of a wrong interval, so the looks and the end share one 5%.
+"""
+
+import math
+from collections.abc import Mapping
+from itertools import combinations
+
+from benchctl.analysis import interleaved
+from benchctl.analysis.summary import Summary
+from benchctl.analysis.verdicts import Outcome, judge
+from benchctl.records import Metric
+
+END_SHARE = 0.7
+"""For an interval that ends because the time is up."""
+_FIRST_LOOKS = (3, 5, 7, 10, 14, 20, 28)
+_LOOKS = (*_FIRST_LOOKS, *(round(40 * 1.5**step) for step in range(20)))
+
+
+def share_at(replicates: int) -> float | None:
+    """None between looks. The first have equal shares, and the later ones halve one more such share."""
+    if replicates not in _LOOKS:
+        return None
+    halvings = max(0, _LOOKS.index(replicates) - len(_FIRST_LOOKS) + 1)
+    return (1 - END_SHARE) / (len(_FIRST_LOOKS) + 1) * math.pow(0.5, halvings)
+
+
+def sides_done(sides: Mapping[int, Summary], metric: Metric, threshold: float, tests: int) -> set[int]:
+    """Those whose verdict against side 0 is known, and that have lost to another side or tie with all."""
+    known = {}
+    for a, b in combinations(sorted(sides), 2):
+        (outcome,) = judge([(sides[a], sides[b])], metric, threshold, tests)
+        if _is_known(outcome, threshold):
+            known[a, b] = outcome.verdict
+    losers = {b if verdict == "slower" else a for (a, b), verdict in known.items() if verdict != "same"}
+    undecided = [pair for pair in combinations(sorted(sides), 2) if pair not in known]
+    needed = [pair for pair in undecided if 0 in pair or losers.isdisjoint(pair)]
+    return sides.keys() - {side for pair in needed for side in pair}
+
+
+def _is_known(outcome: Outcome, threshold: float) -> bool:
+    """The mean can still show a change in rare calls, so only `slower` does not wait for it."""
+    if outcome.verdict not in ("slower", "faster", "same") or not outcome.estimate.interval:
+        return False
+    low, high = outcome.estimate.interval
+    if outcome.verdict != "same" and low <= 1 + threshold and high >= 1 / (1 + threshold):
+        return False
+    if outcome.verdict == "slower" or outcome.metric != "seconds" or not outcome.pair_count:
+        return True
+    mean = interleaved.mean_change(interleaved.all_partners(outcome.a, outcome.b))
+    worst = (abs(mean.log) if outcome.verdict == "same" else mean.log) + mean.standard_error
+    return worst <= math.log1p(threshold)

@@ -1,0 +1,204 @@
+"""Spares workers the import of libraries such as torch, by forking them from parents that have done it.
+
+Forks share their parent's address layout and hash seed. So a lone side gets a new parent for each round.
+Sides that take turns share theirs, which cancels what is peculiar to it, and use several in rotation.
+"""
+
+import ast
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from benchctl.engine import tuning
+from benchctl.engine.workers import Worker, new_process
+from benchctl.preloading import DEAR, SHAREABLE
+from benchctl.protocol import Child, Fork, Poll, Preload, Preloaded, Refusal, Request
+from benchctl.sides.side import Side, WorkerEnv
+
+SWITCH_VARIABLE = "BENCHCTL_FORK"
+_Reply = TypeVar("_Reply")
+
+
+class _Parent:
+    def __init__(self, env: WorkerEnv, name: str) -> None:
+        self.handover, theirs = socket.socketpair()
+        with theirs:
+            self.worker = Worker(
+                new_process(env, name, "worker.forking", "serve_forks", theirs.fileno()), name
+            )
+        self.lock = threading.RLock()  # The sides are planned side by side.
+        self.is_ready = False
+
+    def ask(self, request: Request[_Reply]) -> _Reply | Refusal:
+        with self.lock:
+            return self.worker.ask(request, tuning.START_TIMEOUT_S)
+
+    def end(self) -> None:
+        self.worker.kill()
+        self.handover.close()
+
+
+class Forked:
+    """As much of a Popen as a Worker needs."""
+
+    def __init__(self, parent: _Parent, request: Fork) -> None:
+        (inbox, requests), (replies, outbox), (prints, errors) = (os.pipe() for _ in range(3))
+        with parent.lock:
+            with suppress(OSError):  # `ask` reports a parent that has died.
+                socket.send_fds(parent.handover, [b"."], [inbox, outbox, errors])
+            child = parent.ask(request)
+        for theirs in (inbox, outbox, errors):
+            os.close(theirs)
+        self.stdin, self.stdout, self.stderr = map(open, (requests, replies, prints), ("wb", "rb", "rb"))
+        self._parent, self.pid = parent, child.pid if isinstance(child, Child) else 0
+        self.returncode: int | None = None
+
+    def poll(self) -> int | None:
+        if self.returncode is None:
+            child = self._parent.ask(Poll(pid=self.pid))
+            self.returncode = child.exit_code if isinstance(child, Child) else -signal.SIGKILL
+        return self.returncode
+
+    def wait(self, timeout: float | None = None) -> int:
+        began = time.monotonic()
+        while (code := self.poll()) is None:
+            if timeout and time.monotonic() - began > timeout:
+                raise subprocess.TimeoutExpired("a worker", timeout)
+            time.sleep(0.001)
+        return code
+
+    def kill(self) -> None:
+        if self.poll() is None:
+            os.kill(self.pid, signal.SIGKILL)
+
+
+class Parents:
+    def __init__(self, sides: Sequence[Side], new_name: Callable[[], str]) -> None:
+        self._sides, self._new_name = sides, new_name
+        self._env = _common_env([side.env for side in sides]) if sides and _may_fork() else None
+        self._rounds_left = sides[0].settings.repeats if len(sides) == 1 else None
+        self._modules: dict[str, None] = {}
+        self._living: list[_Parent] = []
+        self._has_forked = False
+        self.add([list(_first_imports(side)) for side in sides] if self._env else [])
+
+    def add(self, imported: Sequence[Sequence[str]]) -> None:
+        """What several workers have imported. Only what all have is shared, so that none gets more."""
+        common = set.intersection(*map(set, imported)) if imported else set()
+        if common - self._modules.keys() and any(name.partition(".")[0] in DEAR for name in common):
+            self._modules |= dict.fromkeys(name for name in imported[0] if name in common)
+            for parent in self._living:
+                parent.is_ready = False
+
+    def prepare(self) -> None:
+        """The parents import side by side, and never while a call is timed."""
+        if not (self._env and self._modules):
+            return
+        if not self._living:
+            cores = min(len(os.sched_getaffinity(0)), tuning.MOST_PARENTS)
+            count = max(cores, 2) if self._rounds_left is None else max(1, min(cores, self._rounds_left))
+            self._living = [_Parent(self._env, self._new_name()) for _ in range(count)]
+        for parent in (behind := [parent for parent in self._living if not parent.is_ready]):
+            parent.worker.tell(Preload(modules=list(self._modules)))
+        for parent in behind:
+            reply = parent.worker.answer(tuning.START_TIMEOUT_S)
+            parent.is_ready = (
+                isinstance(reply, Preloaded) and reply.can_fork and not self._hides(reply.packages)
+            )
+            if not parent.is_ready:
+                self._env = None  # Workers that it has forked earlier may still be at work.
+                return
+
+    def _hides(self, packages: Sequence[str]) -> bool:
+        """Whether a side has a module of its own by one of these names, as the project `packaging` has."""
+        folders = {
+            folder
+            for side in self._sides
+            for folder in (*self._own_paths(side.env), *side.env.import_paths, *_folders_of(side))
+        }
+        entries = {name.partition(".")[0] for f in folders if os.path.isdir(f) for name in os.listdir(f)}
+        return bool(entries & ({*packages, "sitecustomize"} - {"benchctl", "__main__"}))
+
+    def _own_paths(self, env: WorkerEnv) -> list[str]:
+        return [path for path in env.python_path if self._env and path not in self._env.python_path]
+
+    def fork(self, env: WorkerEnv, variables: Mapping[str, str]) -> Forked | None:
+        if not (self._env and self._living and self._living[0].is_ready and self._living[0].worker.alive):
+            return None
+        self._has_forked = True
+        request = Fork(
+            folder=env.folder or os.getcwd(),
+            variables={**env.variables, **variables},
+            own_paths=self._own_paths(env),
+        )
+        return forked if (forked := Forked(self._living[0], request)).pid else None
+
+    def end_round(self) -> None:
+        if self._rounds_left is not None:
+            self._rounds_left -= 1
+        if self._has_forked and self._rounds_left is None:
+            self._living.append(self._living.pop(0))
+        elif self._has_forked:
+            self._living.pop(0).end()
+        self._has_forked = False
+
+    def close(self) -> None:
+        for parent in self._living:
+            parent.end()
+
+
+def _may_fork() -> bool:
+    return sys.platform == "linux" and os.environ.get(SWITCH_VARIABLE) != "0"
+
+
+def _common_env(envs: Sequence[WorkerEnv]) -> WorkerEnv | None:
+    """None if the sides differ in more than where their code lies."""
+    first, *others = (
+        (
+            env.python,
+            {name: value for name, value in env.variables.items() if name not in ("PATH", "PYTHONPATH")},
+        )
+        for env in envs
+    )
+    if any(other != first for other in others):
+        return None
+    shared = [path for path in envs[0].python_path if all(path in env.python_path for env in envs)]
+    return replace(envs[0], variables={**first[1], "PYTHONPATH": os.pathsep.join(shared)})
+
+
+def _folders_of(side: Side) -> Iterator[str]:
+    yield from [str(side.file.parent)] if side.file else ()
+    for path in (os.path.join(side.env.folder or "", path) for path in side.benchmarks):
+        yield from (path, os.path.dirname(path) or ".")
+
+
+def _first_imports(side: Side) -> Iterator[str]:
+    """Those that are sure to come before any code of the workload's. They can be known without a worker."""
+    backends = side.settings.backends or side.settings.suite.default_backends
+    yield from (name for name in backends if name in SHAREABLE and len(backends) == 1)
+    if not side.file or side.file.with_name("__init__.py").exists():
+        return
+    with suppress(OSError, SyntaxError, ValueError):
+        for node in ast.parse(side.file.read_bytes()).body:
+            match node:
+                case ast.Import(aliases):
+                    names = [alias.name for alias in aliases]
+                case ast.ImportFrom(str(module), level=0):
+                    names = [module]
+                case ast.Expr(ast.Constant()):
+                    continue
+                case _:
+                    return
+            for name in names:
+                if (package := name.partition(".")[0]) in SHAREABLE:
+                    yield from (package, name)
+                elif package not in sys.stdlib_module_names:
+                    return

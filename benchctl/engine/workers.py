@@ -1,0 +1,216 @@
+"""The engine's end of a worker: it talks to the process, and makes sure that it ends."""
+
+import codecs
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any, Protocol, Self, TypeVar, cast
+
+import psutil
+
+import benchctl
+from benchctl import protocol
+from benchctl.protocol import Finished, Message, Refusal, Request
+from benchctl.reaper import MARK_VARIABLE, SCHEDULER_SIGNALS, kill_marked, python_command
+from benchctl.sides.side import WorkerEnv
+
+_Reply = TypeVar("_Reply")
+
+_PACKAGE = Path(benchctl.__file__).parent
+_LIVENESS_CHECK_S, _SUSPENDED_S = 0.25, 1.0
+# Otherwise JAX takes three quarters of a GPU at once, and leaves the other side none.
+_DEFAULT_VARIABLES = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+_EXIT_GRACE_S = 5.0
+_OUR_TURN_S = 0.5
+_TAIL_CHARACTERS, _TAIL_LINES = 8_000, 12
+_CRASH_NOISE = (str(_PACKAGE), "Extension modules:", 'File "<string>"', "Current thread 0x")  # faulthandler's
+
+
+class Process(Protocol):
+    """A Popen, or a fork."""
+
+    pid: int
+    returncode: Any
+    stdin: Any
+    stdout: Any
+    stderr: Any
+
+    def poll(self) -> int | None: ...
+
+    def wait(self, timeout: float | None = None) -> int: ...
+
+    def kill(self) -> None: ...
+
+
+def marked(name: str) -> dict[str, str]:
+    return {MARK_VARIABLE: f"{name}."}
+
+
+def new_process(env: WorkerEnv, name: str, module: str, function: str, *descriptors: int) -> Process:
+    return subprocess.Popen(
+        [*python_command(env.python, module, function), *map(str, descriptors)],
+        cwd=env.folder,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        pass_fds=descriptors,
+        env={**_DEFAULT_VARIABLES, **os.environ, **env.variables, **marked(name)},
+        start_new_session=True,  # Ctrl-C is the engine's to handle.
+    )
+
+
+class Worker:
+    """One process. After `ask` has reported a crash or a timeout, it is dead."""
+
+    def __init__(self, process: Process, name: str) -> None:
+        self.name, self._process = name, process
+        self._older_pids = frozenset(psutil.pids()) - {process.pid}
+        self._requests = self._process.stdin
+        self._replies: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
+        self._printed_tail = ""
+        self._ended = self._was_suspended = False
+        self.waited_s = 0.0
+        self._readers = [
+            threading.Thread(target=self._read_replies, args=[self._process.stdout], daemon=True),
+            threading.Thread(target=self._relay_prints, args=[self._process.stderr], daemon=True),
+        ]
+        for reader in self._readers:
+            reader.start()
+
+    def ask(self, request: Request[_Reply], timeout_s: float, used_s: float = 0) -> _Reply | Refusal:
+        """`used_s` of the timeout has gone on earlier requests."""
+        self.tell(request)
+        return cast("_Reply | Refusal", self.answer(timeout_s, used_s))
+
+    def tell(self, request: Message) -> None:
+        with suppress(OSError, ValueError):  # `answer` reports a worker that has died.
+            protocol.send(self._requests, request)
+
+    def answer(self, timeout_s: float, used_s: float = 0) -> Message:
+        until_s = self.waited_s + timeout_s - used_s
+        while (left_s := until_s - self.waited_s) > 0:
+            try:
+                if reply := self._next_reply(min(left_s, _LIVENESS_CHECK_S)):
+                    if isinstance(reply, Finished | Refusal):  # A later crash has nothing to do with it.
+                        self._printed_tail = ""
+                    return reply
+            except queue.Empty:
+                # A forked child can hold the pipe open after the worker's death.
+                if self._process.poll() is None:
+                    continue
+            self.close()
+            if _signal_name(self._process.returncode) in (*SCHEDULER_SIGNALS, "SIGKILL"):
+                # If the whole job is being ended, our turn comes next, and this trial is no failure.
+                time.sleep(_OUR_TURN_S)
+            return self._failure(_cause_of_death(self._process.returncode))
+        self.kill()
+        return self._failure(f"timed out after {timeout_s:g} s; raise timeout= if it needs longer")
+
+    def _next_reply(self, wait_s: float) -> Message | None:
+        """A wait that takes far longer than was asked means that this process was stopped meanwhile."""
+        started = time.monotonic()
+        try:
+            return self._replies.get(timeout=wait_s)
+        finally:
+            took_s = time.monotonic() - started
+            self._was_suspended |= took_s > _SUSPENDED_S
+            self.waited_s += min(took_s, wait_s)
+
+    def was_suspended(self) -> bool:
+        """Since this was last asked."""
+        found, self._was_suspended = self._was_suspended, False
+        return found
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        process = psutil.Process(self._process.pid) if self.alive else None
+        with suppress(psutil.Error):
+            if process:
+                process.suspend()
+        try:
+            yield
+        finally:
+            with suppress(psutil.Error):
+                if process:
+                    process.resume()
+
+    def hang_up(self) -> None:
+        with suppress(OSError):
+            self._requests.close()
+
+    def close(self) -> None:
+        """Let the worker exit by itself, so that exit handlers run, then kill what remains."""
+        self.hang_up()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_GRACE_S)
+        self.kill()
+
+    def kill(self) -> None:
+        if self._ended:
+            return
+        kill_marked(f"{self.name}.", self._older_pids)
+        if sys.platform != "win32":
+            with suppress(OSError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.kill()
+        self._process.wait()
+        self.hang_up()
+        for reader in self._readers:
+            reader.join(timeout=1)
+        self._ended = True
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_kind: object, *_: object) -> None:
+        if error_kind:
+            self.kill()
+        else:
+            self.close()
+
+    def _failure(self, cause: str) -> Refusal:
+        lines = [line for line in self._printed_tail.splitlines() if not any(n in line for n in _CRASH_NOISE)]
+        tail = "\n".join([line for line in lines if line.strip()][-_TAIL_LINES:])
+        return Refusal(status="failed", reason=f"{cause}\nIts last output:\n{tail}" if tail else cause)
+
+    def _read_replies(self, stream: IO[bytes]) -> None:
+        with stream:
+            for line in stream:
+                print(line.removesuffix(protocol.GREETING).decode(errors="replace"), end="", file=sys.stderr)
+                if line.endswith(protocol.GREETING):
+                    break
+            while reply := protocol.receive(stream):
+                self._replies.put(reply)
+        self._replies.put(None)
+
+    def _relay_prints(self, stream: IO[bytes]) -> None:
+        decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        with stream:
+            while chunk := os.read(stream.fileno(), 1 << 16):
+                text = decoder.decode(chunk)
+                self._printed_tail = (self._printed_tail + text)[-_TAIL_CHARACTERS:]
+                with suppress(OSError, ValueError):  # The worker must not block because nobody listens.
+                    sys.stderr.write(text)
+
+
+def _signal_name(code: int) -> str | None:
+    return {member.value: member.name for member in signal.Signals}.get(-code)
+
+
+def _cause_of_death(code: int) -> str:
+    if code >= 0:
+        return f"the worker exited with code {code}"
+    name = _signal_name(code) or "a signal"
+    hint = ", perhaps because memory ran out" if name == "SIGKILL" else ""
+    return f"the worker was killed by {name} (signal {-code}){hint}"

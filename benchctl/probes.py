@@ -1,0 +1,35 @@
+"""Fixed tasks, timed between a trial's samples, that show how the core's own speed moves."""
+
+from itertools import repeat
+
+from benchctl.clocks import Clock
+
+_STEPS = 2_000
+
+
+def floor(values: list[float]) -> float:
+    """The 1% quantile: what it takes while the core is at its fastest."""
+    return sorted(values)[len(values) // 100]
+
+
+def _interpreter_s() -> float:
+    """Fixed interpreter-bound work. Small integers are never allocated, so the heap plays no part."""
+    steps, state = repeat(None, _STEPS), 1
+    start = Clock.wall()
+    for _ in steps:
+        state = (state + 7 ^ 5) & 127
+        state = abs(state) if state else min(state, 1)
+    return Clock.wall() - start
+
+
+def _floats_s() -> float:
+    """Each step waits for the last one's result in memory. A host has been seen to halve that alone."""
+    steps, total = repeat(None, _STEPS // 2), 0.25
+    start = Clock.wall()
+    for _ in steps:
+        total = total * 0.75 + 2.0
+    return Clock.wall() - start
+
+
+# Stored runs are compared by these probes' times. Changed work needs a new name.
+PROBES = {"interpreter": _interpreter_s, "floats": _floats_s}

@@ -1,0 +1,77 @@
+"""A parent's main loop: it imports the dear libraries once, and forks workers. Linux only."""
+
+import atexit
+import gc
+import os
+import socket
+import sys
+import threading
+from contextlib import suppress
+from importlib import import_module, invalidate_caches
+from typing import NoReturn
+
+from benchctl import protocol
+from benchctl.preloading import DEAR
+from benchctl.protocol import Child, Fork, Poll, Preload, Preloaded
+from benchctl.worker import trial  # noqa: F401  Every worker needs it.
+from benchctl.worker.meters.children import has_children
+from benchctl.worker.serve import serve, take_standard_streams
+
+
+def serve_forks() -> None:
+    inbox, outbox = take_standard_streams()
+    handover = socket.socket(fileno=int(sys.argv.pop()))
+    while request := protocol.receive(inbox):
+        match request:
+            case Preload():
+                protocol.send(outbox, _preload(request.modules))
+            case Poll():
+                ended, status = os.waitpid(request.pid, os.WNOHANG)
+                code = os.waitstatus_to_exitcode(status) if ended else None
+                protocol.send(outbox, Child(pid=request.pid, exit_code=code))
+            case Fork():
+                streams = socket.recv_fds(handover, 1, 3)[1]
+                if not (pid := os.fork()):
+                    for parents in (inbox, outbox, handover):
+                        parents.close()
+                    _be_worker(request, streams)
+                for stream in streams:
+                    os.close(stream)
+                protocol.send(outbox, Child(pid=pid))
+    os._exit(0)
+
+
+def _preload(modules: list[str]) -> Preloaded:
+    for module in modules:
+        with suppress(Exception):  # A worker will try again, and report it.
+            import_module(module)
+    gc.freeze()  # A collection in a worker would copy every page.
+    opened = (os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd"))
+    # A fork cannot use a GPU that its parent has touched, and gets none of its threads or children.
+    is_busy = threading.active_count() > 1 or has_children() or any("/dev/nvidia" in path for path in opened)
+    return Preloaded(
+        can_fork=not is_busy and any(name in sys.modules for name in DEAR),
+        packages=list({name.partition(".")[0] for name in sys.modules}),
+    )
+
+
+def _be_worker(request: Fork, streams: list[int]) -> NoReturn:
+    os.setsid()
+    for standard, stream in enumerate(streams):
+        os.dup2(stream, standard)
+        os.close(stream)
+    os.chdir(request.folder)
+    os.environ.update(request.variables)
+    sys.path[:0] = request.own_paths
+    invalidate_caches()
+    # New processes would each have drawn a seed of their own.
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed()
+    if "torch" in sys.modules:
+        sys.modules["torch"].default_generator.seed()
+    serve()
+    # Python's own exit, but for unloading the libraries, which takes longer than a trial.
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    os._exit(0)

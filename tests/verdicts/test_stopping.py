@@ -1,0 +1,82 @@
+"""Stopping early, in seeded simulations of the real rule and the real verdicts."""
+
+import math
+import random
+
+import pytest
+
+from benchctl import Case, Run, Trial
+from benchctl.analysis import looks
+from benchctl.analysis.comparison import compare
+from benchctl.analysis.ranking import ranked
+from benchctl.engine.stopping import CaseProgress, WhenKnown
+from benchctl.records import Metric
+
+PAIR_S = 0.2
+
+
+def simulate(rng, ratios, noise, threshold=0.02, rare=1):
+    """`ratios` has each case's true times, by side. `rare` slows one of a later side's five calls."""
+    rule, sides = WhenKnown(5, metric=Metric("seconds"), threshold=threshold), range(len(ratios[0]))
+    cases = [CaseProgress(dict.fromkeys(sides, Case("demo", {"n": n}))) for n in range(len(ratios))]
+    stored = [[] for _ in sides]
+    while due := rule.due(cases):
+        for number, case in ((number, cases[number]) for number in due):
+            case.replicates += 1
+            trials = {}
+            for side, own in case.match.items():
+                time = ratios[number][side] * math.exp(rng.gauss(0, noise / math.sqrt(2)))
+                samples = [time] if rare == 1 else [time] * 4 + [time * (rare if side else 1)]
+                name = f"{number}-{case.replicates}"
+                trials[side] = Trial(case=own, pair=name, process=name, seconds=time, samples=samples)
+            case.count(trials, PAIR_S)
+            for side, trial in rule.review(case, trials, True, len(cases) * (len(sides) - 1)).items():
+                stored[side].append(trial)
+    return [Run(trials=trials) for trials in stored]
+
+
+def outcomes(rng, ratio, noise, count=1, threshold=0.02, **more):
+    runs = simulate(rng, [(1, ratio)] * count, noise, threshold, **more)
+    return compare(*runs, threshold=threshold).outcomes
+
+
+def test_the_looks_and_the_end_share_one_chance():
+    assert 0.999 < looks.END_SHARE + sum(filter(None, map(looks.share_at, range(100_000)))) <= 1
+
+
+@pytest.mark.parametrize(("ratio", "noise"), [(1, 0.01), (1, 0.05), (1.03, 0.01), (1.1, 0.05)])
+def test_one_cases_interval_covers(ratio, noise):
+    rng = random.Random(0)
+    found = [outcomes(rng, ratio, noise)[0] for _ in range(300)]
+    assert sum(not o.estimate.interval[0] <= ratio <= o.estimate.interval[1] for o in found) <= 15
+    assert sum(o.verdict in ("slower", "faster") for o in found) <= 15 or ratio > 1
+    assert sum(o.verdict == "slower" for o in found) >= 290 or ratio == 1
+
+
+def test_a_hundred_cases_cover_and_raise_one_false_alarm_in_twenty_at_most():
+    rng = random.Random(1)
+    experiments = [outcomes(rng, 1, 0.02, count=100, threshold=0.005) for _ in range(20)]
+    assert sum(any(o.verdict in ("slower", "faster") for o in found) for found in experiments) <= 1
+    missed = [not o.estimate.interval[0] <= 1 <= o.estimate.interval[1] for own in experiments for o in own]
+    assert sum(missed) <= 0.05 * len(missed)
+
+
+def test_the_time_that_plain_cases_save_goes_to_the_undecided():
+    runs = simulate(random.Random(2), [(1, 2), (1, 1), (1, 1.02)], noise=0.001)
+    found = {o.b.case.params["n"]: (o.verdict, o.pair_count) for o in compare(*runs).outcomes}
+    assert (found[0], found[1], found[2][1]) == (("slower", 5), ("same", 5), 15 / PAIR_S - 10)
+
+
+def test_a_change_in_rare_calls_is_not_cut_short_as_the_same():
+    rng = random.Random(3)
+    assert {outcomes(rng, 1, 0.005, rare=1.25)[0].verdict for _ in range(30)} == {"slower"}
+
+
+def test_losers_leave_early_and_the_true_best_stays():
+    rng, held = random.Random(4), 0
+    for _ in range(20):
+        first, *later = simulate(rng, [(1.06, 1.5, 1, 1.03, 1.001)], noise=0.01)
+        each = {name: compare(first, run, family=4) for name, run in zip("bcde", later, strict=True)}
+        held += sorted(ranked("a", each).ranking[0].best) == ["c", "e"]
+        assert len(later[0].trials) == 5 < len(later[1].trials)
+    assert held >= 19
