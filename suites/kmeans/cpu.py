@@ -10,12 +10,14 @@ from numpy.typing import ArrayLike
 
 from . import cpu_kernels
 from .cpu_kernels import Array
-from .cpu_lanes import QUAD, WIDTH
+from .cpu_lanes import BAND, QUAD, WIDTH
 from .data import Points
 from .fit import Fit
 from .tasks import MOST_ITERATIONS, SHIFT_TOLERANCE
 
 _BLOCK_VALUES, _MOST_BLOCK_POINTS = 16_384, 512
+_WIDE = 48
+_WIDE_BLOCK_VALUES = 65_536  # Half of a small second-level cache. Each block reads all the centres once.
 _LINE_BYTES = 64
 
 
@@ -31,7 +33,8 @@ class CpuFit:
 
 def _fit(points: Points, centres: Points, threads: int) -> Fit:
     (n, d), k = points.shape, len(centres)
-    tiles_per_block = max(1, min(_BLOCK_VALUES // d, _MOST_BLOCK_POINTS, n // threads) // WIDTH)
+    block_values = _WIDE_BLOCK_VALUES if group_size(d, k) == BAND else _BLOCK_VALUES
+    tiles_per_block = max(1, min(block_values // d, _MOST_BLOCK_POINTS, n // threads) // WIDTH)
     threads = min(threads, math.ceil(n / (tiles_per_block * WIDTH)))
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
     tiles = _aligned_zeros((threads, tiles_per_block, d, WIDTH), np.float32)
@@ -54,7 +57,9 @@ def _fit(points: Points, centres: Points, threads: int) -> Fit:
 
 
 def group_size(d: int, k: int) -> int:
-    """Finding the best group first saves two instructions a score, and costs scoring that group again."""
+    if d >= _WIDE and k >= 4 * BAND:  # With fewer centres, the padding of a band costs more than it gains.
+        return BAND
+    # Finding the best group first saves two instructions a score, and costs scoring that group again.
     return WIDTH if k >= WIDTH * (6 + 2 * d) else QUAD
 
 

@@ -4,7 +4,7 @@
     sums[j]  = the sum and the count of the points with label j, in float64
 
 The pass is bound by float32 multiply-adds. Threads take blocks of points as they come free, and transpose
-each into tiles with a point per lane. A tile is scored against four centres at once, so that every value
+each into tiles with a point per lane. A tile is scored against several centres at once, so that each value
 loaded serves several multiply-adds and the scores never leave the registers. A block meets the centres a
 slab at a time, which keeps both in the cache for any k, and is added to the sums while it is still there.
 
@@ -26,7 +26,7 @@ from numpy.typing import NDArray
 from ..finance import lanes
 from ..finance.lanes import next_ticket, prefetch
 from . import cpu_lanes as v
-from .cpu_lanes import QUAD, WIDTH
+from .cpu_lanes import BAND, QUAD, WIDTH
 
 Array = NDArray[Any]
 
@@ -91,6 +91,51 @@ def _search_centres(
         least, best = _keep_better(s1, QUAD * group + 1, least, best)
         least, best = _keep_better(s2, QUAD * group + 2, least, best)
         least, best = _keep_better(s3, QUAD * group + 3, least, best)
+    return least, best
+
+
+@_inner(forceinline=True)
+def _three(table: Array, at: int) -> Any:
+    return v.splat(v.at(table, at)), v.splat(v.at(table, at + 1)), v.splat(v.at(table, at + 2))
+
+
+@_inner(forceinline=True)
+def _add_to_three(x: Any, table: Array, at: int, scores: Any) -> Any:
+    return (
+        v.multiply_add(x, v.at(table, at), scores[0]),
+        v.multiply_add(x, v.at(table, at + 1), scores[1]),
+        v.multiply_add(x, v.at(table, at + 2), scores[2]),
+    )
+
+
+@_inner(forceinline=True)
+def _keep_best_of_three(scores: Any, number: int, least: Any, best: Any) -> Any:
+    least, best = _keep_better(scores[0], number, least, best)
+    least, best = _keep_better(scores[1], number + 1, least, best)
+    return _keep_better(scores[2], number + 2, least, best)
+
+
+@_inner()
+def _search_bands(tiles: Array, tile: int, table: Array, start: int, end: int, least: Any, best: Any) -> Any:
+    """For groups of BAND. Wide points outgrow the first-level cache, so each load must serve many centres."""
+    d = tiles.shape[1]
+    for group in range(start, end):
+        first = group * (d + 1) * BAND
+        squares = first + d * BAND
+        s0 = s2 = _three(table, squares)
+        s1 = s3 = _three(table, squares + 3)
+        if BAND == 12:
+            s2, s3 = _three(table, squares + 6), _three(table, squares + 9)
+        for f in range(d):
+            x, at = v.load(tiles, (tile * d + f) * WIDTH), first + f * BAND
+            s0, s1 = _add_to_three(x, table, at, s0), _add_to_three(x, table, at + 3, s1)
+            if BAND == 12:
+                s2, s3 = _add_to_three(x, table, at + 6, s2), _add_to_three(x, table, at + 9, s3)
+        least, best = _keep_best_of_three(s0, BAND * group, least, best)
+        least, best = _keep_best_of_three(s1, BAND * group + 3, least, best)
+        if BAND == 12:
+            least, best = _keep_best_of_three(s2, BAND * group + 6, least, best)
+            least, best = _keep_best_of_three(s3, BAND * group + 9, least, best)
     return least, best
 
 
@@ -167,11 +212,13 @@ def _assign_block(
                 score, best = v.load(least, lane), v.load(labels, first + lane)
             if group_size == QUAD:
                 score, best = _search_centres(tiles, tile, table, start, end, score, best)
+            elif group_size == BAND:
+                score, best = _search_bands(tiles, tile, table, start, end, score, best)
             else:
                 score, best = _search_groups(tiles, tile, table, start, end, score, best)
             v.store(least, lane, score)
             v.store(labels, first + lane, best)
-    if group_size != QUAD:
+    if group_size == WIDTH:
         for row in range(first, first + count):
             labels[row] = _nearest_in_group(points, row, table, v.at(labels, row))
     _add_to_sums(points, first, count, labels, sums)

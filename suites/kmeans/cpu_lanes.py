@@ -17,6 +17,8 @@ _FEATURES = numba.config.CPU_FEATURES
 WIDTH = 32 if "+avx512f" in (codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES) else 16
 """Two registers of AVX2 or AVX-512, or four of NEON. Four such sums hide a multiply-add's latency."""
 QUAD = 4
+BAND = 12 if WIDTH == 32 else 6
+"""The most sums that leave registers free for their operands."""
 
 _I32, _FLOAT = ir.IntType(32), ir.FloatType()
 _FLOAT_QUAD, _DOUBLE_QUAD = ir.VectorType(_FLOAT, QUAD), ir.VectorType(ir.DoubleType(), QUAD)

@@ -44,7 +44,11 @@ def test_the_small_tasks_reach_their_known_inertias_and_leave_the_input_alone(na
 
 
 @pytest.mark.parametrize(
-    ("n", "d", "k", "threads"), np.random.default_rng(0).integers(1, [1200, 14, 700, 6], (30, 4)).tolist()
+    ("n", "d", "k", "threads"),
+    [
+        *np.random.default_rng(0).integers(1, [1200, 14, 700, 6], (30, 4)).tolist(),
+        *np.random.default_rng(0).integers([1, 48, 48, 1], [1200, 400, 200, 6], (10, 4)).tolist(),
+    ],
 )
 def test_any_shape_on_any_threads_takes_the_step_that_float64_takes(cpu, monkeypatch, n, d, k, threads):
     """Whole numbers make every score exact, and many of them ties."""
