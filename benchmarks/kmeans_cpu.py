@@ -1,8 +1,8 @@
-"""`fused` on the CPU beside scikit-learn, on the three full tasks, in one benchctl run.
+"""`fused` on the CPU beside scikit-learn and faiss, at full size, in one benchctl run.
 
-    python benchmarks/kmeans_cpu.py [--threads N] [--repeats N] [--out FOLDER]
+    python benchmarks/kmeans_cpu.py [--wide] [--threads N] [--repeats N] [--out FOLDER]
 
-Needs numba and scikit-learn. Exits with 1 if a target is missed.
+Needs numba, scikit-learn and faiss-cpu. Exits with 1 if a target is missed.
 """
 
 import argparse
@@ -18,7 +18,8 @@ import psutil
 from command import benchctl, cases
 from threadpoolctl import threadpool_limits
 
-LEAST_MEAN_SPEEDUP = 3
+PEERS, WIDE_TASKS = ("scikit-learn", "faiss"), ("k1024-d128", "k4096-d768")
+LEAST_MEAN_SPEEDUP = 3  # Over scikit-learn, on the three tasks.
 MATRIX_SIDE, LIMIT_S = 2048, 10
 
 
@@ -47,12 +48,13 @@ def speedups(found, threads):
         if (work := (case["metrics"]["threads"], case["metrics"]["n_iter"])) != (threads, 12):
             sys.exit(f"{case['name']} had {work[0]} threads and {work[1]} iterations, not {threads} and 12")
         seconds.setdefault(case["params"]["task"], {})[case["params"]["variant"]] = case["seconds"]
-    return [task["scikit-learn"] / task["fused"] for task in seconds.values()]
+    return {peer: [task[peer] / task["fused"] for task in seconds.values()] for peer in PEERS}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--threads", type=int, default=physical_cores(), help="for both sides")
+    parser.add_argument("--wide", action="store_true", help="d = 128 and 768, in place of the three tasks")
+    parser.add_argument("--threads", type=int, default=physical_cores(), help="for all sides")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--out", type=Path, help="keep the result folder here")
     options = parser.parse_args()
@@ -60,20 +62,24 @@ def main():
     env = os.environ | dict.fromkeys(("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"), str(options.threads))
     with tempfile.TemporaryDirectory() as scratch:
         out = options.out or Path(scratch, "run")
-        contest = ["suite=kmeans", "backend=cpu", "size=full", "suite.grid.variant=fused,scikit-learn"]
+        contest = ["suite=kmeans", "backend=cpu", "size=full", f"suite.grid.variant=fused,{','.join(PEERS)}"]
+        if options.wide:
+            contest.append(f"suite.grid.task={','.join(WIDE_TASKS)}")
         benchctl("run", *contest, f"repeats={options.repeats}", f"out={out}", env=env)
-        print(benchctl("show", out, "--baseline", "variant=scikit-learn", env=env | {"COLUMNS": "140"}))
-        return report(cases("show", out), options.threads)
+        print(benchctl("show", out, "--baseline", "variant=fused", env=env | {"COLUMNS": "140"}))
+        return report(cases("show", out), options.threads, options.wide)
 
 
-def report(found, threads):
+def report(found, threads, is_wide):
     ratios, limit = speedups(found, threads), limit_flops_per_s(threads)
     print(f"the best float32 matrix product in {LIMIT_S} s: {limit / 1e9:.1f} GFLOP/s")
     for case in found:
         share = case["metrics"]["flops"] / case["seconds"] / limit
-        print(f"{case['params']['task']:<9} {case['params']['variant']:<13} {share:4.0%} of it")
-    mean, least = statistics.geometric_mean(ratios), min(ratios)
-    targets = [("geometric mean", mean, LEAST_MEAN_SPEEDUP), ("least speed-up", least, 1)]
+        print(f"{case['params']['task']:<11} {case['params']['variant']:<13} {share:4.0%} of it")
+    targets = [(f"least speed-up over {peer}", min(ratios[peer]), 1) for peer in PEERS]
+    if not is_wide:
+        mean = statistics.geometric_mean(ratios["scikit-learn"])
+        targets.append(("geometric mean over scikit-learn", mean, LEAST_MEAN_SPEEDUP))
     for label, ratio, target in targets:
         print(f"{label}  {ratio:5.2f}x  >= {target}  {'ok' if ratio >= target else 'MISSED'}")
     return int(any(ratio < target for _, ratio, target in targets))

@@ -6,24 +6,28 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from .tasks import TASKS
+from .tasks import ALL_TASKS
 
 Points = NDArray[np.float32]
 
-_BLOB_BLOCK_ROWS = 8192
+_BLOCK_ROWS = 8192
 _BLOB_GRID_STEP = np.float32(0.05)
 
 
-@lru_cache(maxsize=len(TASKS))  # A round's trials share a process, and drawing takes longer than fitting.
+# A round's trials share a process, and drawing takes longer than fitting.
+@lru_cache(maxsize=len(ALL_TASKS))
 def generate(task_name: str, n: int) -> Points:
-    task = TASKS[task_name]
+    task = ALL_TASKS[task_name]
     rng = np.random.default_rng(task.seed)
     if not task.blobs:
-        return rng.standard_normal((n, task.d)).astype(np.float32)
+        points = np.empty((n, task.d), np.float32)
+        for block in np.split(points, range(_BLOCK_ROWS, n, _BLOCK_ROWS)):  # To hold few in float64.
+            block[:] = rng.standard_normal(block.shape)
+        return points
     means = 4 * rng.standard_normal((task.blobs, task.d)).astype(np.float32)
     blocks = []
-    for start in range(0, n, _BLOB_BLOCK_ROWS):
-        rows = min(_BLOB_BLOCK_ROWS, n - start)
+    for start in range(0, n, _BLOCK_ROWS):
+        rows = min(_BLOCK_ROWS, n - start)
         noise = rng.standard_normal((rows, task.d)).astype(np.float32)
         blocks.append(noise + means[rng.integers(task.blobs, size=rows)])
     return np.asarray(np.round(np.concatenate(blocks) / _BLOB_GRID_STEP) * _BLOB_GRID_STEP, np.float32)

@@ -7,7 +7,7 @@ from typing import Any
 
 from benchctl import Case, Peak, Run, Trial
 
-from .tasks import PEERS, TASKS
+from .tasks import ALL_TASKS, PEERS, TASKS
 
 _NUMBER = (int, float)
 _ROW_TYPES: dict[str, tuple[type, ...]] = {
@@ -62,7 +62,7 @@ def _row(trial: Trial, names_device: bool) -> dict[str, Any]:
 
 def _task_label(params: Any) -> str:
     """A size other than the task's own gets a suffix, so that different sizes are never compared."""
-    label, task = params.get("task") or params["data"], TASKS.get(params.get("task"))
+    label, task = params.get("task") or params["data"], ALL_TASKS.get(params.get("task"))
     if params.get("k") is not None:
         label += f"-k{params['k']}"
     if params.get("n") not in (None, task and task.n):
@@ -74,7 +74,9 @@ def _task_params(label: str) -> dict[str, Any]:
     parts = re.fullmatch(r"(.*?)(?:-k(\d+))?(?:-n(\d+))?", label, re.DOTALL)
     assert parts
     name, k, n = parts[1], parts[2] and int(parts[2]), parts[3] and int(parts[3])
-    params = {"task": name, "n": n or TASKS[name].n} if name in TASKS else {"data": name, "n": n}
+    if name in TASKS:  # The grid gives a wide task at its full size no n.
+        n = n or TASKS[name].n
+    params = {"task" if name in ALL_TASKS else "data": name, "n": n}
     return {axis: value for axis, value in {**params, "k": k}.items() if value is not None}
 
 

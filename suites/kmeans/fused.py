@@ -8,14 +8,12 @@ from array_api_compat import array_namespace, device
 
 from benchctl import Skip
 
+from .assigners import Addresses, Module, OnePass, Screening, address
 from .fit import Fit
-from .layout import Card, layout_for
+from .layout import LINE_DOUBLES, Card, ScreenLayout, layout_for, rounded_up, table_row
 from .tasks import MOST_ITERATIONS, SHIFT_TOLERANCE
 
-_STREAMING_BLOCKS_EACH = 4
-# As in cuda/fit.cu.
-_PLAIN_THREADS = 256
-_INERTIA, _SETTLED_SHIFT, _SHIFTS = 0, 1, 2
+_INERTIA, _SETTLED_SHIFT, _SHIFTS = 0, 1, 2  # As in cuda/fit.cu.
 
 
 class FusedFit:
@@ -40,43 +38,35 @@ class _Kernels:
     """Each with its grid, so that a launch needs only the arguments."""
 
     def __init__(self, card: Card, n: int, d: int, k: int) -> None:
-        import cupy
-
-        self.layout = layout = layout_for(n, d, k, card)
-        module = cupy.RawModule(code=layout.source(), options=("--std=c++17",))
-
-        def plain(name: str, blocks: int) -> Any:
-            return partial(module.get_function(name), (blocks,), (_PLAIN_THREADS,))
-
-        streaming = max(_STREAMING_BLOCKS_EACH * card.multiprocessors, -(-d // _PLAIN_THREADS))
-        warp_per_centre = -(-32 * k // _PLAIN_THREADS)
-        self.moments, self.inertia = plain("moments", streaming), plain("inertia", streaming)
-        self.begin, self.move = plain("begin", warp_per_centre), plain("move", warp_per_centre)
-        assign = module.get_function("assign")
-        assign.max_dynamic_shared_size_bytes = layout.shared_bytes
-        blocks_each = cupy.cuda.driver.occupancyMaxActiveBlocksPerMultiprocessor(
-            assign.kernel.ptr, layout.threads, layout.shared_bytes
+        layout = layout_for(n, d, k, card)
+        module, self.sums_row = Module(layout, card), layout.sums_row
+        self.moments, self.inertia = module.streaming("moments"), module.streaming("inertia")
+        self.begin, self.move = module.plain("begin", 32 * k), module.plain("move", 32 * k)
+        self.assigner = (
+            Screening(module, layout, n) if isinstance(layout, ScreenLayout) else OnePass(module, layout, n)
         )
-        blocks = min(-(-n // layout.tile), blocks_each * card.multiprocessors)
-        self.assign = partial(assign, (blocks,), (layout.threads,), shared_mem=layout.shared_bytes)
 
 
 def _fit(kernels: _Kernels, points: Any, initial: Any) -> Fit:
     # The caller's library allocates, so that its allocator counts the memory.
     xp, place = array_namespace(points), device(points)
     (n, d), k, state_size = points.shape, len(initial), _SHIFTS + MOST_ITERATIONS
-    totals = xp.zeros(state_size + 2 * d + k * (d + 1), dtype=xp.float64, device=place)
-    x, rows, state = _address(points), np.int64(n), _address(totals)
-    moments, sums = (state + np.uint64(8 * start) for start in (state_size, state_size + 2 * d))
+    sums_start = rounded_up(state_size + 2 * d, LINE_DOUBLES)
+    totals = xp.zeros(sums_start + k * kernels.sums_row, dtype=xp.float64, device=place)
+    x, rows, state = address(points), np.int64(n), address(totals)
+    moments, sums = (state + np.uint64(8 * start) for start in (state_size, sums_start))
     kernels.moments((x, rows, moments))  # First, so that the card works while the host allocates.
     labels = xp.empty(n, dtype=xp.int32, device=place)
     before, centres = xp.empty_like(initial), xp.empty_like(initial)
-    table = xp.empty((k, kernels.layout.row), dtype=xp.float32, device=place)
-    labels_at, before_at, centres_at, table_at = map(_address, (labels, before, centres, table))
+    table = xp.empty((k, table_row(d)), dtype=xp.float32, device=place)
+    labels_at, before_at, centres_at, table_at = map(address, (labels, before, centres, table))
     outputs = (centres_at, table_at, state)
-    kernels.begin((_address(initial), rows, np.float64(SHIFT_TOLERANCE), moments, *outputs))
+    kernels.begin((address(initial), rows, np.float64(SHIFT_TOLERANCE), moments, *outputs))
+    assign = kernels.assigner.start(
+        points, Addresses(x, moments, centres_at, table_at, labels_at, sums, state)
+    )
     for step in np.arange(MOST_ITERATIONS, dtype=np.int32):
-        kernels.assign((x, rows, table_at, labels_at, sums, state, step))
+        assign(step)
         kernels.move((sums, before_at, *outputs, step))
     kernels.inertia((x, rows, labels_at, centres_at, state))
     found = totals[:state_size].tolist()
@@ -88,7 +78,3 @@ def _card_of(cuda_device: Any) -> Card:
     known = cuda_device.attributes
     shared_bytes = max(known["MaxSharedMemoryPerBlock"], known["MaxSharedMemoryPerBlockOptin"])
     return Card(int(cuda_device.compute_capability), known["MultiProcessorCount"], shared_bytes)
-
-
-def _address(array: Any) -> np.uint64:
-    return np.uint64(array.data_ptr() if hasattr(array, "data_ptr") else array.data.ptr)

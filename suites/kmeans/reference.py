@@ -13,6 +13,7 @@ Array = NDArray[Any]
 _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 _CHECKED_POINTS = 4096
 _BLOCK_ELEMENTS = 1 << 20
+_WIDE = 64  # From so many features, summing by clusters is quicker than by columns.
 
 
 def scores(points: Array, centres: Array) -> Array:
@@ -25,9 +26,13 @@ def moved(points: Array, labels: Array, centres: Array) -> Array:
     """Each centre at its points' mean. An empty cluster stays."""
     counts = np.bincount(labels, minlength=len(centres))[:, None]
     sums = np.zeros(centres.shape)
-    for rows in _blocks(*points.shape):
-        for feature, column in enumerate(points[rows].T):
-            sums[:, feature] += np.bincount(labels[rows], column, len(centres))
+    if points.shape[1] < _WIDE:
+        for rows in _blocks(*points.shape):
+            for feature, column in enumerate(points[rows].T):
+                sums[:, feature] += np.bincount(labels[rows], column, len(centres))
+    else:
+        for cluster, members in enumerate(np.split(np.argsort(labels), np.cumsum(counts)[:-1])):
+            sums[cluster] = points[members].sum(axis=0, dtype=np.float64)
     return np.where(counts > 0, sums / np.maximum(counts, 1), centres)
 
 

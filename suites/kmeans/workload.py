@@ -12,17 +12,30 @@ import numpy as np
 
 from benchctl import Backend, Skip
 
-from . import flash, portable, reference, scikit_learn
+from . import faiss_cpu, flash, plain_torch, portable, reference, scikit_learn
 from .data import Points, generate, initial_centres, load
 from .fit import Fit
 from .fused import FusedFit
-from .tasks import PEERS, SCIKIT_LEARN_INERTIAS, TASKS, Task
+from .tasks import ALL_TASKS, PEERS, SCIKIT_LEARN_INERTIAS, Task
+
+Variant = Literal[
+    "current",
+    "portable-tuned",
+    "fused",
+    "scikit-learn",
+    "faiss",
+    "flash-kmeans",
+    "flashlib",
+    "flashlib-tf32x3",
+    "plain-torch",
+]
+TaskName = Literal["k100-d32", "k550-d6", "k3000-d2", "k1024-d64", "k1024-d128", "k1024-d384", "k4096-d768"]
 
 
 @dataclass
 class KMeans:
-    variant: Literal["current", "portable-tuned", "fused", "scikit-learn", "flash-kmeans"]
-    task: Literal["k100-d32", "k550-d6", "k3000-d2"] | None = None
+    variant: Variant
+    task: TaskName | None = None
     data: Path | None = None
     n: int | None = None
     k: int | None = None
@@ -42,7 +55,7 @@ class KMeans:
     @property
     def _task(self) -> Task:
         assert self.task
-        return TASKS[self.task]
+        return ALL_TASKS[self.task]
 
     @property
     def _k(self) -> int:
@@ -72,6 +85,12 @@ class KMeans:
             return scikit_learn.ScikitLearnFit()
         if self.variant == "flash-kmeans":
             return flash.FlashFit(backend.device)
+        if self.variant.startswith("flashlib"):
+            return flash.FlashLibFit(backend.device, self.variant.partition("-")[2] or "tf32")
+        if self.variant == "faiss":
+            return faiss_cpu.FaissFit()
+        if self.variant == "plain-torch":
+            return plain_torch.fit
         if self.variant != "fused":
             return partial(portable.fit, schedule=portable.SCHEDULES[self.variant])
         if backend.device != "cpu":
@@ -93,18 +112,23 @@ class KMeans:
             )
         points, known = self._host_points, self._known_inertia
         if self.variant == "scikit-learn":
-            theirs = known and (SCIKIT_LEARN_INERTIAS[str(self.task)][len(points)], known[1])
+            reached = SCIKIT_LEARN_INERTIAS.get(str(self.task), {}).get(len(points))
+            theirs = (reached, known[1]) if known and reached else None
             scikit_learn.check(points, replace(output, inertia=self._inertia(output)), theirs)
-        elif self.variant == "flash-kmeans":
+        elif isinstance(self._fit, faiss_cpu.FaissFit):
+            self._fit.check(points, output)
+        elif isinstance(self._fit, flash.FlashFit | flash.FlashLibFit):
             next_step = self._fit(self._points, output.centres, iterations=1)
-            flash.check(points, _on_host(output), _on_host(next_step))
+            flash.check(points, _on_host(output), _on_host(next_step), self._fit.rounding)
         else:
-            reference.check(points, _on_host(output), known)
+            reference.check(points, replace(_on_host(output), inertia=self._inertia(output)), known)
 
     def _inertia(self, output: Fit) -> float:
         """A peer gives none, or adds its own up in float32, which loses digits as n grows."""
         if self.variant not in PEERS:
             return output.inertia
+        if isinstance(self._fit, faiss_cpu.FaissFit):
+            output = self._fit.labelled(self._host_points, output)
         fit = _on_host(output)
         return reference.inertia(self._host_points, fit.labels, fit.centres)
 

@@ -3,11 +3,11 @@
 //   label[i]  = argmin over j of |c[j]|^2 - 2 x[i].c[j], the lowest j on a tie
 //   c[j]      = the mean of the points with label j
 //
-// `assign` does the argmin and gathers the sums in one pass over the points, with the `Centres` and the
-// `Sums` that suit the shape. The host queues every iteration at once; those after convergence return
-// immediately, so that nothing is read back until the end.
+// These kernels serve every shape. The labels and the sums come from assign.cu, or for wide points from
+// screen.cu. The host queues every iteration at once; those after convergence return immediately, so that
+// nothing is read back until the end.
 
-constexpr int PLAIN_THREADS = 256;  // In a block of every kernel but `assign`.
+constexpr int PLAIN_THREADS = 256;  // In a block of every kernel but those that score the centres.
 
 // Slots of `state`, which starts as zeros. SHIFTS + i is the summed squared shift of iteration i.
 constexpr int INERTIA = 0, SETTLED_SHIFT = 1, SHIFTS = 2;
@@ -94,49 +94,20 @@ extern "C" __global__ void begin(const float* initial, Index n, double tolerance
     if (lane == 0) state[SETTLED_SHIFT] = tolerance * variances / D;
 }
 
-struct Block {
-    Centres centres;
-    Sums sums;
-};
-static_assert(sizeof(Block) <= SHARED_BYTES, "layout.py has miscounted");
-
-// No more blocks are launched than run at once. Each stages the centres and hands over its sums only once.
-extern "C" __global__ void __launch_bounds__(THREADS, 1)
-    assign(const Piece* __restrict__ x, Index n, const float* __restrict__ table, int* labels, double* sums,
-           const double* state, int iteration) {
-    extern __shared__ float4 shared[];
-    Block& block = *(Block*)shared;
-    if (has_converged(state, iteration)) return;
-    block.sums.clear();
-    if (K <= STAGED) block.centres.stage(table, 0);
-    __syncthreads();
-    const Index stride = (Index)gridDim.x * TILE;
-    int tiles_done = 0;
-    for (Index first = (Index)blockIdx.x * TILE; first < n; first += stride) {
-        const Tile tile{x + first * PIECES, (int)min((Index)TILE, n - first)};
-        int label[POINTS];
-        block.centres.nearest(tile, table, label);
-#pragma unroll
-        for (int p = 0; p < POINTS; ++p)
-            if (const int i = p * THREADS + threadIdx.x; i < tile.count) labels[first + i] = label[p];
-        block.sums.add(tile, tiles_done++, label, sums);
-    }
-    block.sums.hand_over(sums);
-}
-
-// A warp moves a centre to its points' mean, and clears its sums for the next iteration.
+// A warp moves a centre to its points' mean, and clears its sums unless the next iteration amends them.
 // Returns the lane's share of the squared shift.
 __device__ double move_centre(double* sum, float* centre_before, float* centre, float* row, int lane) {
     const double count = sum[D];
     double shift = 0;
     for (int f = lane; f < D; f += 32) {
         const float before = centre[f], after = count > 0 ? (float)(sum[f] / count) : before;
-        centre_before[f] = before, centre[f] = after, sum[f] = 0;
+        centre_before[f] = before, centre[f] = after;
+        if (!AMENDS_SUMS) sum[f] = 0;
         shift += ((double)after - before) * ((double)after - before);
     }
     tabulate(centre, row, lane);
     __syncwarp();
-    if (lane == 0) sum[D] = 0;
+    if (lane == 0 && !AMENDS_SUMS) sum[D] = 0;
     return shift;
 }
 

@@ -34,6 +34,10 @@ SHAPES = [
     (20_000, 4, 3),
     (9000, 2, 7000),
     (300, 1028, 3),
+    (1300, 128, 300),
+    (700, 131, 257),
+    (1100, 384, 520),
+    (900, 770, 130),
 ]
 
 
@@ -53,7 +57,10 @@ def fit_on_gpu(points, initial):
 
 
 # Told that a card is small, the fit takes the large tiles, and several a block, that big data would get.
-LESSER_CARDS = {"small gpu": {"multiprocessors": 1}, "old gpu": vars(Card(60, 2, 48 * 1024))}
+LESSER_CARDS = {
+    "small gpu": {"multiprocessors": 1, "shared_bytes": 99 * 1024},
+    "old gpu": vars(Card(60, 2, 48 * 1024)),
+}
 
 
 @pytest.fixture(
@@ -80,12 +87,60 @@ def test_it_agrees_with_float64(fit, n, d, k):
     assert found.n_iter == exact.n_iter
 
 
-@pytest.mark.parametrize("d", [6, 16, 32, 64])
+@pytest.mark.parametrize("d", [6, 16, 32, 64, 200])
 @pytest.mark.parametrize("scale", [1e-12, 1, 1e12])
 def test_points_far_from_the_origin_keep_float32_accuracy(fit, d, scale):
     """The scores then differ only in their last bits, which TF32 alone would lose."""
     points = (scale * np.random.default_rng(d).normal(30, 1, (3000, d))).astype(np.float32)
     reference.check(points, fit(points, initial_centres(points, 50)), None)
+
+
+def twins(rng, d):
+    """Each centre has another a thousandth away."""
+    centres = rng.standard_normal((300, d))
+    centres[150:] = centres[:150] + 1e-3 * rng.standard_normal((150, d))
+    return centres[rng.integers(150, size=2000)] + rng.standard_normal((2000, d)), centres
+
+
+def all_rounding_one_way(rng, d):
+    """Every value lies just short of the midpoint of two float16 values, and the points' mean is zero."""
+    signs = rng.choice([-1, 1], (4, d))[rng.integers(4, size=1300)]
+    values = signs * (1 + rng.choice([0.49, 0.51], (1300, 1), p=[0.9, 0.1]) * 2.0**-10)
+    values += signs * (rng.random((1300, d)) < 0.05) * 2.0**-10 * rng.integers(50, size=(1300, d))
+    return np.concatenate([values[300:], -values[300:]]), values[:300]
+
+
+def of_all_sizes(rng, d):
+    """The small ones underflow in float16."""
+    values = rng.standard_normal((1300, d)) * 10 ** rng.uniform(-6, 6, (1300, 1))
+    return np.concatenate([values[300:], -values[300:]]), values[:300]
+
+
+def two_groups_far_apart(rng, d):
+    values = rng.standard_normal((2300, d)) + rng.choice([-30, 30], (2300, 1))
+    return values[300:], values[:300]
+
+
+@pytest.mark.parametrize("d", [64, 384])
+@pytest.mark.parametrize("make", [twins, all_rounding_one_way, of_all_sizes, two_groups_far_apart])
+def test_wide_points_get_the_centre_that_float16_cannot_tell(fit, monkeypatch, make, d):
+    """The suite's check allows for the worst that float32 can do. This allows for what it does."""
+    monkeypatch.setattr(fused, "MOST_ITERATIONS", 1)
+    if find_spec("numba"):
+        monkeypatch.setattr("benchctl_suites.kmeans.cpu.MOST_ITERATIONS", 1)
+    points, initial = (values.astype(np.float32) for values in make(np.random.default_rng(d), d))
+    exact, labels = reference.scores(points, initial), fit(points, initial).labels
+    lengths = np.linalg.norm(initial.astype(np.float64), axis=1)
+    longer = np.maximum(lengths[labels], lengths[exact.argmin(axis=1)])
+    terms = longer * (longer + 2 * np.linalg.norm(points.astype(np.float64), axis=1))
+    excess = exact[np.arange(len(points)), labels] - exact.min(axis=1)
+    assert (excess / terms).max() <= np.sqrt(d) * 2.0**-23
+
+
+@pytest.mark.gpu
+def test_the_most_centres_on_the_widest_points():
+    points = np.random.default_rng(0).standard_normal((20_000, 1024), np.float32)
+    reference.check(points, fit_on_gpu(points, initial_centres(points, 16_384)), None)
 
 
 def test_many_equal_points_in_one_cluster_do_not_pile_up_rounding(fit):
