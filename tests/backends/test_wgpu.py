@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchctl import Skip
-from benchctl.backends import wgpu_clock, wgpu_queue
+from benchctl.backends import wgpu_clock, wgpu_convert, wgpu_queue
 from benchctl.backends.wgpu import MetalBackend, VulkanBackend
 from support import PLAIN_WORK, ROOT, lacking, run_trial
 
@@ -57,6 +57,50 @@ def test_uploads_convert_and_pass_through_small_slabs(backend, monkeypatch):
         backend.upload(buffer, array, "float32")
     for buffer, array in zip(buffers, arrays, strict=True):
         assert np.array_equal(backend.download(buffer, np.empty(array.shape), "float32"), array.astype("f4"))
+
+
+@pytest.fixture
+def many_slabs_and_threads(backend, monkeypatch):
+    monkeypatch.setattr(wgpu_queue, "_SLAB_BYTES", 1 << 16)
+    monkeypatch.setattr(wgpu_queue, "_SMALL_SLAB_BYTES", 1 << 12)
+    monkeypatch.setattr(wgpu_convert, "_LEAST_SHARE", 1000)
+    monkeypatch.setattr(backend._queue._converter, "_threads", 5)
+
+
+@pytest.mark.parametrize("count", [1, 2001, 1 << 14, 3 << 14, 200_003])
+def test_transfers_keep_their_order_with_passes_across_slabs(backend, many_slabs_and_threads, count):
+    values, add = np.arange(count), backend.kernel(ADD)
+    small, first = filled(backend, [3]), filled(backend, values)
+    backend.compute((add, [first], count // 64 + 1))
+    second = filled(backend, values)
+    values[:] = 7  # Not for the uploads so far to see.
+    backend.upload(second, values[: count // 2], "uint32")
+    assert (read(backend, small), read(backend, first)) == ([3], list(range(1, count + 1)))
+    every_other = np.zeros(2 * count)[::2]
+    assert backend.download(second, every_other, "uint32") is every_other
+    assert every_other.tolist() == [7] * (count // 2) + list(range(count // 2, count))
+
+
+def test_large_transfers_create_buffers_only_at_first(backend, many_slabs_and_threads):
+    read(backend, filled(backend, np.arange(200_003)))
+    created = backend.buffer_allocations
+    for _ in range(3):
+        read(backend, filled(backend, np.arange(200_003)))
+    assert backend.buffer_allocations == created
+
+
+@pytest.mark.parametrize("place", [0, 20_000, -1])
+def test_a_threads_error_reaches_the_caller_and_spoils_nothing(backend, many_slabs_and_threads, place):
+    kept, values = filled(backend, [1, 2]), np.arange(100_000).astype(object)
+    values[place] = "many"
+    with pytest.raises(ValueError, match="many"):
+        filled(backend, values)
+    frozen = np.empty(100_000, np.uint32)
+    frozen.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        backend.download(filled(backend, range(100_000)), frozen)
+    assert read(backend, kept) == [1, 2]
+    assert read(backend, filled(backend, range(100_000))) == list(range(100_000))
 
 
 def test_a_buffer_that_went_back_keeps_its_queued_work_apart_from_the_next_holder(backend):
