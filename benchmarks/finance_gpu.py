@@ -14,6 +14,7 @@ import numpy as np
 
 from benchctl.backends.wgpu import MetalBackend, VulkanBackend
 from benchctl_suites.finance import data, gpu, reference
+from benchctl_suites.finance.waking import waker_of
 
 TURNS, AT_MOST = 3, 1.5
 LARGEST = ((100, 390_000), (1000, 39_000), (10_000, 3900))
@@ -37,7 +38,7 @@ def measure(backend, kernel, series, n):
     call, copy = gpu.GpuCall(backend, problem), copier(backend, problem)
     reference.check(problem, call().values, "fp32")
     copy()
-    gpu.wake(backend)
+    waker_of(backend).wake()
     turns = [(call().device_seconds(), copy()) for _ in range(TURNS)]
     if not all(map(all, turns)):
         sys.exit("this device gives no timestamps")

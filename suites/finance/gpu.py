@@ -20,7 +20,6 @@ from .problem import Array, Problem, blocks
 
 _ROLLING_GROUP = 1024  # The returns that a workgroup of rolling.wgsl takes.
 _FOLD_COLUMNS = 32
-_WAKE_S = 0.3  # An H100 takes about half of this to leave its idle clock, and stays up for 1.5 s.
 
 
 @dataclass(frozen=True)
@@ -138,26 +137,6 @@ def load_library(backend: Any) -> dict[str, Any]:
         "t": _process_age_s(),
         "software": backend.is_software,
     }
-
-
-def wake(backend: Any) -> None:
-    """Keep a real GPU fully busy for a moment.
-
-    The driver lowers the clocks of a GPU that mostly waits, as this one does during the CPU's cases and
-    its own uploads. Device times would then depend, severalfold, on which cases came before.
-    """
-    if backend.is_software:
-        return
-    dispatches, _, _ = GpuCall(backend, _heavy_problem()).upload()
-    until = time.perf_counter() + _WAKE_S
-    while time.perf_counter() < until:
-        backend.compute(*dispatches * 8)
-        backend.synchronize()
-
-
-@cache
-def _heavy_problem() -> Problem:
-    return data.generate("garch_nll_P64", 1000, 3900)
 
 
 def _process_age_s() -> float:

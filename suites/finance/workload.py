@@ -13,6 +13,10 @@ from benchctl import Skip
 
 from . import baseline, data, gpu, reference
 from .cells import GPU_BACKENDS, Kernel, values_in
+from .waking import waker_of
+
+# A GPU is woken again before its clock sinks, and sooner at set-up, so that short trials are not interrupted.
+_AWAKE_S, _FRESH_S = 1.2, 0.6
 
 
 @dataclass
@@ -41,7 +45,11 @@ class Finance:
         if self._on_gpu:
             self._facts["library"] = gpu.load_library(backend)
             self._call = gpu.GpuCall(backend, self._problem)
-            gpu.wake(backend)
+            if not backend.is_software:
+                waker = waker_of(backend)
+                waker.wake(unless_within_s=_FRESH_S)
+                # Only on a GPU, since calls with a reset between them are not batched.
+                self.reset = partial(waker.wake, unless_within_s=_AWAKE_S)
         elif backend.name == "cpu":
             from . import cpu
 
