@@ -17,7 +17,7 @@ from .tasks import MOST_ITERATIONS, SHIFT_TOLERANCE
 
 _BLOCK_VALUES, _MOST_BLOCK_POINTS = 16_384, 512
 _WIDE = 48
-_WIDE_BLOCK_VALUES = 65_536  # Half of a small second-level cache. Each block reads all the centres once.
+_WIDE_BLOCK_VALUES = 32_768  # It stays in the second-level cache while all the centres pass.
 _LINE_BYTES = 64
 
 
@@ -49,8 +49,8 @@ def _fit(points: Points, centres: Points, threads: int) -> Fit:
         if n_iter == 1:
             mean = totals.sum(axis=0, keepdims=True) / n
             variance = _inertia(points, np.zeros(n, np.int32), mean, threads) / points.size
-        before = centres
-        centres = np.where(counts > 0, totals / np.maximum(counts, 1), before).astype(np.float32)
+        before, centres = centres, centres.copy()
+        np.divide(totals, counts, out=centres, where=counts > 0)
         if np.square(centres - before, dtype=np.float64).sum() <= SHIFT_TOLERANCE * variance:
             break
     return Fit(labels[:n], before, centres, _inertia(points, labels, centres, threads), n_iter)
