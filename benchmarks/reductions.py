@@ -69,7 +69,7 @@ def median_microseconds(shape: Shape, cache_file: Path, backend: Any, turns: int
     return {name: 1e6 * median(each) for name, each in seconds.items()}
 
 
-def meets_targets(rows: list[dict[str, float]]) -> bool:
+def meets_targets(rows: list[dict[str, float]], widest: list[dict[str, float]]) -> bool:
     over_copy = geometric_mean(row["winner"] / row["copy"] for row in rows)
     speedups = [row["compile"] / row["winner"] for row in rows]
     speedup, worst = geometric_mean(speedups), 1 / min(speedups)
@@ -78,6 +78,9 @@ def meets_targets(rows: list[dict[str, float]]) -> bool:
         ("speed-up over torch.compile, geometric mean", speedup, "at least 1.15", speedup >= 1.15),
         ("time over torch.compile's, worst shape", worst, "at most 1.03", worst <= 1.03),
     ]
+    if ratios := [row["winner"] / row["copy"] for row in widest]:
+        for what, ratio in (("geometric mean", geometric_mean(ratios)), ("worst shape", max(ratios))):
+            targets.append((f"time over a copy's at C = 1024, {what}", ratio, "at most 1.25", ratio <= 1.25))
     for what, ratio, target, met in targets:
         print(f"{what}: {ratio:.3f} ({target}: {'met' if met else 'MISSED'})")
     return all(met for *_, met in targets)
@@ -103,7 +106,8 @@ def benchmark(cache_file: Path, turns: int) -> bool:
             f"{row['winner'] / row['copy']:7.3f}{row['compile'] / row['winner']:10.3f}"
         )
     print()
-    return meets_targets(rows)
+    widest = [row for row, entry in zip(rows, entries, strict=True) if entry.shape.channels == 1024]
+    return meets_targets(rows, widest)
 
 
 def main() -> int:

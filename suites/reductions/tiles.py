@@ -17,7 +17,7 @@ class Tile(NamedTuple):
 
 
 # A single-read config's elements and warps.
-_CHANNELS_FIRST = {1: (4096, 2), 2: (8192, 8), 3: (8192, 4), 4: (16384, 8)}
+_CHANNELS_FIRST = {1: (4096, 4), 2: (8192, 4), 3: (8192, 8), 4: (16384, 8)}
 _CHANNELS_LAST = {1: (1024, 4), 2: (1024, 2), 3: (2048, 4), 4: (4096, 8)}
 
 

@@ -9,7 +9,7 @@ import torch
 
 from .cache import loads
 from .choice import GENERAL
-from .launch import describe_device, launch, shape_of
+from .launch import KEPT_PLANS, Plan, Signature, describe_device, plan_for, shape_of, signature_of
 
 __all__ = ["pixel"]
 
@@ -21,11 +21,16 @@ def pixel(x: torch.Tensor, cache: str | os.PathLike[str]) -> torch.Tensor:
     and a shape or device that it does not hold runs config 0. Raises OSError if the file cannot be read,
     and ValueError if it is damaged.
     """
-    shape, status = shape_of(x), os.stat(cache)
+    signature, status = signature_of(x), os.stat(cache)
     if x.requires_grad and torch.is_grad_enabled():
         raise ValueError("pixel has no gradient, and x requires one: call it under torch.no_grad()")
-    winners = _winners(os.fspath(cache), (status.st_ino, status.st_mtime_ns, status.st_size))
-    return launch(x, winners.get((shape.identity, describe_device(x.device)), GENERAL))
+    return _winning_plan(signature, os.fspath(cache), (status.st_ino, status.st_mtime_ns, status.st_size))(x)
+
+
+@lru_cache(maxsize=KEPT_PLANS)
+def _winning_plan(signature: Signature, path: str, file_version: object) -> Plan:
+    key = shape_of(signature).identity, describe_device(signature[-1])
+    return plan_for(signature, _winners(path, file_version).get(key, GENERAL))
 
 
 @lru_cache(maxsize=16)

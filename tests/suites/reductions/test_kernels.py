@@ -77,6 +77,7 @@ def test_zeros_stay_zero(make, verify, dtype):
 def test_extreme_values(torch, make, verify, dtype):
     x = make((1, 1024, 1, 1, 4), dtype=dtype)
     x[:, 0, ..., 0] = -60000  # v is -32, where sigmoid must not cancel.
+    x[:, 2:4, ..., 3] = -60000  # Neighbours with the largest product of their sigmoids' denominators.
     x[..., 1] = 60000  # Its square overflows float16.
     x[..., 2] *= 1e-4  # The 1e-6 outweighs the mean.
     verify(x)
@@ -85,6 +86,28 @@ def test_extreme_values(torch, make, verify, dtype):
 def test_a_known_value(torch, make, verify):
     y = verify(make((1, 32, 1, 1, 2), dtype="float16").fill_(3))
     assert y.float().unique().tolist() == pytest.approx([0.7310586], abs=2**-11)  # sigmoid(1)
+
+
+def test_later_tensors_of_one_shape_at_any_address(torch, make, verify):
+    """A kernel that was compiled for aligned loads must not be launched again on an odd address."""
+    x = make((1, 64, 1, 4, 8))
+    for offset in (1, 0, 8, 1, 0):
+        room = torch.empty(offset + x.numel(), dtype=x.dtype, device=x.device)
+        verify(room[offset:].view(x.shape).copy_(x.roll(offset, 1)), configs=(0, 3))
+
+
+@pytest.mark.gpu
+def test_a_later_launch_joins_the_graph_that_is_being_captured(torch, make):
+    from benchctl_suites.reductions import reference
+    from benchctl_suites.reductions.launch import launch
+
+    x, graph = make((1, 64, 1, 4, 8)), torch.cuda.CUDAGraph()
+    launch(x, 3)
+    with torch.cuda.graph(graph):
+        y = launch(x, 3)
+    x.neg_()
+    graph.replay()
+    reference.check(x, y)
 
 
 def test_an_empty_tensor(torch, device):

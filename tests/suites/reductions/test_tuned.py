@@ -34,12 +34,12 @@ def write(x, file):
 
 @pytest.fixture
 def launched(device, file, monkeypatch):
-    """Calls `pixel`, checks its output, and gives the config whose tile it took."""
+    """Calls `pixel`, checks its output, and gives the config that it launched."""
     from benchctl_suites.reductions import launch, reference
     from benchctl_suites.reductions.tuned import pixel
 
-    configs, tile_for = [], launch.tile_for
-    monkeypatch.setattr(launch, "tile_for", lambda c, *a, **k: configs.append(c) or tile_for(c, *a, **k))
+    configs, call = [], launch.Plan.__call__
+    monkeypatch.setattr(launch.Plan, "__call__", lambda plan, x: configs.append(plan.config) or call(plan, x))
 
     def launched(x):
         reference.check(x, pixel(x, file))
