@@ -9,6 +9,9 @@ from .problem import Array, Problem, blocks, on_all_cores
 
 TOLERANCES = {"fp64": 1e-9, "fp32": 1e-4}
 
+Known = dict[int, tuple[Array, Array]]
+"""The values and magnitudes of a problem's blocks of series, by their first."""
+
 
 def rolling_sumsq(r: Array, window: int) -> tuple[Array, Array]:
     sums, n = np.full(r.shape, np.nan), r.shape[1]
@@ -59,14 +62,20 @@ def expected(problem: Problem) -> tuple[Array, Array]:
     return (regression_stats if problem.kernel == "regression_stats" else garch_nll)(*problem.inputs)
 
 
-def check(problem: Problem, output: Array, precision: str) -> None:
-    """Raise unless every element is within the precision's tolerance, and NaN exactly where it should be."""
+def check(problem: Problem, output: Array, precision: str, known: Known | None = None) -> None:
+    """Raise unless every element is within the precision's tolerance, and NaN exactly where it should be.
+
+    `known` keeps the reference for later checks of the same problem.
+    """
     if output.shape != problem.output_shape:
         raise AssertionError(f"{problem.kernel} gave the shape {output.shape}, not {problem.output_shape}")
     tolerance = TOLERANCES[precision]
 
     def check_rows(rows: slice) -> None:
-        found, (wanted, magnitude) = output[rows], expected(problem.part(rows))
+        kept = {} if known is None else known
+        if rows.start not in kept:
+            kept[rows.start] = expected(problem.part(rows))
+        found, (wanted, magnitude) = output[rows], kept[rows.start]
         right = (np.abs(found - wanted) <= tolerance * magnitude) | (np.isnan(found) & np.isnan(wanted))
         if not right.all():
             at = tuple(map(int, np.argwhere(~right)[0]))

@@ -2,6 +2,7 @@
 
 import gc
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +18,9 @@ from .waking import waker_of
 
 # A GPU is woken again before its clock sinks, and sooner at set-up, so that short trials are not interrupted.
 _AWAKE_S, _FRESH_S = 1.2, 0.6
+
+# A round's trials of one cell share a process, and the reference takes longer than any of them.
+_references: defaultdict[tuple[Kernel, int, int, int], reference.Known] = defaultdict(dict)
 
 
 @dataclass
@@ -65,10 +69,10 @@ class Finance:
         return self._call(), perf_counter() - started
 
     def check(self, output: tuple[Any, float]) -> None:
-        if self._on_gpu:
-            reference.check(self._problem, output[0].values, "fp32")
-        else:
-            reference.check(self._problem, output[0], "fp64")
+        values, precision = (output[0].values, "fp32") if self._on_gpu else (output[0], "fp64")
+        is_small = self.kernel != "rolling_sumsq"
+        known = _references[self.kernel, self.S, self.n, self.k] if is_small else None
+        reference.check(self._problem, values, precision, known)
 
     def metrics(self, output: tuple[Any, float]) -> dict[str, Any]:
         result, seconds = output

@@ -1,5 +1,6 @@
 """Lloyd's algorithm in float64, and the check that holds a variant's result against it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 _CHECKED_POINTS = 4096
 _BLOCK_ELEMENTS = 1 << 20
 _WIDE = 64  # From so many features, summing by clusters is quicker than by columns.
+_THREADS = 8  # On one, checking a wide fit takes a hundred times as long as a GPU needs for it.
 
 
 def scores(points: Array, centres: Array) -> Array:
@@ -31,14 +33,22 @@ def moved(points: Array, labels: Array, centres: Array) -> Array:
             for feature, column in enumerate(points[rows].T):
                 sums[:, feature] += np.bincount(labels[rows], column, len(centres))
     else:
-        for cluster, members in enumerate(np.split(np.argsort(labels), np.cumsum(counts)[:-1])):
-            sums[cluster] = points[members].sum(axis=0, dtype=np.float64)
+        clusters = np.split(np.argsort(labels), np.cumsum(counts)[:-1])
+        with ThreadPoolExecutor(_THREADS) as pool:
+            sums[:] = list(pool.map(lambda members: points[members].sum(axis=0, dtype=np.float64), clusters))
     return np.where(counts > 0, sums / np.maximum(counts, 1), centres)
 
 
 def inertia(points: Array, labels: Array, centres: Array) -> float:
     exact = centres.astype(np.float64)
-    return sum(float(((points[rows] - exact[labels[rows]]) ** 2).sum()) for rows in _blocks(*points.shape))
+
+    def of_block(rows: slice) -> float:
+        offsets = exact[labels[rows]]
+        offsets -= points[rows]
+        return float(np.square(offsets, out=offsets).sum())
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return sum(pool.map(of_block, _blocks(*points.shape)))
 
 
 def lloyd(points: Array, centres: Array) -> Fit:

@@ -77,7 +77,8 @@ class KMeans:
             backend.xp.set_float32_matmul_precision("highest")  # No TF32.
             place = {"device": backend.device}
         # On a CPU, asarray shares memory, and a fit that spoilt its input would spoil the check's too.
-        self._points = backend.xp.asarray(self._host_points.copy(), **place)
+        points = self._host_points.copy() if backend.device == "cpu" else self._host_points
+        self._points = backend.xp.asarray(points, **place)
         self._initial = backend.xp.asarray(initial_centres(self._host_points, self._k), **place)
 
     def _fit_for(self, backend: Backend) -> Callable[..., Fit]:

@@ -79,3 +79,13 @@ def test_check_reaches_the_last_block_and_wants_nan_before_the_window_is_full():
         reference.check(problem, output, "fp32")
     with pytest.raises(AssertionError, match="shape"):
         reference.check(problem, output[:99], "fp32")
+
+
+def test_a_kept_reference_is_not_worked_out_again_and_still_refuses(monkeypatch):
+    problem, known = data.generate("realized_fused", 100, 3900), {}
+    output = reference.expected(problem)[0]
+    reference.check(problem, output, "fp64", known)
+    monkeypatch.delattr(reference, "expected")
+    output[99, 0] *= 1.001
+    with pytest.raises(AssertionError, match=r"at \[99, 0\]"):
+        reference.check(problem, output, "fp32", known)
