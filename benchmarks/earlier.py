@@ -1,6 +1,9 @@
 """Lets a benchmark hold this version of benchctl against an earlier one."""
 
+import importlib
+import importlib.util
 import os
+import sys
 from pathlib import Path
 
 
@@ -21,3 +24,10 @@ def versions(before):
         return {"now": dict(os.environ)}
     path = os.pathsep.join(filter(None, [str(before), os.environ.get("PYTHONPATH")]))
     return {"now": dict(os.environ), "before": os.environ | {"PYTHONPATH": path}}
+
+
+def suite_module(before, name):
+    """The earlier `benchctl_suites.NAME`, in this process beside today's."""
+    spec = importlib.util.spec_from_file_location("earlier_suites", before / "benchctl_suites/__init__.py")
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    return importlib.import_module(f"{spec.name}.{name}")

@@ -34,20 +34,10 @@ def fit_all():
 def main():
     if sys.argv[1:] == ["--worker"]:
         return fit_all()
+    worker = ["--error-exitcode", "1", sys.executable, __file__, "--worker"]
     runs = {
         tool: subprocess.Popen(
-            [
-                "compute-sanitizer",
-                "--tool",
-                tool,
-                "--error-exitcode",
-                "1",
-                sys.executable,
-                __file__,
-                "--worker",
-            ],
-            stdout=subprocess.PIPE,
-            text=True,
+            ["compute-sanitizer", "--tool", tool, *worker], stdout=subprocess.PIPE, text=True
         )
         for tool in TOOLS
     }
