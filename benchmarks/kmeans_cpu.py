@@ -1,6 +1,6 @@
 """`fused` on the CPU beside scikit-learn and faiss, at full size, in one benchctl run.
 
-    python benchmarks/kmeans_cpu.py [--wide] [--threads N] [--repeats N] [--out FOLDER]
+    python benchmarks/kmeans_cpu.py [--wide] [--threads N] [--repeats N] [--out FOLDER] [KEY=VALUE ...]
 
 Needs numba, scikit-learn and faiss-cpu. Exits with 1 if a target is missed.
 """
@@ -57,6 +57,7 @@ def main():
     parser.add_argument("--threads", type=int, default=physical_cores(), help="for all sides")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--out", type=Path, help="keep the result folder here")
+    parser.add_argument("overrides", nargs="*", help="for benchctl, such as suite.grid.n=50000")
     options = parser.parse_args()
     # OpenBLAS follows OMP_NUM_THREADS, so the ceiling is that of the same threads.
     env = os.environ | dict.fromkeys(("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"), str(options.threads))
@@ -65,7 +66,7 @@ def main():
         contest = ["suite=kmeans", "backend=cpu", "size=full", f"suite.grid.variant=fused,{','.join(PEERS)}"]
         if options.wide:
             contest.append(f"suite.grid.task={','.join(WIDE_TASKS)}")
-        benchctl("run", *contest, f"repeats={options.repeats}", f"out={out}", env=env)
+        benchctl("run", *contest, *options.overrides, f"repeats={options.repeats}", f"out={out}", env=env)
         print(benchctl("show", out, "--baseline", "variant=fused", env=env | {"COLUMNS": "140"}))
         return report(cases("show", out), options.threads, options.wide)
 
