@@ -32,7 +32,8 @@ class FaissFit:
         limits = {"min_points_per_centroid": 1, "max_points_per_centroid": -(-len(points) // len(initial))}
         model = self._faiss.Kmeans(points.shape[1], len(initial), niter=iterations, **limits)
         model.train(points, init_centroids=initial)
-        return Fit(None, model.centroids, model.centroids, math.nan, len(model.obj))
+        objectives = np.asarray(model.obj)  # One for each iteration.
+        return Fit(None, model.centroids, model.centroids, math.nan, len(objectives))
 
     def labelled(self, points: Points, fit: Fit) -> Fit:
         return replace(fit, labels=self._faiss.knn(points, fit.centres, 1)[1][:, 0])
