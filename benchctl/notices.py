@@ -103,6 +103,18 @@ class Kind(Enum):
         "figure; give each call more work"
     )
 
+    # bisect and history.
+    OTHER_CASES = "this is of {name}; {count} more changed too, and -k or --case chooses among them"
+    NO_STEP = (
+        "the ends differ, but no one commit was confirmed; the change may be gradual, which history shows"
+    )
+    STEP_AMONG_BROKEN = "the step lies in one of {commits}, of which only the last builds and runs"
+    ANOTHER_STEP = (
+        "there is more than one step: {revisions} changes it by {ratio:.3f}x; bisect that range too"
+    )
+    COMMIT_SKIPPED = "{commit} was skipped: {reason}"
+    STEPS_UNCONFIRMED = "this history was interrupted, and may have more steps; run its command again"
+
     # Stored results.
     NOT_UTF_8 = "{path} is not UTF-8, so it was read as Windows-1252; names may be misspelt"
     LAST_TRIAL_LOST = "{path} is cut off in line {line}, and that trial is lost"

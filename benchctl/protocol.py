@@ -89,7 +89,7 @@ class CheckedPoints(Message):
     """Whether they hold a value such as a Path, which is stored as text."""
     needing_own_process: Sequence[str] = ()
     broken: Sequence[str] = ()
-    """The names of benchmarks, and of files that could not be imported."""
+    """The names of benchmarks, and of files that cannot be imported."""
 
 
 class CheckPoints(Request[CheckedPoints]):
@@ -107,6 +107,7 @@ class Ready(Message):
     has_threads: bool
     computes_alone: bool
     has_python_threads: bool = False
+    is_slow: bool = False
     other_devices: Sequence[dict[str, Any]] = ()
     """Those of the array libraries that it uses, besides its backend."""
 
@@ -123,6 +124,9 @@ class Begin(Request[Ready]):
     skip_on_oom: bool = False
     in_turns: bool = False
     core: int | None = None
+    slow_s: float = float("inf")
+    """A second call that takes this long is the trial's only sample."""
+    profiles: bool = False
     saves_in: str | None = None
     """A folder for the outputs of the first call and the last."""
 

@@ -153,6 +153,19 @@ class Rss:
     peak_after: int | None
 
 
+Frame = tuple[str, str | None]
+"""A function's name and file, or a kernel's name."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stack:
+    """What a call spends in the last of these frames, when it is reached through the others."""
+
+    stack: tuple[Frame, ...]
+    seconds: float
+    count: float | None = None
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Trial:
     """One measurement of one case. docs/results.md explains each field; what is unknown is None."""
@@ -191,6 +204,7 @@ class Trial:
     outputs_reason: str | None = None
     alpha_share: float | None = None
     """Of the 5% chance of a miss, what is left for an interval that ends with this trial. None for all."""
+    profile: Sequence[Stack] | None = None
 
     @property
     def peak(self) -> Peak | None:
@@ -223,6 +237,12 @@ class Run:
     """A digest of each of the workload's files."""
     label: str | None = None
     """What set it apart as a side of `ab`."""
+    profiles: Sequence[Trial] = ()
+    """Those that were profiled. Their times count for nothing."""
+
+    def in_memory(self) -> Run:
+        """A large journal's samples stay on disk, and its folder may be about to go."""
+        return replace(self, trials=[replace(trial, samples=tuple(trial.samples)) for trial in self.trials])
 
     def good_part(self) -> Run:
         """The run as a suite's document sees it."""

@@ -58,14 +58,14 @@ def median_microseconds(shape: Shape, cache_file: Path, backend: Any, turns: int
     with backend.device_timer() as timer:
         if timer.method != "CUPTI":
             raise Skip(f"only CUPTI can time calls this short, and the timer here is: {timer.method}")
+        # As under timer=kernels. torch.compile launches several for some shapes, and a program that keeps
+        # the GPU's queue full would not see the waits between them.
+        timer.counts_gaps = False
         for turn in range(turns):
             for name in random.sample(list(contenders), len(contenders)):
                 backend.flush_cache()
                 backend.synchronize()
-                span_s = timer.time(partial(contenders[name], inputs[turn % INPUTS_EACH][name]))
-                # torch.compile launches several kernels for some shapes. The waits for the host between
-                # them are left out, since a program that keeps the GPU's queue full would not see them.
-                seconds[name].append(span_s * (1 - timer.idle_share))
+                seconds[name].append(timer.time(partial(contenders[name], inputs[turn % INPUTS_EACH][name])))
     return {name: 1e6 * median(each) for name, each in seconds.items()}
 
 

@@ -51,6 +51,8 @@ def _has_gpu():
 _THOROUGH = (
     "cli/test_completion.py::test_tab_completes",
     "cli/test_example_plugin.py",
+    "commits/test_bisect.py",
+    "commits/test_history.py",
     "docs/test_commands.py",
     "engine/test_locks.py",
     "engine/test_resume.py",

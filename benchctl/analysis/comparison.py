@@ -10,6 +10,7 @@ from benchctl.analysis.environment_diff import differences
 from benchctl.analysis.interleaved import axes_between_partners
 from benchctl.analysis.memory import PARTS, memory_change
 from benchctl.analysis.pairing import nothing_in_common, pair_cases
+from benchctl.analysis.profiles import profile_of
 from benchctl.analysis.summary import Summary, figure_names, summarise
 from benchctl.analysis.verdicts import Outcome, judge
 from benchctl.errors import UsageError
@@ -87,6 +88,8 @@ def compare(
     if memory_threshold is not None:
         _require_metric(pairs, "peak_extra_bytes")
         outcomes = [_with_memory(outcome, memory_threshold) for outcome in outcomes]
+    if a.profiles:
+        outcomes = [replace(o, profile=profile_of(o.a, o.b, a, b)) for o in outcomes]
     left_over = [pair for pair in pairing.pairs if not _is_comparable(*pair)]
     return Comparison(
         metric=measure,

@@ -105,6 +105,8 @@ def _exposure(summary: Summary, metric: str) -> float:
         return 0
     if metric not in ("seconds", "wall_seconds"):
         return 1
+    if metric == "seconds" and summary.timer == "kernels":
+        return 0
     if metric == "seconds" and summary.timer == "device":
         idle_share = median_condition(summary, "device_idle_share")
         return 1 if idle_share is None else idle_share

@@ -57,7 +57,15 @@ def typical_change(pairs: Partners, metric: str) -> Change:
 
 def mean_change(pairs: Partners) -> Change:
     """Of the mean time, which a rare slow call moves and the typical time does not."""
-    return _over_replicates(pairs, [math.log(mean_seconds(b) / mean_seconds(a)) for a, b in pairs])
+    return _over_replicates(pairs, [_mean_log(a, b) for a, b in pairs])
+
+
+def pair_logs(a: Summary, b: Summary, metric: str, by_mean: bool) -> list[float]:
+    return [_mean_log(*pair) if by_mean else _typical_log(*pair, metric) for pair in partners(a, b, metric)]
+
+
+def _mean_log(a: Trial, b: Trial) -> float:
+    return math.log(mean_seconds(b) / mean_seconds(a))
 
 
 def mean_seconds(trial: Trial) -> float:

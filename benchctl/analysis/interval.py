@@ -33,6 +33,12 @@ class Change:
     def p_value(self) -> float:
         return self._p_value(abs(self.log))
 
+    @property
+    def margin(self) -> float:
+        from scipy.special import stdtrit  # A quarter of a second that `run` need not wait.
+
+        return float(stdtrit(self.freedom, 1 - self.alpha_share * ALPHA / 2)) * self.standard_error
+
     def _p_value(self, certain: float) -> float:
         from scipy.special import stdtr
 
@@ -44,11 +50,8 @@ class Change:
 
         `bias` holds the least and the most that something other than the code may have added to `log`.
         """
-        from scipy.special import stdtrit  # A quarter of a second that `run` need not wait.
-
         least, most = self.log - bias[1], self.log - bias[0]
-        margin = float(stdtrit(self.freedom, 1 - self.alpha_share * ALPHA / 2)) * self.standard_error
-        bounds = min(_exp(least - margin), ratio), max(_exp(most + margin), ratio)
+        bounds = min(_exp(least - self.margin), ratio), max(_exp(most + self.margin), ratio)
         certain = least if ratio > 1 else -most if ratio < 1 else 0
         return Estimate(ratio, bounds, self._p_value(certain))
 

@@ -13,6 +13,7 @@ from benchctl.analysis.estimate import estimate_ratio
 from benchctl.analysis.floors import floor_estimate
 from benchctl.analysis.interval import ALPHA, Estimate, significant
 from benchctl.analysis.memory import MemoryChange
+from benchctl.analysis.profiles import Profile
 from benchctl.analysis.summary import Summary
 from benchctl.records import Metric, Trial
 
@@ -37,6 +38,7 @@ class Outcome:
     """How many pairs of processes took turns. Zero if the sides were measured apart."""
     drift: Drift | None = None
     memory: MemoryChange | None = None
+    profile: Profile | None = None
     side: str | None = None
     """The label of B, where there are more than two sides."""
 
@@ -135,9 +137,8 @@ def _decide(outcome: Outcome, is_changed: bool, metric: Metric, threshold: float
 
 
 def has_mixed_clocks(outcome: Outcome) -> bool:
-    return {"wall", "device"} <= {
-        trial.timer for side in (outcome.a, outcome.b) for trial in side.good_trials
-    }
+    timers = {trial.timer for side in (outcome.a, outcome.b) for trial in side.good_trials}
+    return len(timers & {"wall", "device", "kernels"}) > 1
 
 
 def _why_unclear(outcome: Outcome, bounds: tuple[float, float], is_changed: bool) -> str:

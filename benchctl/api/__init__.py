@@ -19,7 +19,7 @@ from benchctl.config.settings import seconds
 from benchctl.errors import UsageError
 from benchctl.formats.folders import read_folder, side_folders
 from benchctl.formats.reading import read_result
-from benchctl.records import Run, Trial
+from benchctl.records import Trial
 from benchctl.sides.snapshots import Making
 
 _Target = str | Callable[..., object]
@@ -54,7 +54,7 @@ def run(
         words += running.revision_keys(rev, build, benchmarks_from)
         typed, is_resumed = running.understood(words, multirun, call)
         with hydra_app(call.catalog) as app:
-            result = _in_memory(read_folder(running.run(app, typed, is_resumed, call)))
+            result = read_folder(running.run(app, typed, is_resumed, call)).in_memory()
         running.refuse_fruitless(result)
         return Result(show(result, call.catalog, call, metric, baseline), str(out or "the result"))
 
@@ -75,6 +75,7 @@ def ab(
     benchmarks_from: _Source = None,
     sides: Mapping[str, Sequence[Any]] | None = None,
     budget: float | str | None = None,
+    profile: bool = False,
     max_time: float | str | None = None,
     out: _Place | None = None,
     **keys: Any,
@@ -106,8 +107,10 @@ def ab(
         words = [*call.words(targets, keys), folder]
         shared, typed = versus.dealt(words, typed, varied(sides) if sides else ())
         with hydra_app(call.catalog) as app:
-            measured = versus.ab(app, shared, typed, timing, Making(build, benchmarks_from), criteria, call)
-        runs = [_in_memory(read_folder(side)) for side in side_folders(measured.folder)]
+            measured = versus.ab(
+                app, shared, typed, timing, Making(build, benchmarks_from), criteria, call, profile
+            )
+        runs = [read_folder(side).in_memory() for side in side_folders(measured.folder)]
         found = comparing.compare(runs, measured.labels, criteria, measured.warnings)
         return Verdicts(replace(found, settling=None))
 
@@ -170,8 +173,3 @@ def _calling(config_dir: _Place | None) -> Iterator[Call]:
 def _folder(out: _Place | None) -> Iterator[Override]:
     with TemporaryDirectory(prefix="benchctl-") as scratch:
         yield Override("out", f"'{Path(out).expanduser() if out else Path(scratch, 'result')}'")
-
-
-def _in_memory(result: Run) -> Run:
-    """A large journal's samples stay on disk, and its folder may be about to go."""
-    return replace(result, trials=[replace(trial, samples=tuple(trial.samples)) for trial in result.trials])

@@ -1,8 +1,10 @@
 """Exact device time from CUPTI's activity records, which the GPU stamps itself."""
 
+import ctypes
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 from benchctl.errors import Skip, describe
@@ -10,9 +12,10 @@ from benchctl.errors import Skip, describe
 _KINDS = ("CONCURRENT_KERNEL", "MEMCPY", "MEMCPY2", "MEMSET")
 _BUFFER_BYTES = 1 << 18  # CUPTI asks for more when one is full. A small one is quicker to hand over.
 _FORCED = 1
+_COPY = "(copies and fills)"
 
 # CUPTI has one pair of callbacks per process, so their records are the process's too.
-_spans_ns: list[tuple[int, int]] = []
+_spans_ns: list[tuple[int, int, str]] = []
 
 
 class CuptiTimer:
@@ -23,21 +26,30 @@ class CuptiTimer:
         self._ticks_per_s = _ticks_per_s(cupti)
         self.idle_share = 0.0
         """How much of the last call's span the device spent waiting, mostly for the host."""
+        self.counts_gaps, self.span_s = True, 0.0
+        self._work: list[tuple[int, int, str]] = []
+
+    @property
+    def kernels(self) -> list[tuple[str, float]]:
+        """The name and the time of each in the last call, and of each copy."""
+        return [(_demangled(name), (end - start) / self._ticks_per_s) for start, end, name in self._work]
 
     def time(self, call: Callable[[], None]) -> float:
         self._drain()  # Whatever a reset or a cache flush ran.
         call()
         self._synchronize()
-        spans = self._drain()
+        self._work = self._drain()
+        spans = [(start, end) for start, end, _ in self._work]
         if not spans:
             raise Skip("CUPTI saw no work on the device during the call")
         if not all(0 < start <= end for start, end in spans):
             raise Skip("CUPTI could not stamp all of the call's work")
         whole_ns = max(end for _, end in spans) - min(start for start, _ in spans)
         self.idle_share = 1 - _covered_ns(spans) / whole_ns if whole_ns else 0.0
-        return whole_ns / self._ticks_per_s
+        self.span_s = whole_ns / self._ticks_per_s
+        return self.span_s if self.counts_gaps else self.span_s * (1 - self.idle_share)
 
-    def _drain(self) -> list[tuple[int, int]]:
+    def _drain(self) -> list[tuple[int, int, str]]:
         self._cupti.activity_flush_all(_FORCED)
         spans = _spans_ns[:]
         del _spans_ns[: len(spans)]
@@ -56,6 +68,17 @@ def _ticks_per_s(cupti: Any) -> float:
         return float((readings[1][1] - readings[0][1]) / (readings[1][0] - readings[0][0]))
 
     return 1e9 if abs(measured(0.001) / 1e9 - 1) < 0.05 else measured(0.02)
+
+
+@cache
+def _demangled(name: str) -> str:
+    """As in the source. Where there is no GNU C++ library, as it is."""
+    with suppress(OSError):
+        demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
+        demangle.restype = ctypes.c_char_p
+        if name.startswith("_Z") and (plain := demangle(name.encode(), None, None, None)):
+            return str(plain.decode()).removeprefix("void ")
+    return name
 
 
 def _covered_ns(spans: Sequence[tuple[int, int]]) -> int:
@@ -94,7 +117,7 @@ def _attached() -> Any:
     from cupti import cupti
 
     def collect(records: Sequence[Any]) -> None:
-        _spans_ns.extend((record.start, record.end) for record in records)
+        _spans_ns.extend((record.start, record.end, getattr(record, "name", _COPY)) for record in records)
 
     cupti.activity_register_callbacks(lambda: (_BUFFER_BYTES, 0), collect)
     return cupti

@@ -9,7 +9,7 @@ from typing import Any
 from benchctl.analysis.comparison import Comparison
 from benchctl.analysis.hints import case_flags
 from benchctl.cli.compare import criteria_of, deliver
-from benchctl.cli.words import words_of
+from benchctl.cli.words import without, words_of
 from benchctl.commands.ab import Timing, TypedSide, ab, dealt
 from benchctl.commands.compare import compare
 from benchctl.config.app import hydra_app
@@ -30,7 +30,7 @@ def main(options: Namespace) -> int:
     shared, sides = dealt(words_of(options), sides, _varied(options.sides) if options.sides else ())
     making = Making(options.build, options.benchmarks_from)
     with hydra_app(find_catalog(options.config_dir)) as app:
-        measured = ab(app, shared, sides, timing, making, criteria, Terminal())
+        measured = ab(app, shared, sides, timing, making, criteria, Terminal(), options.profile)
     say(f"Saved in {measured.folder}\n")
     runs = list(map(read_folder, side_folders(measured.folder)))
     found = compare(runs, measured.labels, criteria, measured.warnings)
@@ -66,11 +66,6 @@ def _with_more_time(options: Namespace, comparison: Comparison) -> str:
     unclear = {o.a.case: o.a for o in comparison.outcomes if o.verdict == "unclear"}.values()
     spent_s = sum(trial.duration_s or 0 for summary in unclear for trial in summary.good_trials)
     chosen, budget_s = case_flags(comparison), timing_of(options).budget_s
-    replaced = ("--budget", "--max-time", *["--case"] * bool(chosen))
-    kept = [
-        word
-        for word, before in zip(options.arguments, ["", *options.arguments], strict=False)
-        if before not in replaced and Override.parse(word).key not in (*replaced, "out", "run.out")
-    ]
+    kept = without(options.arguments, "--budget", "--max-time", *["--case"] * bool(chosen))
     flag, time_s = ("--budget", budget_s) if budget_s else ("--max-time", spent_s)
     return shlex.join(["benchctl", "ab", *kept, *chosen, flag, f"{math.ceil(4 * time_s)}s"])

@@ -21,7 +21,7 @@ _VALUES = {
     "device": ["cpu", "cuda", "mps"],
     "size": ["small", "full"],
     "isolation": ["trial", "round"],
-    "timer": ["wall", "device"],
+    "timer": ["wall", "device", "kernels"],
     "cache": ["warm", "flushed"],
     "fail_fast": ["true", "false"],
     "resume": ["true", "false"],
@@ -61,7 +61,7 @@ def _flag_values(flag: Action, earlier: Sequence[str], word: str) -> Iterable[st
 
 
 def _operands(earlier: Sequence[str], word: str) -> Iterable[str]:
-    if earlier[0] in ("run", "ab"):
+    if earlier[0] in ("run", "ab", "bisect", "history"):
         return _overrides(earlier, word)
     if earlier[0] == "completion":
         return ["bash", "zsh", "fish"]

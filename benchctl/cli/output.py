@@ -1,22 +1,27 @@
 """Prints a command's result in the format that was asked for."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 from benchctl.views import rendering
 from benchctl.views.progress import warn
-
-if TYPE_CHECKING:
-    from benchctl.commands.compare import Compared
-    from benchctl.commands.show import Shown
+from benchctl.views.table import Table
 
 
-def emit(found: "Shown | Compared", style: str) -> None:
+class Answer(Protocol):
+    @property
+    def warnings(self) -> Sequence[str]: ...
+
+    def document(self) -> dict[str, Any]: ...
+
+    def tables(self) -> list[Table]: ...
+
+
+def emit(found: Answer, style: str) -> None:
     if style == "json":
         print(rendering.strict_json(found.document()), flush=True)
     elif style == "csv":
-        print(
-            rendering.csv_text([rendering.flattened(case) for case in found.document()["cases"]]), flush=True
-        )
+        print(rendering.csv_text(list(map(rendering.flattened, _rows(found.document())))), flush=True)
     elif style == "markdown":
         # It will be read far from the terminal, so the warnings travel with it.
         quoted = [f"> **Warning:** {rendering.markdown_text(warning)}" for warning in found.warnings]
@@ -27,3 +32,15 @@ def emit(found: "Shown | Compared", style: str) -> None:
             rendering.print_table(table)
     for warning in found.warnings:
         warn(warning)
+
+
+def _rows(document: dict[str, Any]) -> list[dict[str, Any]]:
+    """One for each case, or in a history for each of its points."""
+    cases = document.get("cases", [document])
+    if "commits" not in document:
+        return list(cases)
+    return [
+        {"name": case["name"], "params": case["params"], **point}
+        for case in cases
+        for point in case["points"]
+    ]

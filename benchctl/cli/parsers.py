@@ -98,8 +98,26 @@ def _ab(parser: Parser) -> None:
         )
     _targets(parser)
     add("--sides", metavar=_WORD, help="a side for each of several values, as in block=32,64,128")
+    add("--profile", action="store_true", help="then name the functions or kernels that changed")
     _timing(parser)
     _verdicts(parser)
+
+
+def _bisect(parser: Parser) -> None:
+    parser.add_argument(
+        "overrides", nargs="*", metavar=_WORD, help="as for run, and the range, as in v1.0..main"
+    )
+    _targets(parser)
+    _timing(parser)
+    _threshold(parser)
+    _better(parser)
+    _output(parser)
+
+
+def _history(parser: Parser) -> None:
+    said = "the most commits of the range to measure, evenly spaced (50)"
+    parser.add_argument("--steps", type=int, default=50, metavar="N", help=said)
+    _bisect(parser)
 
 
 def _report(parser: Parser) -> None:
@@ -174,16 +192,25 @@ def _verdicts(parser: Parser) -> None:
     add("--fail-on-regression", action="store_true", help="exit 1 if a case is slower, or fails only in B")
     add("--strict", action="store_true", help="the same, and also if one is unclear, or missing in B")
     add("--check-outputs", action="store_true", help="fail a case whose sides return different outputs")
-    add(
-        "--better", choices=["lower", "higher"], help="which way the metric is (higher for rates, else lower)"
-    )
+    _better(parser)
     _output(parser)
 
 
 def _pairing(parser: Parser) -> None:
     add = parser.add_argument
-    add("--threshold", type=_percentage, metavar="P", help="the least change that matters (2%%)")
+    _threshold(parser)
     add("--ignore", action="append", default=[], metavar="AXIS", help="pair cases that differ in this axis")
+
+
+def _threshold(parser: Parser) -> None:
+    parser.add_argument(
+        "--threshold", type=_percentage, metavar="P", help="the least change that matters (2%%)"
+    )
+
+
+def _better(parser: Parser) -> None:
+    said = "which way the metric is (higher for rates, else lower)"
+    parser.add_argument("--better", choices=["lower", "higher"], help=said)
 
 
 def _rename(parser: Parser) -> None:
@@ -232,6 +259,8 @@ COMMANDS = {
     "show": Command("show", _show, "print one result as a table"),
     "compare": Command("compare", _compare, "give a verdict on each case of two results"),
     "ab": Command("ab", _ab, "measure two sides or more in turns, and give a verdict"),
+    "bisect": Command("bisect", _bisect, "find the commit behind a change"),
+    "history": Command("history", _history, "measure a range of commits, and find its steps"),
     "report": Command("report", _report, "draw results as one HTML page", "It works offline."),
     "doctor": Command("doctor", _doctor, "check how fit this machine is for measuring"),
     "list": Command("listing", _list, "list the suites and backends, or the benchmarks in a folder"),

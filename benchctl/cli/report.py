@@ -11,10 +11,13 @@ from benchctl.commands.report import sections_of
 from benchctl.commands.show import show
 from benchctl.config.catalog import find_catalog
 from benchctl.errors import Skip, UsageError
-from benchctl.formats.folders import side_folders
+from benchctl.formats.folders import read_history, side_folders
 from benchctl.formats.reading import read_result
 from benchctl.storage.folder import write_whole, writing_to
+from benchctl.views.history import ShownHistory
 from benchctl.views.progress import Terminal, say, warn
+from benchctl.views.report.figure import Section
+from benchctl.views.report.trend import trend_sections
 
 
 def main(options: Namespace) -> int:
@@ -22,19 +25,25 @@ def main(options: Namespace) -> int:
     from benchctl.views.report.page import page
 
     _refuse_overwriting(options.output, options.results)
+    sections, warnings = _sections(options)
+    with writing_to(options.output):
+        options.output.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(options.output, page(", ".join(map(str, options.results)), warnings, sections))
+    for warning in warnings:
+        warn(warning)
+    say(f"Saved in {options.output}")
+    return ExitCode.DONE
+
+
+def _sections(options: Namespace) -> tuple[list[Section], list[str]]:
+    if len(options.results) == 1 and (history := read_history(options.results[0])):
+        return trend_sections(ShownHistory(history)), ShownHistory(history).warnings
     catalog, terminal = find_catalog(options.config_dir), Terminal()
     paths = [path for given in options.results for path in side_folders(given) or [given]]
     shown = {
         str(path): show(read_result(path, catalog.formats(terminal)), catalog, terminal) for path in paths
     }
-    sections, warnings = sections_of(shown, criteria_of(options), options.x, options.series)
-    with writing_to(options.output):
-        options.output.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(options.output, page(", ".join(shown), warnings, sections))
-    for warning in warnings:
-        warn(warning)
-    say(f"Saved in {options.output}")
-    return ExitCode.DONE
+    return sections_of(shown, criteria_of(options), options.x, options.series)
 
 
 def _require_extra() -> None:

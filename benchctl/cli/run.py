@@ -29,7 +29,7 @@ keys:
   repeats=5             rounds; no two share a process
   seed=N                fixes the order of the trials (default: drawn anew)
   isolation=NAME        a fresh process per trial or per round
-  timer=wall            wall, or device for the GPU's own clock
+  timer=wall            wall; device for the GPU's clock; kernels for its busy time
   cache=warm            warm, or flushed to empty the GPU's L2 before each call
   warmup=0.2            seconds of untimed calls in each trial
   sampling=0.2          seconds of timed calls in each trial

@@ -7,12 +7,16 @@ from benchctl.cli.exit_codes import ExitCode
 from benchctl.cli.output import emit
 from benchctl.commands.show import show
 from benchctl.config.catalog import find_catalog
-from benchctl.formats.folders import side_folders
+from benchctl.formats.folders import read_history, side_folders
 from benchctl.formats.reading import read_result
+from benchctl.views.history import ShownHistory
 from benchctl.views.progress import Terminal, say
 
 
 def main(options: Namespace) -> int:
+    if history := read_history(options.result):
+        emit(ShownHistory(history), options.format)
+        return ExitCode.DONE
     catalog = find_catalog(options.config_dir)
     run = read_result(options.result, catalog.formats(Terminal()))
     emit(show(run, catalog, Terminal(), options.metric, options.baseline), options.format)

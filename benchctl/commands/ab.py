@@ -1,6 +1,7 @@
 """`ab`: sides that take turns."""
 
 import filecmp
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -14,6 +15,7 @@ from benchctl.config.definitions import definition_of
 from benchctl.config.grammar import translate
 from benchctl.config.overrides import Override
 from benchctl.config.shorthand import Command, Word, arguments_of, spelled_out
+from benchctl.engine import tuning
 from benchctl.engine.experiment import Experiment, measure
 from benchctl.engine.stopping import StoppingRule, WhenKnown
 from benchctl.errors import UsageError
@@ -58,15 +60,23 @@ class Timing:
     budget_s: float | None = None
     max_time_s: float | None = None
 
-    def rule(self, least_rounds: int, criteria: Criteria) -> StoppingRule:
+    def rule(self, specs: Sequence[SideSpec], criteria: Criteria, family: int = 1) -> StoppingRule:
+        least_rounds = max(spec.settings.repeats for spec in specs)
         if self.budget_s and self.max_time_s:
             raise UsageError(
                 "--budget measures every case for its time, and --max-time stops early; choose one"
             )
         if self.budget_s:
             return StoppingRule(least_rounds, self.budget_s)
-        metric, threshold = criteria.named_metric(), criteria.threshold
-        return WhenKnown(least_rounds, metric=metric, threshold=threshold, max_time_s=self.max_time_s)
+        is_patient = self.max_time_s or any("repeats" in spec.chosen_keys for spec in specs)
+        return WhenKnown(
+            least_rounds,
+            metric=criteria.named_metric(),
+            threshold=criteria.threshold,
+            max_time_s=self.max_time_s,
+            patience_s=math.inf if is_patient else tuning.PATIENCE_S,
+            family=family,
+        )
 
 
 @dataclass(frozen=True)
@@ -84,6 +94,7 @@ def ab(
     making: Making,
     criteria: Criteria,
     observer: Observer,
+    profiles: bool = False,
 ) -> Measured:
     # Of all sides, so that a word means the same on each.
     arguments = arguments_of([*shared, *(word for side in typed for word in side.words)])
@@ -94,14 +105,16 @@ def ab(
         replace(_spec(side, common, overrides, compose), label=label)
         for side, overrides, label in zip(typed, own, labels, strict=True)
     ]
+    if profiles and any(Target(spec.settings.suite.target).is_command for spec in specs):
+        raise UsageError("--profile looks into Python calls and GPU kernels, and not into a program")
     refuse_unusable(out := translate(common, is_sweep=False).out)
-    rule = timing.rule(max(spec.settings.repeats for spec in specs), criteria)
+    rule = timing.rule(specs, criteria)
     # Now, since the working tree may change while the sides are measured.
     sameness = _sameness(*specs) if len(specs) == 2 else []
     with opened_sides(specs, app.catalog, making, observer) as sides:
         title, varied = f"ab {sides[0].settings.suite.name}", _varied([o for side in own for o in side])
         experiment = Experiment(
-            title, sides, rule, out, varied, criteria.ignore, False, criteria.check_outputs
+            title, sides, rule, out, varied, criteria.ignore, False, criteria.check_outputs, profiles
         )
         folder = measure(experiment, observer)
         warnings = [] if any(side.origins and side.origins.doubt for side in sides) else sameness

@@ -11,6 +11,7 @@ from benchctl.views.report import sizes
 from benchctl.views.report.distribution import distributions
 from benchctl.views.report.environment import environment
 from benchctl.views.report.figure import Result, Section
+from benchctl.views.report.flames import flames
 from benchctl.views.report.order import in_order
 from benchctl.views.report.ratios import ratios
 from benchctl.views.report.scaling import against_size
@@ -26,8 +27,8 @@ def sections_of(
     warnings = [_attributed(warning, name) if len(results) > 1 else warning for name, warning in said]
     sections = []
     for other in results[1:]:
-        section, found = _comparison(results[0], other, criteria)
-        sections.append(section)
+        own, found = _comparison(results[0], other, criteria)
+        sections += own
         warnings += [text for text in found if _own_part(text) not in (warning for _, warning in said)]
     time_metrics = [result.run.metric for result in results if result.run.metric != "memory_bytes"]
     sections += [
@@ -53,12 +54,15 @@ def _own_part(warning: str) -> str:
     return str(warning.details.get("notice", warning)) if isinstance(warning, Notice) else warning
 
 
-def _comparison(a: Result, b: Result, criteria: Criteria) -> tuple[Section, Sequence[str]]:
+def _comparison(a: Result, b: Result, criteria: Criteria) -> tuple[list[Section], Sequence[str]]:
     try:
         found = compare([a.run, b.run], [a.name, b.name], criteria)
     except UsageError as error:
         if criteria.ignore or criteria.rename:
             raise
         # Results of different suites still make a page.
-        return Section(f"{b.name} over {a.name}", [str(error)]), [Kind.NOT_COMPARED(name=b.name, error=error)]
-    return replace(ratios(found.comparison, a.name, b.name), tables=found.tables()), found.warnings
+        return [Section(f"{b.name} over {a.name}", [str(error)])], [
+            Kind.NOT_COMPARED(name=b.name, error=error)
+        ]
+    section = replace(ratios(found.comparison, a.name, b.name), tables=found.tables())
+    return [section, *flames(found.comparison, f"Where the time of {b.name} went")], found.warnings

@@ -50,7 +50,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     repeats: Annotated[int, Meta(ge=1, description="a whole number of at least 1")]
     seed: Annotated[int, Meta(ge=0, description="a whole number of at least 0")] | None = None
     isolation: Literal["trial", "round"]
-    timer: Literal["wall", "device"]
+    timer: Literal["wall", "device", "kernels"]
     cache: Literal["warm", "flushed"]
     warmup_s: float = field(name="warmup")
     sampling_s: float = field(name="sampling")

@@ -16,6 +16,7 @@ from benchctl.engine.round import Round
 from benchctl.engine.rounds import Rounds
 from benchctl.engine.stopping import Match, StoppingRule
 from benchctl.observer import Observer
+from benchctl.records import Case
 from benchctl.sides.side import Side
 from benchctl.storage import folder as storage
 
@@ -33,6 +34,7 @@ class Experiment:
     may_resume: bool = False
     checks_outputs: bool = False
     """Even where the sides get different arguments."""
+    profiles: bool = False
 
 
 def lone_experiment(side: Side, out: Path | None, may_resume: bool = False, title: str = "") -> Experiment:
@@ -90,7 +92,7 @@ def _matches(plans: Sequence[Plan], experiment: Experiment) -> list[Match]:
     """Each later side's cases join the first side's, with which they are compared."""
     matches = {case: {0: case} for case in plans[0].cases}
     first, *others = ([Summary(case, "ok", None, ()) for case in plan.cases] for plan in plans)
-    unpaired = []
+    unpaired: dict[Case, Match] = {}
     for side, own in enumerate(others, start=1):
         axes = {
             "suite",
@@ -100,8 +102,9 @@ def _matches(plans: Sequence[Plan], experiment: Experiment) -> list[Match]:
         pairing = pair_cases(first, own, list(across), remedy="; give each side one value")
         for a, b in pairing.pairs:
             matches[a.case][side] = b.case
-        unpaired += [{side: only.case} for only in pairing.only_b]
-    return [*matches.values(), *unpaired]
+        for only in pairing.only_b:
+            unpaired.setdefault(only.case, {})[side] = only.case
+    return [*matches.values(), *unpaired.values()]
 
 
 def _record(
@@ -150,6 +153,10 @@ def _record(
             recordings[side].append(trial)
             record(trial, plans[side].side.name)
         outcome.has_failed_fast = any(own.has_failed_fast for own in recordings)
+        if experiment.profiles and not outcome.has_failed_fast:
+            observer.say("profiling")
+            for side, trial in (item for trials in loop.profile(seed) for item in trials.items()):
+                recordings[side].append_profile(trial)
         for own in () if outcome.has_failed_fast else recordings:
             own.complete(pool)
     return folder

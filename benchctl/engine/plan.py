@@ -39,6 +39,8 @@ class Plan:
     """The cases whose backend was asked for and does not work here, each with the reason."""
     needing_conversion: set[Case] = field(default_factory=set)
     needing_own_process: set[Case] = field(default_factory=set)
+    broken: set[Case] = field(default_factory=set)
+    """Each stands for a file of benchmarks that cannot be imported."""
     devices: list[dict[str, Any]] = field(default_factory=list)
     start_s: list[float] = field(default_factory=list)
     """How long a worker took to start, for each device."""
@@ -92,10 +94,21 @@ def make_plans(sides: Sequence[Side], pool: WorkerPool) -> list[Plan]:
             if not (
                 isinstance(error, UnloadableWorkload) and is_one_suite and (plans or side is not sides[-1])
             ):
-                raise UsageError(f"{side.name}: {error}" if side.name else str(error)) from error
+                raise type(error)(f"{side.name}: {error}" if side.name else str(error)) from error
     pool.parents.add([modules for plan in plans.values() for modules in plan.preloadable])
     sound = next(iter(plans.values()))
-    return [plans.get(side.name) or replace(sound, side=side, devices=[]) for side in sides]
+    every = [plans.get(side.name) or replace(sound, side=side, devices=[]) for side in sides]
+    return [_with_lost_cases(plan, every) if plan.broken else plan for plan in every]
+
+
+def _with_lost_cases(plan: Plan, every: Sequence[Plan]) -> Plan:
+    """The other sides know which benchmarks a broken file holds, and those fail here."""
+    alike = [other for other in every if other.side.settings == plan.side.settings]
+    known = [case for other in alike for case in other.cases if case not in other.broken]
+    if not (lost := [case for case in dict.fromkeys(known) if case not in set(plan.cases)]):
+        return plan
+    kept = [c for c in plan.cases if c not in plan.broken or all(c in other.broken for other in alike)]
+    return replace(plan, cases=[*kept, *lost])
 
 
 def make_plan(side: Side, pool: WorkerPool) -> Plan:
@@ -160,7 +173,13 @@ def _try_backend(plan: Plan, pool: WorkerPool, backend: str, device: str | None)
     if info.get("is_software") and not (settings.backends or device):  # Its times say nothing about a GPU.
         return f"backend {backend} has only a software device; to use that, add backend={backend}"
     cases = _cases(settings.suite, checked.points, backend, loaded.device)
-    plan.cases.extend(cases)
+    # A file that cannot be imported may hold some of those that were selected.
+    broken = [
+        Case(settings.suite.name, {NAME_AXIS: name, "backend": backend, "device": loaded.device})
+        for name in checked.broken
+    ]
+    plan.cases.extend([*cases, *broken])
+    plan.broken.update(broken)
     plan.needing_conversion.update(cases if checked.convert else ())
     plan.needing_own_process.update(
         c for c in cases if c.params.get(NAME_AXIS) in checked.needing_own_process
@@ -208,16 +227,11 @@ def _check_grid(worker: Worker, suite: Suite, size: str, has_partner: bool = Fal
     if suite.select or suite.benchmarks:
         names, is_chosen = [str(point.get(NAME_AXIS, "")) for point in checked.points], selector(suite.select)
         chosen = {name for name in names if is_chosen(name)}
-        if not chosen:
+        if not (chosen or checked.broken):
             raise UsageError(
                 f"no benchmark is selected; benchctl list {shlex.join(suite.benchmarks)} names them"
             )
-        # A file that cannot be imported may hold some that were meant.
-        checked.points = [
-            p
-            for p, name in zip(checked.points, names, strict=True)
-            if name in chosen or name in checked.broken
-        ]
+        checked.points = [point for point, name in zip(checked.points, names, strict=True) if name in chosen]
     return checked
 
 

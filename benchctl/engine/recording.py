@@ -18,6 +18,7 @@ from benchctl.observer import Observer
 from benchctl.records import DeviceKey, Run, Trial
 from benchctl.storage import environment
 from benchctl.storage import folder as storage
+from benchctl.storage.journal import trial_line
 from benchctl.storage.unfinished import mend_journal
 from benchctl.workload import Format
 
@@ -37,6 +38,11 @@ class Recording:
         self.has_failed_fast |= trial.status == "failed" and self._plan.side.settings.fail_fast
         if trial.gives_rates:
             self.rated_devices.add(DeviceKey.of(trial.case.params))
+
+    def append_profile(self, trial: Trial) -> None:
+        path = self._writer.folder / storage.PROFILES
+        with storage.writing_to(path), path.open("a", encoding="ascii") as file:
+            file.write(trial_line(trial))
 
     def _note_what_ran(self) -> None:
         """Trials show which packages and devices the workload uses, and its files may be edited meanwhile."""

@@ -31,8 +31,12 @@ class Rehearsal:
     causes: Causes = field(default_factory=dict)
     outputs: dict[int, Finding] = field(default_factory=dict)
     """Of each later side, against the first."""
-    failed: Ended | None = None
-    """Trials that failed or were skipped for reasons of their own, and so are results."""
+    results: Ended | None = None
+    """Trials that are results: they failed or were skipped by themselves, or are too slow to throw away."""
+
+    @property
+    def is_cut_short(self) -> bool:
+        return bool(self.results and not _is_sound(self.results))
 
 
 def rehearse(current: Round, match: Match, placement: Placement, checks_outputs: bool) -> Rehearsal:
@@ -45,7 +49,7 @@ def rehearse(current: Round, match: Match, placement: Placement, checks_outputs:
         saves = (Path(scratch, str(number)) for number in count())
         saved = [next(saves)] if alike or checks_outputs else []
         rehearsal = _choose_length(current, match, placement, saved[0] if saved else None)
-        if rehearsal.length == "whole":  # What disturbed the times may have spoilt the outputs.
+        if rehearsal.causes:  # What disturbed the times may have spoilt the outputs.
             saved.clear()
 
         def processes() -> Iterator[Path]:
@@ -53,11 +57,11 @@ def rehearse(current: Round, match: Match, placement: Placement, checks_outputs:
             for number in count():
                 if number == len(saved):
                     saved.append(next(saves))
-                    if not _is_sound(current.one_by_one(match, placement.order, saved[-1])):
+                    if not _is_sound(current.one_by_one(match, placement, saved[-1])):
                         return
                 yield saved[number]
 
-        for side in later if not rehearsal.failed else ():
+        for side in later if not rehearsal.is_cut_short else ():
             found = _outputs(processes(), first, side) if side in alike or checks_outputs else None
             if side not in alike and not (found and found.outputs == "equal"):
                 found = Finding("unknown", "the sides get different arguments")
@@ -73,6 +77,8 @@ def _choose_length(current: Round, match: Match, placement: Placement, saves_in:
     ended = current.in_turns(match, placement, None, saves_in, is_rehearsal=True)
     agreements = {side: Agreement(tuning.BROAD_SCRUTINY) for side in match}
     while _is_sound(ended):
+        if ended.length == "whole":
+            return Rehearsal("whole", results=ended)
         for side, agreement in agreements.items():
             if agreement.holds is None:
                 agreement.add(ended.alone_s[side], ended.in_turns_s[side])
@@ -86,7 +92,7 @@ def _choose_length(current: Round, match: Match, placement: Placement, saves_in:
         ended = current.in_turns(match, placement, ended.length, is_rehearsal=True)
     was_alone = placement.order[0] not in ended.alone_s
     causes = {} if was_alone else failures_from_turns(current, match, placement, ended)
-    return Rehearsal("whole", causes) if causes else Rehearsal(ended.length, failed=ended)
+    return Rehearsal("whole", causes) if causes else Rehearsal(ended.length, results=ended)
 
 
 def failures_from_turns(current: Round, match: Match, placement: Placement, ended: Ended) -> Causes:

@@ -16,7 +16,7 @@ from benchctl.engine.pool import WorkerPool
 from benchctl.engine.stopping import Match
 from benchctl.engine.turns import Turns
 from benchctl.engine.workers import Worker
-from benchctl.protocol import Begin, Finish, Imports, ListImports, Refusal, Sample
+from benchctl.protocol import Begin, Finish, Finished, Imports, ListImports, Refusal, Sample
 from benchctl.records import Case, DeviceKey, TurnLength
 
 
@@ -29,6 +29,7 @@ class Placement:
     seed: int
     """For the order of the turns."""
     is_brisk: bool = False
+    is_profiled: bool = False
 
 
 @dataclass
@@ -39,6 +40,12 @@ class Ended:
     length: TurnLength
     alone_s: dict[int, list[float]] = field(default_factory=dict)
     in_turns_s: dict[int, list[float]] = field(default_factory=dict)
+
+    @property
+    def called_s(self) -> float:
+        """The least that it can have taken."""
+        fields = (trial.end.fields for trial in self.trials.values() if isinstance(trial.end, Finished))
+        return float(sum(own["first_call_seconds"] + sum(own["samples"]) for own in fields))
 
     @property
     def failure(self) -> str | None:
@@ -57,16 +64,16 @@ class Round(ExitStack):
         self._case_count = sum(len(plan.cases) - len(plan.unavailable) for plan in plans)
         self._start_s = 0.0
 
-    def one_by_one(self, match: Match, order: list[int], saves_in: Path | None = None) -> Ended:
+    def one_by_one(self, match: Match, placement: Placement, saves_in: Path | None = None) -> Ended:
         """Whole trials, as a lone side has them. With `saves_in`, only the outputs are wanted."""
-        trials = {}
+        trials, order = {}, placement.order
         for side in order:
             trials[side] = trial = self._loaded(match, [side], in_turns=False)[side]
             settings = self.plans[side].side.settings
             warmup_s, sampling_s = (0, 0) if saves_in else (settings.warmup_s, settings.sampling_s)
-            self._begin(
-                trial, side, match[side], self._request(side, match[side], warmup_s, sampling_s, saves_in)
-            )
+            request = self._request(side, match[side], warmup_s, sampling_s, saves_in)
+            request.profiles = placement.is_profiled
+            self._begin(trial, side, match[side], request)
             trial.ask(Sample())
             trial.ask(Finish())
             self._retire({side: trial}, match, is_forced=len(order) > 1)
@@ -90,13 +97,18 @@ class Round(ExitStack):
         for side, trial in ended.trials.items():
             warmup_s = self._warmup_s(side)
             request = self._request(side, match[side], warmup_s, warmup_s, saves_in)
-            request.in_turns, request.core = True, placement.core
+            request.in_turns, request.core, request.profiles = True, placement.core, placement.is_profiled
             self._begin(trial, side, match[side], request)
             if is_rehearsal and side == first:
                 started += self._time_alone(ended, side)
-        if going := {side: trial for side, trial in ended.trials.items() if not trial.end}:
+        going = {side: trial for side, trial in ended.trials.items() if not trial.end}
+        if any(trial.ready.is_slow for trial in going.values()):
+            ended.length, is_rehearsal = "whole", False
+            for trial in going.values():
+                trial.ask(Sample(count=tuning.COMPARED_SAMPLES))
+        elif going:
             turns = Turns(going)
-            sampling_s = self._sampling_s(time.monotonic() - started, turns.longest_s, placement.is_brisk)
+            sampling_s = self._sampling_s(time.monotonic() - started, turns.longest_s, placement)
             if is_rehearsal and all(trial.ready.computes_alone for trial in going.values()):
                 sampling_s = min(sampling_s, len(going) * tuning.BRIEFLY_ALONE_S[1])
             ended.length, rng = "long" if turns.must_be_long else ended.length, random.Random(placement.seed)
@@ -174,6 +186,7 @@ class Round(ExitStack):
             convert=case in self.plans[side].needing_conversion,
             warmup_s=warmup_s,
             sampling_s=sampling_s,
+            slow_s=max(tuning.SLOW_CALL_S, settings.warmup_s, tuning.SLOW_SAMPLINGS * settings.sampling_s),
             timer=settings.timer,
             cache=settings.cache,
             skip_on_oom=settings.suite.skip_on_oom,
@@ -213,15 +226,15 @@ class Round(ExitStack):
             return side.settings.warmup_s
         return min(side.settings.warmup_s, max(tuning.LEAST_WARMUP_S, affordable_s))
 
-    def _sampling_s(self, prepared_s: float, sample_s: float, is_brisk: bool) -> float:
+    def _sampling_s(self, prepared_s: float, sample_s: float, placement: Placement) -> float:
         """For all sides together."""
         sides = [plan.side for plan in self.plans]
         asked_s = sum(side.settings.sampling_s for side in sides)
-        if any("sampling" in side.spec.chosen_keys for side in sides):
+        if any("sampling" in side.spec.chosen_keys for side in sides) or placement.is_profiled:
             return asked_s
         stretched_s = min(tuning.WANTED_SAMPLES * sample_s, tuning.LONGEST_STRETCH_S)
         in_proportion_s = prepared_s * (
-            tuning.BRISK_SAMPLING_PER_START if is_brisk else tuning.SAMPLING_PER_START
+            tuning.BRISK_SAMPLING_PER_START if placement.is_brisk else tuning.SAMPLING_PER_START
         )
         least_s = tuning.LEAST_SAMPLING_S * len(sides) / 2
         return min(asked_s, max(least_s, stretched_s, in_proportion_s))

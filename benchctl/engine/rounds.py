@@ -62,7 +62,7 @@ class Rounds:
                         case.rounds_done = case.replicates = case.rounds_done + 1
                         continue
                     placement = _draw_placement(case.match, f"{seed}/{position}/{number}")
-                    is_brisk = self._rule.stops_early and case.replicates < tuning.BRISK_REPLICATES
+                    is_brisk = not self._rule.budget_s and case.replicates < tuning.BRISK_REPLICATES
                     placement = replace(placement, is_brisk=is_brisk)
                     for trials in self._replicate(position, case, placement):
                         yield trials
@@ -74,6 +74,18 @@ class Rounds:
             self._round.pool.parents.end_round()
             for position in due:
                 cases[position].spent_s += (time.monotonic() - closing_began) / len(due)
+
+    def profile(self, seed: int) -> Iterator[Trials]:
+        """In pairs of their own, once the verdicts' are over."""
+        cases = {at: CaseProgress(case.sound) for at, case in enumerate(self._cases)}
+        for number in range(tuning.PROFILED_PAIRS):
+            with self._round:
+                for position, case in ((at, case) for at, case in cases.items() if case.is_sound):
+                    placement = replace(
+                        _draw_placement(case.match, f"{seed}/profile/{number}"), is_profiled=True
+                    )
+                    yield self._measure(case, placement, self._rehearsals[position], next(self._replicates))
+            self._round.pool.parents.end_round()
 
     def standing(self) -> Standing:
         return self._rule.standing(self._cases)
@@ -97,7 +109,7 @@ class Rounds:
                 )
                 self._round.pool.parents.prepare()
             rehearsal = self._rehearsals.get(position, Rehearsal("whole"))
-            was_cut_short = bool(rehearsal.failed)
+            was_cut_short = rehearsal.is_cut_short
             trials = self._measure(case, placement, rehearsal, f"{name}/0")
             placement = replace(placement, order=[side for side in placement.order if side in case.match])
             if not (was_cut_short and case.is_sound):
@@ -129,7 +141,7 @@ class Rounds:
             if not sum(trial.worker.was_suspended() for trial in ended.trials.values()):
                 break
         fields = {side: self._fields(ended, side, rehearsal) for side in case.match}
-        took_s = time.monotonic() - started
+        took_s = max(time.monotonic() - started, ended.called_s)
         shared = {
             "round": case.rounds_done,
             "pair": pair,
@@ -141,15 +153,15 @@ class Rounds:
         return trials
 
     def _take(self, match: Match, placement: Placement, rehearsal: Rehearsal) -> Ended:
-        if ended := rehearsal.failed:
-            rehearsal.failed = None
+        if ended := rehearsal.results:
+            rehearsal.results = None
             return ended
         if rehearsal.length != "whole":
             ended = self._round.in_turns(match, placement, rehearsal.length)
             if not (causes := failures_from_turns(self._round, match, placement, ended)):
                 return ended
             rehearsal.length, rehearsal.causes = "whole", causes
-        return self._round.one_by_one(match, placement.order)
+        return self._round.one_by_one(match, placement)
 
     def _fields(self, ended: Ended, side: int, rehearsal: Rehearsal) -> dict[str, Any]:
         trial = ended.trials[side]

@@ -1,5 +1,6 @@
 """When a case has been measured enough."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -23,6 +24,8 @@ class CaseProgress:
     spent_s: float = 0.0
     has_failed: bool = False
     is_mirrored: bool = False
+    sound: Match = field(default_factory=dict)
+    """The sides that have never failed, with those that have left."""
     kept: list[Trials] = field(default_factory=list)
     """Only by a rule that looks at them."""
 
@@ -33,6 +36,8 @@ class CaseProgress:
         good = {side: trial.case for side, trial in trials.items() if trial.status == "ok"}
         tried = {side: trial.case for side, trial in trials.items() if trial.status != "skipped"}
         self.match = good if len(good) > 1 else tried
+        earlier = good if self.rounds_done == 1 else self.sound
+        self.sound = {side: case for side, case in earlier.items() if side in good or side not in trials}
         self.has_failed |= len(self.match) > len(good)
 
     @property
@@ -88,16 +93,25 @@ class WhenKnown(StoppingRule):
     metric: Metric
     threshold: float
     max_time_s: float | None = None
+    patience_s: float = math.inf
+    family: int = 1
+    """How many such experiments share one chance of a false alarm."""
     stops_early = True
 
     def allowance_s(self, cases: Sequence[CaseProgress]) -> float:
-        total_s = self.max_time_s or tuning.SECONDS_PER_CASE * len(cases)
+        # Unless the total is the user's, what a slow case's least rounds take comes on top of it.
+        least_s = (c.spent_s * min(1, self.least_rounds / max(c.rounds_done, 1)) for c in cases)
+        total_s = self.max_time_s or sum(max(tuning.SECONDS_PER_CASE, seconds) for seconds in least_s)
         left_s = total_s - sum(case.spent_s for case in cases if not case.is_sound)
         # A slow case may have overrun its share, which leaves less for the others.
         spent = sorted(case.spent_s for case in cases if case.is_sound)
         while len(spent) > 1 and spent[-1] > left_s / len(spent):
             left_s -= spent.pop()
         return left_s / max(len(spent), 1)
+
+    def _wants_more(self, case: CaseProgress, allowance_s: float) -> bool:
+        is_dear = case.rounds_done <= self.least_rounds and case.spent_s > self.patience_s
+        return not is_dear and super()._wants_more(case, allowance_s)
 
     def review(self, case: CaseProgress, trials: Trials, ends_replicate: bool, tests: int) -> Trials:
         share = looks.share_at(case.replicates) if ends_replicate and case.is_sound else None
@@ -107,7 +121,7 @@ class WhenKnown(StoppingRule):
             sides = {
                 s: Summary(own, "ok", None, [pair[s] for pair in so_far]) for s, own in case.match.items()
             }
-            done = looks.sides_done(sides, self.metric, self.threshold, tests)
+            done = looks.sides_done(sides, self.metric, self.threshold, tests * self.family)
         case.match = {side: own for side, own in case.match.items() if side not in done}
         case.kept = [*case.kept, trials] if case.is_sound else []
         return {s: replace(t, alpha_share=share if s in done else looks.END_SHARE) for s, t in trials.items()}

@@ -51,3 +51,9 @@ MOST_TAKES = 3
 SECONDS_PER_CASE = 5.0
 # Each holds a copy of the libraries, and they import side by side.
 MOST_PARENTS = 4
+# With 0.2 s a side in each, that finds a change of a few percent of the call in one function.
+PROFILED_PAIRS = 8
+# A call this long, and this many times the sampling time, is made just twice in a trial.
+SLOW_CALL_S, SLOW_SAMPLINGS = 2.0, 4
+# A case that has taken this long gets no further pair, unless `repeats` or --max-time asks for it.
+PATIENCE_S = 300.0

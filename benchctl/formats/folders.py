@@ -14,8 +14,9 @@ from benchctl.config.overrides import parsed
 from benchctl.errors import UsageError
 from benchctl.formats.files import open_saved, read_journal
 from benchctl.notices import Kind
-from benchctl.records import Case, Run, value_key
-from benchctl.storage.folder import JOURNAL, MANIFEST, SWEEP_MANIFEST, side_names
+from benchctl.records import Case, Run, Trial, value_key
+from benchctl.storage.folder import HISTORY, JOURNAL, MANIFEST, PROFILES, SWEEP_MANIFEST, side_names
+from benchctl.storage.history import History
 from benchctl.storage.manifests import RunManifest, SweepManifest, parse_manifest
 from benchctl.storage.nesting import check_nesting
 
@@ -46,6 +47,8 @@ def read_folder(folder: Path) -> Run:
         return _read_sweep(folder, sorted(jobs, key=lambda path: int(path.name)))
     if own_file(folder, SWEEP_MANIFEST):
         raise UsageError(f"{folder} is a sweep in which no job has started")
+    if own_file(folder, HISTORY):
+        raise UsageError(f"{folder} is a history, which only show and report read, and by itself")
     if sides := side_folders(folder):
         return _side_by_side({side.name: read_folder(side) for side in sides})
     inner = sorted(
@@ -53,6 +56,20 @@ def read_folder(folder: Path) -> Run:
     )
     hint = f"; choose from: {', '.join(inner)}" if inner else f": it has no {JOURNAL}"
     raise UsageError(f"{folder} is not a result folder{hint}")
+
+
+def read_history(path: Path) -> History | None:
+    """None unless `path` is a history's folder or its file."""
+    if not (file := own_file(path if path.is_dir() else path.parent, HISTORY)) or not (
+        path.is_dir() or path == file
+    ):
+        return None
+    history = _read_manifest(file, History)
+    known = {entry.commit for entry in history.commits}
+    named = {step.after for series in history.cases for step in series.steps}
+    if not (history.cases and known and named <= known):
+        raise UsageError(f"{file} is damaged: it lacks its cases, or some of their commits")
+    return history
 
 
 def side_folders(folder: Path) -> list[Path]:
@@ -93,6 +110,7 @@ def _read_job(folder: Path) -> _Job:
         environment=manifest.environment,
         seed=manifest.seed,
         label=manifest.label,
+        profiles=read_journal(path).trials if (path := own_file(folder, PROFILES)) else (),
         complete=complete,
         warnings=[*run.warnings, *([] if complete else [incomplete]), *([edited] if manifest.edited else [])],
     )
@@ -122,8 +140,13 @@ def _cases_short_of_trials(run: Run, cases: Sequence[Case], config: dict[str, An
     if not isinstance(repeats, int):
         return 0
     return sum(
-        case not in found or (len(found[case]) < repeats and found[case][-1].status == "ok") for case in cases
+        case not in found or (len(found[case]) < repeats and not _is_last(found[case][-1])) for case in cases
     )
+
+
+def _is_last(trial: Trial) -> bool:
+    """Whether a case may end with it, short of its repeats."""
+    return trial.status != "ok" or trial.alpha_share is not None
 
 
 def _read_manifest(path: Path, shape: type[_Shape]) -> _Shape:

@@ -15,7 +15,9 @@ from benchctl.kinds import kinds_in, python_files
 _SUBMODULE_MODE = "160000"
 
 
-def _git(folder: Path, *arguments: str | Path, env: Mapping[str, str] | None = None, given: str = "") -> str:
+def run_git(
+    folder: Path, *arguments: str | Path, env: Mapping[str, str] | None = None, given: str = ""
+) -> str:
     command = ["git", "-C", str(folder), *map(str, arguments)]
     try:
         done = subprocess.run(command, capture_output=True, env=env, input=os.fsencode(given))
@@ -27,20 +29,20 @@ def _git(folder: Path, *arguments: str | Path, env: Mapping[str, str] | None = N
 
 
 def working_tree() -> Path:
-    return Path(_git(Path.cwd(), "rev-parse", "--show-toplevel")).resolve()
+    return Path(run_git(Path.cwd(), "rev-parse", "--show-toplevel")).resolve()
 
 
 def commit_of(tree: Path, revision: str) -> str:
     try:
-        return _git(tree, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        return run_git(tree, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
     except UsageError:
-        if _git(tree, "rev-parse", "--is-shallow-repository") != "true":
+        if run_git(tree, "rev-parse", "--is-shallow-repository") != "true":
             raise UsageError(f"the repository has no revision {revision!r}") from None
     raise UsageError(f"this shallow clone lacks {revision}; fetch it with: {_fetch_command(tree, revision)}")
 
 
 def _fetch_command(tree: Path, revision: str) -> str:
-    remotes = _git(tree, "remote").split() or ["origin"]
+    remotes = run_git(tree, "remote").split() or ["origin"]
     name = re.split(r"[~^]", revision)[0]
     remote = next(
         (r for r in remotes if name.startswith(f"{r}/")), "origin" if "origin" in remotes else remotes[0]
@@ -64,27 +66,29 @@ def without_git_variables() -> dict[str, str]:
 
 def check_out(tree: Path, commit: str, copy: Path) -> list[str]:
     """Returns the submodules that it could not fill."""
-    missing = list(_write_files(tree, Path(_git(tree, "rev-parse", "--absolute-git-dir")), commit, copy))
+    missing = list(_write_files(tree, Path(run_git(tree, "rev-parse", "--absolute-git-dir")), commit, copy))
     _make_repository(tree, commit, copy)
     return missing
 
 
 def _make_repository(tree: Path, commit: str, copy: Path) -> None:
     """Build tools ask git for the version. It borrows the objects; a git worktree would leave marks."""
-    env, object_format = without_git_variables(), _git(tree, "rev-parse", "--show-object-format")
-    _git(copy, "init", "--quiet", "--template=", f"--object-format={object_format}", env=env)
-    objects, shallow = (tree / _git(tree, "rev-parse", "--git-path", name) for name in ("objects", "shallow"))
+    env, object_format = without_git_variables(), run_git(tree, "rev-parse", "--show-object-format")
+    run_git(copy, "init", "--quiet", "--template=", f"--object-format={object_format}", env=env)
+    objects, shallow = (
+        tree / run_git(tree, "rev-parse", "--git-path", name) for name in ("objects", "shallow")
+    )
     (copy / ".git/objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
     if shallow.exists():
         shutil.copy(shallow, copy / ".git")
-    tags = _git(tree, "for-each-ref", "--format=create %(refname) %(objectname)", "refs/tags")
-    _git(copy, "update-ref", "--stdin", env=env, given=tags + "\n" * bool(tags))
-    _git(copy, "update-ref", "--no-deref", "HEAD", commit, env=env)
-    _git(copy, "read-tree", "HEAD", env=env)
+    tags = run_git(tree, "for-each-ref", "--format=create %(refname) %(objectname)", "refs/tags")
+    run_git(copy, "update-ref", "--stdin", env=env, given=tags + "\n" * bool(tags))
+    run_git(copy, "update-ref", "--no-deref", "HEAD", commit, env=env)
+    run_git(copy, "read-tree", "HEAD", env=env)
 
 
 def version_of(copy: Path) -> str:
-    return _git(copy, "describe", "--tags", "--always", "--long", env=without_git_variables())
+    return run_git(copy, "describe", "--tags", "--always", "--long", env=without_git_variables())
 
 
 def _write_files(tree: Path, git_folder: Path, commit: str, copy: Path) -> Iterator[str]:
@@ -93,9 +97,9 @@ def _write_files(tree: Path, git_folder: Path, commit: str, copy: Path) -> Itera
     env = {**os.environ, "GIT_INDEX_FILE": str(index := copy / ".benchctl-index")}
     plain = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false")
     into_copy = (*plain, f"--git-dir={git_folder}", f"--work-tree={copy}")
-    _git(copy, *into_copy, "read-tree", "--no-recurse-submodules", "--reset", "-u", commit, env=env)
+    run_git(copy, *into_copy, "read-tree", "--no-recurse-submodules", "--reset", "-u", commit, env=env)
     index.unlink()
-    for entry in _git(copy, *into_copy, "ls-tree", "-rz", commit).split("\0"):
+    for entry in run_git(copy, *into_copy, "ls-tree", "-rz", commit).split("\0"):
         details, _, name = entry.partition("\t")
         if details.startswith(_SUBMODULE_MODE):
             if clone := _clone_with(inner := details.split()[2], tree / name, git_folder, copy):
@@ -109,16 +113,16 @@ def _clone_with(commit: str, path: Path, git_folder: Path, copy: Path) -> Path |
     for clone in (path / ".git", *(head.parent for head in git_folder.glob("modules/**/HEAD"))):
         with suppress(UsageError):
             own = (f"--git-dir={clone}", f"--work-tree={copy}")
-            _git(copy, *own, "cat-file", "-e", commit)
-            return Path(_git(copy, *own, "rev-parse", "--absolute-git-dir"))
+            run_git(copy, *own, "cat-file", "-e", commit)
+            return Path(run_git(copy, *own, "rev-parse", "--absolute-git-dir"))
     return None
 
 
 def visible_files(tree: Path, ours: Path) -> Iterator[Path]:
     """Tracked, or new and not ignored, but for results, environments and `ours`. Inner repositories' too."""
-    for name in _git(tree, "ls-files", "-z", "--cached").split("\0"):
+    for name in run_git(tree, "ls-files", "-z", "--cached").split("\0"):
         yield from _files_at(tree / name, ours) if name else ()
-    for name in filter(None, _git(tree, "ls-files", "-z", "--others", "--exclude-standard").split("\0")):
+    for name in filter(None, run_git(tree, "ls-files", "-z", "--others", "--exclude-standard").split("\0")):
         folders = (tree / parent for parent in Path(name).parents[:-1])
         if not (tree / name).is_relative_to(ours) and not any(map(_is_generated, folders)):
             yield from _files_at(tree / name, ours)
@@ -159,7 +163,7 @@ def differ(tree: Path, commits: Sequence[str | None]) -> bool:
     named = [commit for commit in commits if commit]
     # Against the working tree, `git diff` would otherwise rewrite the index.
     options = ("-c", "diff.autoRefreshIndex=false", "--no-optional-locks")
-    return bool(named and _git(tree, *options, "diff", "--no-ext-diff", "--numstat", *named, "--"))
+    return bool(named and run_git(tree, *options, "diff", "--no-ext-diff", "--numstat", *named, "--"))
 
 
 def lay_over(tree: Path, copy: Path, files: Sequence[Path], paths: Sequence[Path]) -> set[Path]:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Literal
 
 from benchctl.config.definitions import definition_of
-from benchctl.errors import UsageError
 from benchctl.kinds import kinds_in, python_files
 from benchctl.notices import Kind
 from benchctl.observer import Observer
@@ -109,7 +108,7 @@ def _built(
             remedy = (
                 "Mend that, or say how to build with --build CMD; --build true uses the files as they are"
             )
-            raise UsageError(f"{failure}\n{remedy}") from None
+            raise builds.BuildFailed(f"{failure}\n{remedy}") from None
         observer.warn(Kind.UNBUILT(side=side.name or "the revision"))
     return projects
 

@@ -17,6 +17,7 @@ from benchctl.storage.manifests import FORMAT_VERSION
 
 MANIFEST, JOURNAL, SWEEP_MANIFEST = "run.json", "trials.ndjson", "sweep.json"
 _WRITER_LOCK = ".writing"
+PROFILES, HISTORY = "profiles.ndjson", "history.json"
 
 
 class CannotWrite(UsageError):
@@ -45,7 +46,14 @@ def refuse_unusable(out: Path | None, may_hold_results: bool = False) -> None:
 
 
 def refuse_results_in(out: Path, *document_names: str) -> None:
-    marks = (MANIFEST, JOURNAL, SWEEP_MANIFEST, *(f"{inner}/{MANIFEST}" for inner in "0ab"), *document_names)
+    marks = (
+        MANIFEST,
+        JOURNAL,
+        SWEEP_MANIFEST,
+        HISTORY,
+        *(f"{inner}/{MANIFEST}" for inner in "0ab"),
+        *document_names,
+    )
     if any((out / mark).exists() for mark in marks) or job_folders(out):
         raise _taken(out)
 

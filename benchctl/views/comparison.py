@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from benchctl.analysis.comparison import Comparison
@@ -12,9 +12,9 @@ from benchctl.analysis.verdicts import Outcome, has_mixed_clocks
 from benchctl.notices import Kind
 from benchctl.records import Case, Metric, point_key, value_key, value_text
 from benchctl.views import units
-from benchctl.views.table import Column, Table, label, reasons_with_cases
+from benchctl.views.profile import profile_lines, shift_json
+from benchctl.views.table import VERDICT_STYLES, Column, Labels, Table, label, reasons_with_cases
 
-_VERDICT_STYLES = {"failed": "bold red", "slower": "red", "faster": "green", "unclear": "yellow", "same": ""}
 _MOST_NAMED = 5
 _MEMORY_STYLES = {"larger": "red", "smaller": "green", "unclear": "yellow"}
 
@@ -31,7 +31,7 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str) -> Table:
         Column("B", [units.figure(outcome.values[1], outcome.metric) for outcome in outcomes], True),
         Column("B/A", [units.ratio(estimate.ratio) for estimate in estimates], True),
         Column("95% interval", [units.interval(estimate.interval) for estimate in estimates], True),
-        Column("verdict", [outcome.verdict for outcome in outcomes], styles=_VERDICT_STYLES),
+        Column("verdict", [outcome.verdict for outcome in outcomes], styles=VERDICT_STYLES),
         *_bound_columns(comparison, outcomes),
         *_memory_columns(comparison, outcomes),
     ]
@@ -43,6 +43,7 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str) -> Table:
         below=[
             headline(comparison),
             *_best_notes(comparison),
+            *_profile_notes(outcomes, labels),
             *reasons_with_cases(labels, reasons),
             *_reach_note(outcomes),
             *_drift_note(outcomes),
@@ -54,7 +55,7 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str) -> Table:
 
 def _bound_columns(comparison: Comparison, outcomes: Sequence[Outcome]) -> list[Column]:
     cells = [_bound(outcome, comparison.metric) for outcome in outcomes]
-    return [Column("", cells, is_optional=True)] if any(cells) else []
+    return [Column("bound", cells, is_optional=True)] if any(cells) else []
 
 
 def _bound(outcome: Outcome, metric: Metric) -> str:
@@ -64,6 +65,14 @@ def _bound(outcome: Outcome, metric: Metric) -> str:
     low, high = outcome.estimate.interval
     worst = high if metric.better == "lower" else 1 / low
     return "not slower" if worst <= 1 else f"at most {units.percent(worst - 1)} slower" if worst < 10 else ""
+
+
+def _profile_notes(outcomes: Sequence[Outcome], labels: Labels) -> Iterator[str]:
+    """Among many cases, nothing is said of one that is the same and in which nothing stands out."""
+    for row, outcome in enumerate(outcomes):
+        names = filter(None, [labels.columns and labels.short_name(row), outcome.side])
+        if outcome.profile and (outcome.profile.shifts or outcome.verdict != "same" or len(outcomes) == 1):
+            yield from profile_lines(outcome.profile, "".join(f" of {name}" for name in names))
 
 
 def _best_notes(comparison: Comparison) -> list[str]:
@@ -116,7 +125,7 @@ def _drift_note(outcomes: Sequence[Outcome]) -> list[str]:
 
 def headline(comparison: Comparison) -> str:
     counts: Counter[str] = Counter(outcome.verdict for outcome in comparison.outcomes)
-    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in _VERDICT_STYLES if verdict in counts)
+    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_STYLES if verdict in counts)
     has_mean = comparison.geomean and len(comparison.outcomes) > 1 and not comparison.ranking
     mean = f"; geometric mean {units.ratio(comparison.geomean)}" if has_mean else ""
     grown = sum(o.memory.verdict == "larger" for o in comparison.outcomes if o.memory)
@@ -145,7 +154,7 @@ def comparison_json(comparison: Comparison, settling: str | None = None) -> dict
 
 
 def _outcome_json(comparison: Comparison, outcome: Outcome) -> dict[str, Any]:
-    record = {
+    record: dict[str, Any] = {
         "name": outcome.b.case.name,
         "params": dict(outcome.b.case.params),
         **({"side": outcome.side} if outcome.side else {}),
@@ -164,6 +173,8 @@ def _outcome_json(comparison: Comparison, outcome: Outcome) -> dict[str, Any]:
         "outputs_reason": outcome.outputs[1],
         "drift": math.exp(outcome.drift.log) if outcome.drift else None,
     }
+    if outcome.profile:
+        record["profile"] = list(map(shift_json, outcome.profile.shifts))
     if change := outcome.memory:
         parts = {
             name: {"a": c.a_bytes, "b": c.b_bytes, "ratio": c.ratio, "verdict": c.verdict}
@@ -185,7 +196,7 @@ def by_importance(comparison: Comparison) -> list[Outcome]:
 
 
 def _importance(outcome: Outcome) -> tuple[int, float]:
-    return list(_VERDICT_STYLES).index(outcome.verdict), -abs(math.log(outcome.estimate.ratio or 1))
+    return list(VERDICT_STYLES).index(outcome.verdict), -abs(math.log(outcome.estimate.ratio or 1))
 
 
 def _shared(comparison: Comparison, case: Case) -> Case:

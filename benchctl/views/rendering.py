@@ -84,6 +84,8 @@ def _grid(
             parts.append(padding + drawn if column.is_numeric else drawn + padding)
         return (indent + GAP.join(parts)).rstrip()
 
+    if not layout.columns:
+        return
     yield line((column.heading, "bold") for column in layout.columns)
     last_group = ""
     for row in range(len(layout.columns[0].cells)):
@@ -104,7 +106,7 @@ def markdown(table: Table) -> str:
         ["--:" if column.is_numeric else ":--" for column in table.columns],
         *([markdown_text(cell) for cell in row] for row in table.rows()),
     ]
-    grid = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    grid = "\n".join(f"| {' | '.join(row)} |" for row in rows if row)
     return "\n\n".join([*map(markdown_text, table.above), grid, *map(markdown_text, table.below)])
 
 

@@ -52,7 +52,7 @@ def result_table(run: Run, summaries: Sequence[Summary], metric: str, speedups: 
         *WORK_METRICS,
         *(s.own_metric(metric) for s in summaries),
     }
-    if not any(summary.timer == "device" for summary in summaries):
+    if not any(summary.timer in ("device", "kernels") for summary in summaries):
         left_out.add("wall_seconds")
     for name in figure_names(summaries):
         if name not in left_out:

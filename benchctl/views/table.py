@@ -8,6 +8,7 @@ from typing import Any
 from benchctl.records import NAME_AXIS, Trial, shared_ends, value_key, value_text
 from benchctl.views.units import counted
 
+VERDICT_STYLES = {"failed": "bold red", "slower": "red", "faster": "green", "unclear": "yellow", "same": ""}
 _MOST_SPARSE_COLUMNS = 5
 _SHORTEST_SHARED_PART = 12
 

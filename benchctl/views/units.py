@@ -1,6 +1,8 @@
 """Numbers as people read them."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 from benchctl.records import Metric
 
@@ -64,3 +66,10 @@ def percent(share: float | None) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def thinned(values: Sequence[Any], most: int) -> list[Any]:
+    """Evenly spaced, with the first and the last."""
+    if len(values) <= most:
+        return list(values)
+    return [values[round(step * (len(values) - 1) / (most - 1))] for step in range(most)]

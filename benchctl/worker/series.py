@@ -30,7 +30,7 @@ class Series:
         self._wall_batch = 1
         self._timing: Any = None
 
-    def switch_to_device(self, sampling_s: float) -> None:
+    def switch_to_device(self, sampling_s: float, without_gaps: bool = False) -> None:
         """Wall times come first, because tracing slows the host."""
         if not hasattr(self._backend, "device_timer"):
             return self._fall_back(f"backend {self._backend.name} has no device timer")
@@ -39,6 +39,10 @@ class Series:
         try:
             timing = self._backend.device_timer()
             self._sampler.device_timer, self._timing, self._sampler.batch = timing.__enter__(), timing, 1
+            if without_gaps and hasattr(self._sampler.device_timer, "counts_gaps"):
+                self._sampler.device_timer.counts_gaps = False
+            elif without_gaps:
+                self._notes.append("device time stands in for the kernels' time, which only CUPTI tells")
             self._sampler.sample()  # The first traced call pays for the tracer's buffers.
             while not getattr(self._sampler.device_timer, "ready", True):
                 self._sampler.sample()
@@ -75,6 +79,13 @@ class Series:
             if clock() - start >= sampling_s * (1 if enough else _OVERRUN):
                 return
 
+    def adopt(self, seconds: float) -> None:
+        """A call that was made earlier. The meters get a reading, though not around it."""
+        for meter in self._meters:
+            meter.before_sample()
+            meter.after_sample()
+        self._samples.append(seconds)
+
     def take_sample(self) -> float:
         self._sampler.prepare()
         for meter in reversed(self._meters):
@@ -100,10 +111,11 @@ class Series:
         read = {k: v for meter in self._meters for k, v in meter.fields(len(self._samples)).items()}
         if note := getattr(timer, "note", None):
             self._notes.append(str(note))
-        if self._idle_shares:
+        counts_gaps = getattr(timer, "counts_gaps", True)
+        if self._idle_shares and counts_gaps:
             read["conditions"]["device_idle_share"] = round(middle(self._idle_shares), 4)
         return {
-            "timer": "device" if timer else "wall",
+            "timer": "wall" if not timer else "device" if counts_gaps else "kernels",
             "timer_method": str(timer.method) if timer else self._sampler.own_timer or "perf_counter",
             "batch": self._sampler.batch,
             "samples": self._samples,

@@ -65,6 +65,8 @@ class _Trial:
         self._backend, self._begin, self._clock = backend, begin, clock
         self._pin, self._libraries = Pin(begin.core), Libraries(backend)
         self._workload: Any = None
+        self._profile: Any = None
+        self._only_sample_s: float | None = None
         self._series: Series | None = None
         self._phase = "setup"
         self._fields: dict[str, Any] = {"cache": "warm"}
@@ -122,6 +124,15 @@ class _Trial:
         """The call that measures memory counts as warm-up, which spares slow workloads a call."""
         sampler, in_turns, calls_s = self._sampler, self._begin.in_turns, [self._fields["first_call_seconds"]]
         until = self._measure_memory() + self._begin.warmup_s
+        if self._only_sample_s:
+            return Ready(
+                call_s=self._only_sample_s,
+                batch=1,
+                has_threads=False,
+                computes_alone=False,
+                is_slow=True,
+                other_devices=self._libraries.describe_others(),
+            )
         wall_s, process_s, thread_s = Clock.wall(), Clock.process(), Clock.thread()
 
         def calls() -> None:
@@ -162,22 +173,40 @@ class _Trial:
         def call() -> None:
             starts.append(self._clock())
             sampler.output = sampler.call()
+            sampler.call_seconds = self._clock() - starts[-1]
 
         if sampler.own_timer:
             self._memory.has_children = True
             return self._clock()
         self._memory.watch_typical_call(call, prepare)
+        is_plain = self._begin.timer == "wall" and not (self._begin.profiles or self._memory.has_children)
+        if (
+            is_plain and sampler.call_seconds >= self._begin.slow_s
+        ):  # Watching its memory cost next to nothing.
+            self._only_sample_s = sampler.call_seconds
         return starts[0]
 
     def start_series(self) -> None:
         lead = self._libraries.lead
         meters: list[Meter] = [Conditions(lead, with_probe=not self._begin.in_turns), self._memory]
         self._series = Series(self._sampler, lead, meters, self._notes)
-        if self._begin.timer == "device":
-            self._series.switch_to_device(self._begin.sampling_s)
+        if self._only_sample_s:
+            self._series.adopt(self._only_sample_s)
+        if self._begin.timer != "wall" or (self._begin.profiles and self._libraries.on_gpu):
+            self._series.switch_to_device(self._begin.sampling_s, self._begin.timer == "kernels")
+        if self._begin.profiles:
+            from benchctl.worker.meters.profile import KernelProfile, StackProfile
+
+            names_kernels = hasattr(self._sampler.device_timer, "kernels")
+            if not names_kernels:
+                self._series.stop_device_timer()
+            self._profile = (KernelProfile if names_kernels else StackProfile)(self._sampler)
+            meters.insert(0, self._profile)
 
     def sample(self, order: Sample) -> Sampled:
         assert self._series
+        if self._only_sample_s:
+            return Sampled(seconds=[self._only_sample_s])
         self._pin.hold(order.is_pinned)
         if order.batch and self._sampler.can_batch:
             self._sampler.batch = order.batch
@@ -229,6 +258,8 @@ class _Trial:
     def _tear_down(self) -> None:
         self._pin.hold(False)
         try:
+            if self._profile:
+                self._profile.close()
             if self._series:
                 self._series.stop_device_timer()
         finally:

@@ -18,11 +18,11 @@ _RIVALS = {1: "beats 1 thread (S*n)", "all": "all threads (S*n)"}
 
 
 def _wall_s(trial: Trial) -> float | None:
-    return trial.wall_seconds if trial.timer == "device" else trial.seconds
+    return trial.wall_seconds if trial.timer in ("device", "kernels") else trial.seconds
 
 
 def _device_s(trial: Trial) -> float | None:
-    return trial.seconds if trial.timer == "device" else trial.metrics.get("device_seconds")
+    return trial.seconds if trial.timer in ("device", "kernels") else trial.metrics.get("device_seconds")
 
 
 def crossovers(run: Run) -> list[dict[str, str]]:

@@ -87,7 +87,7 @@ def _record(trial: Trial) -> Record:
         "threads": 0 if on_gpu else metrics.get("cpu", {}).get("threads", 1),
         "rep": trial.round,
         # Under timer=device the runner takes no wall time of this call, and the workload's own stands in.
-        "wall_seconds": inside_s if trial.timer == "device" else trial.call_seconds,
+        "wall_seconds": inside_s if trial.timer in ("device", "kernels") else trial.call_seconds,
         "kernel_wall_seconds": inside_s,
         "device_seconds": metrics.get("device_seconds") or 0.0,
         "buffer_allocations": metrics.get("buffer_allocations", 0),

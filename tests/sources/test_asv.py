@@ -65,3 +65,13 @@ def test_plain_functions_take_the_axes_that_they_name(inline):
     assert "unknown argument of these benchmarks 'm'" in inline.refusal("run", "speed.py", "m=1")
     inline.write("empty/notes.py", "")
     assert "there is no benchmark in empty" in inline.refusal("run", "empty")
+
+
+def test_a_file_that_only_b_cannot_import_fails_each_of_its_benchmarks(inline):
+    inline.write(
+        "benchmarks.py", "import os\nassert 'BREAK' not in os.environ\ndef time_a(): pass\ndef time_b(): pass"
+    )
+    found = inline.json(
+        "ab", "benchmarks.py", "--b-env", "BREAK=1", *BRIEF, "repeats=1", "--fail-on-regression", code=1
+    )
+    assert [case["reason"] for case in found["cases"]] == ["in B: AssertionError"] * 2

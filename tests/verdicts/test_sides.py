@@ -43,20 +43,20 @@ def test_python_has_a_side_for_each_value(inline, monkeypatch):
 
 
 def test_the_settling_command_covers_only_the_unclear_cases(inline):
-    inline.write("bench.py", "import os\ndef f(case): assert case == 'a,b=c' or 'OLD' not in os.environ")
-    typed = (
-        "bench.py:f",
-        "case='a,b=c',a",
-        "--a-env",
-        "OLD=1",
-        *BRIEF,
-        "repeats=2",
-        "--threshold",
-        "0.0001%",
-    )
-    done = inline.benchctl("ab", *typed)
+    source = """
+        import glob, os
+        def track_cost(case):
+            earlier = sum(len(open(f).readlines()) for f in glob.glob(os.environ.get("JOURNAL", "")))
+            return 1 + earlier**2 * (case != "a")
+        track_cost.params = ["a,b=(c) d", "a"]
+    """
+    inline.write("benchmarks.py", source)
+    varying = ("--b-env", f"JOURNAL={inline.path}/results/a/b/trials.ndjson")
+    done = inline.benchctl("ab", "benchmarks.py", *varying, *BRIEF, "repeats=2")
+    assert "1 unclear, 1 same" in done.stdout
     pasted = shlex.split(done.stderr.partition("To settle what is unclear: benchctl ")[2])
-    assert [case["params"]["case"] for case in inline.json(*pasted, "--budget", "1ms")["cases"]] == ["a,b=c"]
+    (case,) = inline.json(*pasted, "--budget", "1ms")["cases"]
+    assert case["params"]["benchmark"].endswith("('a,b=(c) d')")
 
 
 @pytest.mark.parametrize(
@@ -73,3 +73,15 @@ def test_the_settling_command_covers_only_the_unclear_cases(inline):
 def test_bad_input_is_refused(inline, typed, said):
     inline.write("bench.py", NAPS)
     assert said in inline.refusal("ab", "bench.py:nap", *typed)
+
+
+def test_a_very_slow_call_is_made_twice_and_its_rehearsal_is_the_only_pair(inline, monkeypatch):
+    monkeypatch.setattr("benchctl.engine.tuning.SLOW_CALL_S", 0.1)
+    monkeypatch.setattr("benchctl.engine.tuning.PATIENCE_S", 0.3)
+    inline.write("bench.py", "import time\ndef f(s):\n    open('calls', 'a').write('.')\n    time.sleep(s)")
+    found = inline.json("ab", "bench.py:f", "--sides", "s=0.1,0.3", *QUICK)
+    assert (inline.path / "calls").read_text() == "...."
+    (case,) = found["cases"]
+    assert (
+        case["a"] >= 0.1 and case["b"] >= 0.3 and case["verdict"] == "unclear" and found["warnings"][1:] == []
+    )

@@ -11,6 +11,9 @@ from formats import made_files as made
 from formats.made_files import TEXTS, save
 
 from benchctl import Peak
+from benchctl.records import Stack
+from benchctl.storage import history
+from benchctl.storage.journal import trial_line
 from support import ROOT, lacking, made_trials, store
 
 AWKWARD = '</script><img src=x onerror="alert(1)"><b>&amp;%{x}\x1b[2J'
@@ -186,3 +189,41 @@ def test_each_example_run_is_drawn_against_its_size(inline, suite, size):
     _, figures = report(inline, ROOT / "results/examples" / suite)
     assert {figure["layout"]["xaxis"]["title"]["text"] for figure in figures["Time against size"]} == {size}
     assert figures["Distribution"] and figures["Time in order of execution"]
+
+
+def test_the_page_draws_a_long_history_a_screen_at_a_time(inline, browser):
+    commits = [history.Entry(f"{n:040x}", "2026-01-01", AWKWARD) for n in range(500)]
+    points = [history.Point(entry.commit, 1 + (n >= 250), (0.9, 2.1)) for n, entry in enumerate(commits)]
+    step = history.Step(
+        commits[249].commit, commits[250].commit, 2, (1.9, 2.1), "slower", "benchctl bisect <i>"
+    )
+    cases = [history.Series("demo", {"n": n}, points, [step] * (n == 199)) for n in range(200)]
+    history.write_history(inline.path, history.History([], "seconds", commits, cases))
+    inline.benchctl("report", ".", "-o", "page.html")
+    page, troubles = opened(browser, inline.path / "page.html", "light")
+    assert (page.locator("h2").first.inner_text(), page.locator("figcaption").first.inner_text()) == (
+        "Steps",
+        "n=199",
+    )
+    assert page.locator(".js-plotly-plot").count() < 50
+    page.locator(".plot").last.scroll_into_view_if_needed()
+    page.locator(".plot").last.locator(".nsewdrag").hover()
+    assert AWKWARD.replace("\x1b", r"\x1b") in page.locator(".hovertext").text_content()
+    assert (page.locator("img, main b, i").count(), troubles) == (0, [])
+
+
+def test_the_page_draws_a_flame_graph_whose_names_stay_text(inline, browser):
+    for side, slow_s in (("a", 1.0), ("b", 3.0)):
+        stacks = [
+            Stack((("outer", "x.py"), (name, "x.py")), s) for name, s in (("steady", 1.0), (AWKWARD, slow_s))
+        ]
+        made = made_trials([1 + slow_s] * 3, fields={"wall_seconds": 1 + slow_s})
+        trials = [replace(trial, pair=str(trial.round)) for trial in made]
+        lines = [trial_line(replace(trial, profile=stacks)) for trial in trials]
+        (store(inline.path / "ab" / side, trials) / "profiles.ndjson").write_text("".join(lines))
+    report(inline, "ab")
+    page, troubles = opened(browser, inline.path / "out/page.html", "dark")
+    boxes = page.locator(".iciclelayer .slice")
+    assert set(boxes.all_text_contents()) == {"the call", "outer", "steady", AWKWARD.replace("\x1b", r"\x1b")}
+    assert boxes.locator("path[style*='rgb(225, 60, 45)']").count() == 1
+    assert (page.locator("img, main b, i").count(), troubles) == (0, [])

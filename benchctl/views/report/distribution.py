@@ -79,10 +79,10 @@ def _rows(results: Sequence[Result]) -> list[_Row]:
         for number, summaries in enumerate(by_case):
             summary = summaries.get(case)
             if summary and (median_s := summary.value("seconds")) and len(samples := _samples(summary)) > 1:
-                quantiles = figure.thinned(sorted(samples), _MOST_QUANTILES)
+                quantiles = units.thinned(sorted(samples), _MOST_QUANTILES)
                 trials = sorted(trial.seconds for trial in summary.good_trials if trial.seconds)
                 dots = quantiles if len(samples) < _FEWEST_FOR_A_SHAPE else trials
-                rows.append(_Row(name, number, median_s, quantiles, figure.thinned(dots, _MOST_DOTS)))
+                rows.append(_Row(name, number, median_s, quantiles, units.thinned(dots, _MOST_DOTS)))
     return rows
 
 

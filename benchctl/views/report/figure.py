@@ -13,6 +13,7 @@ from benchctl.views.table import Table, factored, label, row_name
 
 Spec = dict[str, Any]
 
+SHARED_TEXT = {"shared": True}
 COLOUR_COUNT = 8
 _LONGEST_LABEL = 84
 _ROW_PX = 24
@@ -42,6 +43,8 @@ class Section:
     notes: Sequence[str]
     figures: Sequence[Figure] = ()
     tables: Sequence[Table] = ()
+    shared_text: Sequence[str] = ()
+    """What SHARED_TEXT stands for in its figures, so that the page holds it once."""
 
 
 def colour(key: int | str) -> str:
@@ -63,13 +66,6 @@ def short_names(cases: Sequence[Case]) -> list[str]:
     labels = label([(case.suite, case.params) for case in cases])
     columns = [factored(column)[0] for column in labels.columns]
     return [row_name(columns, row) or labels.title for row in range(len(cases))]
-
-
-def thinned(values: Sequence[Any], most: int) -> list[Any]:
-    """Evenly spaced, with the first and the last."""
-    if len(values) <= most:
-        return list(values)
-    return [values[round(step * (len(values) - 1) / (most - 1))] for step in range(most)]
 
 
 def log_axis(values: Iterable[float], spell: Callable[[float], str], least_span: float = 0.3) -> Spec:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from benchctl.records import Case
+from benchctl.views import units
 from benchctl.views.report import figure
 from benchctl.views.report.figure import Figure, Result, Section, colour, plain
 
@@ -35,13 +36,13 @@ def _relative_times(result: Result) -> list[tuple[Case, float]]:
     for trial in result.run.trials:
         median_s, trial_count = known[trial.case]
         if trial.status == "ok" and median_s and (trial_count > 1 or len(trial.samples) > 1):
-            times = [trial.seconds or 0] if trial_count > 1 else figure.thinned(trial.samples, _MOST_DOTS)
+            times = [trial.seconds or 0] if trial_count > 1 else units.thinned(trial.samples, _MOST_DOTS)
             ratios += [(trial.case, time / median_s) for time in times if 1e-100 < time / median_s < 1e100]
     return ratios
 
 
 def _figure(ratios: Sequence[tuple[Case, float]], number: int, name: str) -> Figure:
-    shown = figure.thinned(range(len(ratios)), _MOST_DOTS)
+    shown = units.thinned(range(len(ratios)), _MOST_DOTS)
     dots = {
         "mode": "markers",
         "x": [position + 1 for position in shown],

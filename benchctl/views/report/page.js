@@ -9,7 +9,10 @@ const config = {
   typesetMath: false,
   modeBarButtons: [["toImage", "zoom2d", "pan2d", "autoScale2d", "resetScale2d"]],
 };
+const DRAWN_AT_ONCE = 30; // The rest wait until they come near the screen.
+const sharedText = JSON.parse(document.getElementById("shared").textContent);
 let latestDrawing = 0;
+let watcher;
 
 function themedLayout(layout, colour) {
   const axis = { gridcolor: colour("--grid"), zeroline: false, automargin: true };
@@ -34,10 +37,22 @@ async function draw(theme) {
   const style = getComputedStyle(root);
   const colour = (name) => style.getPropertyValue(name).trim();
   const figures = JSON.parse(document.getElementById("figures").textContent, (key, value) =>
-    key.endsWith("color") ? colour(value) : value,
+    key.endsWith("color") ? colour(value) : key === "text" && value.shared ? sharedText : value,
   );
-  for (const [position, place] of document.querySelectorAll(".plot").entries()) {
-    await Plotly.react(place, figures[position].data, themedLayout(figures[position].layout, colour), config);
+  const places = [...document.querySelectorAll(".plot")];
+  const drawIn = (place) => {
+    const figure = figures[places.indexOf(place)];
+    watcher.unobserve(place);
+    return Plotly.react(place, figure.data, themedLayout(figure.layout, colour), config);
+  };
+  watcher?.disconnect();
+  watcher = new IntersectionObserver(
+    (entries) => entries.filter((entry) => entry.isIntersecting).forEach((entry) => drawIn(entry.target)),
+    { rootMargin: "400px" },
+  );
+  places.slice(DRAWN_AT_ONCE).forEach((place) => watcher.observe(place));
+  for (const place of places.slice(0, DRAWN_AT_ONCE)) {
+    await drawIn(place);
     await new Promise((resume) => setTimeout(resume)); // The page can be read while the rest is drawn.
     if (drawing !== latestDrawing) return;
   }

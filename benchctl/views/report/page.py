@@ -28,6 +28,7 @@ def page(title: str, warnings: Sequence[str], sections: Sequence[Section]) -> st
         most_rows=MOST_ROWS,
         version=benchctl.__version__,
         figures=[{"data": figure.traces, "layout": figure.layout} for figure in figures],
+        shared_text=[text for section in sections for text in section.shared_text],
         style=Markup(_asset("page.css")),
         scripts=[Markup(get_plotlyjs()), Markup(_asset("page.js"))],
     )

@@ -11,6 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_SHORTEST_S = 1e-4  # For a share of it to mean anything.
 _PROBE_INTERVAL_S = 0.0005  # So after every sample, unless calls are short and cannot be batched.
 
 
@@ -57,7 +58,7 @@ class Conditions:
         elapsed_s, before_s, after_s = Clock.wall() - self._began, self._queued_before_s, _queued_s()
         self._read_throttling()
         cpu_s = self._cpu_s + children.usage()[0] - self._children_before_s
-        found = {"cpu_share": round(cpu_s / self._wall_s, 4) if self._wall_s > 0 else None}
+        found = {"cpu_share": round(cpu_s / self._wall_s, 4) if self._wall_s > _SHORTEST_S else None}
         # In turns, a worker is queued each time it wakes, which says nothing about other programs.
         if self._with_probe and before_s is not None and after_s is not None:
             found["queued_share"] = round((after_s - before_s) / elapsed_s, 4)

@@ -128,5 +128,9 @@ class _Found:
 
     def host(self, begin: Begin, measure: "Measure") -> Finished:
         if (name := begin.point.pop(_AXIS)) not in self._benchmarks:
+            broken = [file for file, found in self._benchmarks.items() if isinstance(found, Broken)]
+            if broken:  # The likeliest to have held it.
+                file = max(broken, key=lambda file: os.path.basename(file).removesuffix(".py") in name)
+                return self._benchmarks[file].host(begin, measure)
             raise UsageError(f"this process did not find {name}; its name may differ from run to run")
         return self._benchmarks[name].host(begin, measure)

@@ -1,0 +1,128 @@
+"""`bisect`: the commit behind a change."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import stdev
+
+from benchctl.analysis import interleaved
+from benchctl.analysis.bisection import Belief
+from benchctl.analysis.verdicts import Outcome
+from benchctl.commands.commits import Commits
+from benchctl.engine.stopping import StoppingRule
+from benchctl.errors import UsageError
+from benchctl.notices import Kind
+from benchctl.sides import ancestry, git
+from benchctl.sides.ancestry import Commit
+from benchctl.views.bisection import Bisected
+
+_SURE, _PAIRS_A_STEP = 0.99, 3
+_CONFIRMATIONS, _ODDS_IF_UNCONFIRMED = 3, 1e-3
+_OTHER_STEP_SHARE = 0.25  # Of the whole change. A second step that is smaller is not looked for.
+
+
+def bisect(commits: Commits, revisions: str) -> Bisected:
+    line = ancestry.line_in(git.working_tree(), revisions)
+    good, bad = line[0].id, line[-1].id
+    commits.observer.say(f"measuring the ends of {len(line) - 1} commits")
+    if not (outcomes := commits.verdicts(good, bad)):
+        causes = [f"{end[:8]}: {commits.failures[end]}" for end in (good, bad) if end in commits.failures]
+        raise UsageError("\n".join(["no case runs at both ends of the range", *causes]))
+    if all(outcome.values[0] is None for outcome in outcomes):
+        raise UsageError(f"no case has the metric {outcomes[0].metric!r}")
+    changed = sorted(filter(_has_changed, outcomes), key=lambda o: (o.verdict != "slower", -abs(_log(o))))
+    if not changed:
+        widest = max(outcomes, key=lambda outcome: abs(_log(outcome)))
+        return Bisected(widest, warnings=list(commits.observer.warnings))
+    search = _Search(commits, ends := changed[0])
+    if len(changed) > 1:
+        commits.observer.warn(Kind.OTHER_CASES(name=ends.b.case.name, count=len(changed) - 1))
+    if found := search.within(line, ends):
+        search.look_for_other_steps(good, bad)
+    else:
+        commits.observer.warn(Kind.NO_STEP())
+    return replace(found or Bisected(ends), skipped=search.skipped, warnings=list(commits.observer.warnings))
+
+
+def _has_changed(outcome: Outcome) -> bool:
+    return outcome.verdict in ("slower", "faster") and outcome.pair_count > 1
+
+
+def _log(outcome: Outcome) -> float:
+    return math.log(outcome.estimate.ratio or 1)
+
+
+class _Search:
+    def __init__(self, commits: Commits, ends: Outcome) -> None:
+        self._commits, self._ends, self._case = commits, ends, ends.b.case
+        self.skipped: list[str] = []
+        self._step: tuple[str, str] = ("", "")
+        """On the main line: around the merge, if the culprit came in by one."""
+
+    def within(self, line: Sequence[Commit], ends: Outcome) -> Bisected | None:
+        logs = interleaved.pair_logs(ends.a, ends.b, ends.metric, ends.statistic == "mean")
+        belief = Belief(len(line), _log(ends), stdev(logs))
+        for _ in range(_CONFIRMATIONS):
+            self._narrow(belief, line)
+            before, after, chance = belief.likeliest()
+            self._commits.observer.say(f"confirming {line[after].id[:8]}")
+            if confirmed := self._change(line[before].id, line[after].id):
+                found = self._culprit(line[before : after + 1], confirmed, chance)
+                self._step = line[before].id, line[after].id
+                return found
+            belief.weigh(before + 1, after, _ODDS_IF_UNCONFIRMED)
+        return None
+
+    def _narrow(self, belief: Belief, line: Sequence[Commit]) -> None:
+        ends, steps_left = self._ends, 12 + 4 * math.log2(len(line))
+        while steps_left > 0 and belief.likeliest()[2] < _SURE and (position := belief.most_telling()):
+            commit = line[position].id
+            rule = StoppingRule(_PAIRS_A_STEP)
+            a, b = (
+                own.get(self._case)
+                for own in self._commits.measure([line[0].id, commit], rule, [self._case]).values()
+            )
+            if a and b and (logs := interleaved.pair_logs(a, b, ends.metric, ends.statistic == "mean")):
+                belief.observe(position, logs)
+                steps_left -= 1
+                _, leader, chance = belief.likeliest()
+                ratio = math.exp(sum(logs) / len(logs))
+                said = f"{ratio:.3f}x the good end; the likeliest is {line[leader].id[:8]}, at {chance:.0%}"
+            else:
+                belief.skip(position)
+                self.skipped.append(commit)
+                said = (
+                    "skipped: " + self._commits.failures.get(commit, "it lacks the case").partition("\n")[0]
+                )
+            self._commits.observer.say(f"{commit[:8]} {said}")
+
+    def _change(self, before: str, after: str) -> Outcome | None:
+        """One that goes the way of the whole."""
+        outcomes = self._commits.verdicts(before, after, [self._case])
+        return next((o for o in outcomes if o.b.case == self._case and o.verdict == self._ends.verdict), None)
+
+    def _culprit(self, span: Sequence[Commit], confirmed: Outcome, chance: float) -> Bisected:
+        before, *suspects = span
+        if len(suspects) > 1:
+            self._commits.observer.warn(Kind.STEP_AMONG_BROKEN(commits=", ".join(c.id[:8] for c in suspects)))
+        for branch in (
+            ancestry.merged_by(git.working_tree(), span[-1], before.id) if len(suspects) == 1 else ()
+        ):
+            self._commits.observer.say(f"{span[-1].id[:8]} is a merge; measuring the ends of its branch")
+            if (ends := self._change(branch[0].id, branch[-1].id)) and (inner := self.within(branch, ends)):
+                return replace(inner, probability=chance * (inner.probability or 1))
+        return Bisected(self._ends, span[-1], chance / len(suspects), confirmed)
+
+    def look_for_other_steps(self, good: str, bad: str) -> None:
+        threshold = max(
+            self._commits.criteria.threshold, math.expm1(_OTHER_STEP_SHARE * abs(_log(self._ends)))
+        )
+        for before, after in ((good, self._step[0]), (self._step[1], bad)):
+            outcomes = (
+                self._commits.verdicts(before, after, [self._case], threshold, 2) if before != after else []
+            )
+            for outcome in (o for o in outcomes if o.b.case == self._case and _has_changed(o)):
+                revisions = f"{before[:12]}..{after[:12]}"
+                self._commits.observer.warn(
+                    Kind.ANOTHER_STEP(ratio=outcome.estimate.ratio, revisions=revisions)
+                )

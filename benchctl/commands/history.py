@@ -1,0 +1,141 @@
+"""`history`: a range of commits, measured in turns with the first, and the steps among them."""
+
+import math
+import shlex
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+
+from benchctl.analysis import interleaved
+from benchctl.analysis.interval import Estimate
+from benchctl.analysis.summary import Summary
+from benchctl.commands.commits import Commits, Measurements, exact_text
+from benchctl.engine.stopping import StoppingRule
+from benchctl.errors import UsageError
+from benchctl.formats.folders import read_history
+from benchctl.records import Case
+from benchctl.sides import ancestry, git
+from benchctl.sides.ancestry import Commit
+from benchctl.storage import folder as storage
+from benchctl.storage.history import Entry, History, Point, Series, Step, write_history
+from benchctl.views.units import counted, thinned
+
+_NEW_IN_A_BATCH = 6  # Each is a worker in memory, and a longer way round for the turns.
+_SUSPICIOUS_P = 0.1  # Lenient, since a suspect is measured afresh.
+
+
+def history(commits: Commits, revisions: str, steps: int, bisect_words: Sequence[str]) -> Path:
+    """`bisect_words` begin the command that narrows a step."""
+    line = ancestry.line_in(git.working_tree(), revisions)
+    storage.refuse_unusable(
+        commits.out, may_hold_results=bool(commits.out and (commits.out / storage.HISTORY).exists())
+    )
+    folder = commits.out or storage.next_unused()
+    with storage.sole_writer(folder, commits.observer.say):
+        found = _so_far(folder, commits)
+        new = _after(found, thinned(line, steps))
+        commits.observer.say(f"{counted(len(new), 'commit')} to measure")
+        for start in range(0, len(new), _NEW_IN_A_BATCH):
+            batch = new[start : start + _NEW_IN_A_BATCH]
+            if not found.cases:  # A first commit needs a partner, even if it was the last of its batch.
+                batch = new[start : start + _NEW_IN_A_BATCH + 1]
+            _add_batch(found, [c for c in batch if c.id not in {e.commit for e in found.commits}], commits)
+            if found.cases:
+                write_history(folder, found)
+            commits.observer.say(f"measured up to {batch[-1].id[:8]}")
+        if not found.cases:
+            cause = next(iter(commits.failures.values()), f"none has the metric {found.metric!r}")
+            raise UsageError(f"no case runs at two of these commits: {cause}")
+        _confirm_suspects(found, folder, commits, bisect_words)
+    return folder
+
+
+def _so_far(folder: Path, commits: Commits) -> History:
+    wanted = History(list(map(str, commits.overrides)), commits.criteria.named_metric().name)
+    if not (stored := read_history(folder)):
+        return wanted
+    if (sorted(stored.overrides), stored.metric) != (sorted(wanted.overrides), wanted.metric):
+        was = shlex.join([*stored.overrides, f"--metric={stored.metric}"])
+        raise UsageError(f"{folder} is a history of something else ({was}); choose another out=")
+    return stored
+
+
+def _after(found: History, chosen: Sequence[Commit]) -> list[Commit]:
+    if not found.commits:
+        return list(chosen)
+    tree, last, tip = git.working_tree(), found.commits[-1].commit, chosen[-1].id
+    later = {commit.id for commit in ancestry.line_between(tree, last, tip)}
+    if not (later or ancestry.line_between(tree, tip, last)):
+        raise UsageError(
+            f"the history ends at {last[:8]}, which does not lead to {tip[:8]}; choose another out="
+        )
+    return [commit for commit in chosen if commit.id in later - {last}]
+
+
+def _add_batch(found: History, batch: Sequence[Commit], commits: Commits) -> None:
+    """Each case's first commit takes part every time, so that errors do not add up along the line."""
+    if not batch:
+        return
+    firsts, lasts = ({series.points[end].commit for series in found.cases} for end in (0, -1))
+    known = [entry.commit for entry in found.commits]
+    partners = [c for c in known if c in firsts] + [c for c in known if c in lasts][-1:]
+    measured = commits.measure(
+        [*dict.fromkeys(partners), *(c.id for c in batch)], StoppingRule(commits.repeats)
+    )
+    by_case = {series.case: series for series in found.cases}
+    for commit in batch:
+        failure = None if measured[commit.id] else commits.failures.get(commit.id, "it has no case")
+        found.commits.append(Entry(commit.id, commit.date, commit.subject, failure))
+        for case, summary in measured[commit.id].items():
+            if case in by_case:
+                _add_point(by_case[case], commit.id, measured, commits)
+            elif (summary.value(summary.own_metric(found.metric)) or 0) > 0:
+                by_case[case] = Series(case.suite, dict(case.params), [Point(commit.id, 1, (1, 1))])
+    found.cases = list(by_case.values())
+    found.warnings = list(dict.fromkeys([*found.warnings, *map(str, commits.observer.warnings)]))
+
+
+def _add_point(series: Series, commit: str, measured: Measurements, commits: Commits) -> None:
+    case, metric = series.case, commits.criteria.named_metric().name
+    first, previous = (measured.get(series.points[end].commit, {}).get(case) for end in (0, -1))
+    own, last = measured[commit][case], series.points[-1]
+    level = _estimates(first, own, metric)
+    if not (level and level[0].ratio and level[0].interval):
+        return
+    series.points.append(Point(commit, level[0].ratio, level[0].interval))
+    changes = _estimates(previous, own, metric) or [Estimate(level[0].ratio / last.ratio, p_value=0)]
+    least_log = math.log1p(commits.criteria.threshold)
+    if any(abs(math.log(c.ratio or 1)) > least_log and (c.p_value or 0) < _SUSPICIOUS_P for c in changes):
+        series.suspects.append((last.commit, commit))
+
+
+def _estimates(a: Summary | None, b: Summary, metric: str) -> list[Estimate]:
+    """By the typical call, and then by the mean."""
+    if not (a and (pairs := interleaved.partners(a, b, metric := b.own_metric(metric)))):
+        return []
+    means = [interleaved.mean_change(pairs)] if metric == "seconds" else []
+    return list(map(interleaved.estimate_of, [interleaved.typical_change(pairs, metric), *means]))
+
+
+def _confirm_suspects(found: History, folder: Path, commits: Commits, bisect_words: Sequence[str]) -> None:
+    suspects = sorted((ends, at) for at, series in enumerate(found.cases) for ends in series.suspects)
+    family, order = len({ends for ends, _ in suspects}), [entry.commit for entry in found.commits]
+    for (before, after), group in groupby(suspects, key=lambda suspect: suspect[0]):
+        commits.observer.say(f"confirming a step before {after[:8]}")
+        by_case: dict[Case, Series] = {found.cases[at].case: found.cases[at] for _, at in group}
+        for outcome in commits.verdicts(before, after, list(by_case), family=family):
+            series, ratio, interval = (
+                by_case.get(outcome.b.case),
+                outcome.estimate.ratio,
+                outcome.estimate.interval,
+            )
+            if series and ratio and interval and outcome.verdict in ("slower", "faster"):
+                chosen = [
+                    f"--case={text}" for text in [exact_text(series.case)] if text and len(found.cases) > 1
+                ]
+                command = shlex.join([*bisect_words, *chosen, f"{before[:12]}..{after[:12]}"])
+                series.steps.append(Step(before, after, ratio, interval, outcome.verdict, command))
+                series.steps.sort(key=lambda step: order.index(step.after))
+        for series in by_case.values():
+            series.suspects.remove((before, after))
+        write_history(folder, found)

@@ -1,0 +1,64 @@
+"""history.json: each case's ratio at each commit that was measured, and its confirmed steps."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from benchctl.records import Case
+from benchctl.storage.folder import HISTORY, write_whole
+from benchctl.storage.manifests import FORMAT_VERSION
+
+_Ratio = Annotated[float, Meta(gt=0)]
+
+
+class Point(Struct):
+    commit: str
+    ratio: _Ratio
+    interval: tuple[_Ratio, _Ratio]
+
+
+class Step(Struct):
+    before: str
+    after: str
+    ratio: _Ratio
+    interval: tuple[_Ratio, _Ratio]
+    verdict: str
+    bisect: str
+
+
+class Series(Struct):
+    suite: str
+    params: dict[str, Any]
+    points: Annotated[list[Point], Meta(min_length=1)]
+    """Over the first of them, which is the first commit at which the case ran."""
+    steps: list[Step] = []
+    suspects: list[tuple[str, str]] = []
+    """Neighbours between which there may be a step, and which are still to be measured afresh."""
+
+    @property
+    def case(self) -> Case:
+        return Case(self.suite, self.params)
+
+
+class Entry(Struct):
+    commit: str
+    date: str
+    subject: str
+    failure: str | None = None
+
+
+class History(Struct):
+    overrides: list[str]
+    metric: str
+    commits: list[Entry] = []
+    cases: list[Series] = []
+    warnings: list[str] = []
+
+
+def write_history(folder: Path, history: History) -> None:
+    write_whole(
+        folder / HISTORY, json.dumps({"format_version": FORMAT_VERSION, **msgspec.to_builtins(history)})
+    )

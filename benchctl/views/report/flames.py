@@ -1,0 +1,74 @@
+"""A differential flame graph for each case that was profiled."""
+
+from collections import defaultdict
+
+from benchctl.analysis.comparison import Comparison
+from benchctl.analysis.profiles import Profile
+from benchctl.records import Frame
+from benchctl.views import units
+from benchctl.views.profile import frame_name
+from benchctl.views.report.figure import Figure, Section, colour, plain, short_names
+
+_LEAST_SHARE, _ROW_PX = 0.002, 26
+_FULL_COLOUR_SHARE = (
+    0.02  # A change of less than this much of the call stays pale, even if it is the largest.
+)
+
+
+def flames(comparison: Comparison, heading: str) -> list[Section]:
+    profiled = [(o.b.case, o.profile) for o in comparison.outcomes if o.profile]
+    if not profiled:
+        return []
+    names = short_names([case for case, _ in profiled])
+    note = (
+        "Each box is a function or kernel, above its caller, and as wide as its time on the slower side. "
+        "Red took more of its own time in B, and green less. Click one to zoom."
+    )
+    return [Section(heading, [note], [_flame(p, name) for (_, p), name in zip(profiled, names, strict=True)])]
+
+
+def _flame(profile: Profile, caption: str) -> Figure:
+    widths: dict[tuple[Frame, ...], float] = defaultdict(float)
+    for stack, times in profile.stacks.items():
+        for depth in range(len(stack) + 1):
+            widths[stack[:depth]] += max(times)
+    shown = [stack for stack, width in widths.items() if width >= _LEAST_SHARE * widths[()]]
+    ids, own = (
+        {stack: str(n) for n, stack in enumerate(shown)},
+        [profile.stacks.get(s, (0, 0)) for s in shown],
+    )
+    full_s = max(_FULL_COLOUR_SHARE * widths[()], *(abs(b - a) for a, b in own))
+    standing_out = {shift.frame for shift in profile.shifts}
+    names = [frame_name(stack[-1]) if stack else "the call" for stack in shown]
+    trace = {
+        "type": "icicle",
+        "ids": list(ids.values()),
+        "parents": [ids[stack[:-1]] if stack else "" for stack in shown],
+        "labels": [plain(stack[-1][0][:80]) if stack else "the call" for stack in shown],
+        # Plotly refuses children that outweigh their parent by a rounding error.
+        "values": [widths[stack] * (1 - 1e-9 * len(stack)) for stack in shown],
+        "branchvalues": "total",
+        "tiling": {"orientation": "v", "flip": "y"},
+        "marker": {
+            "colors": [
+                _shade((b - a) / full_s if standing_out.intersection(stack[-1:]) else 0)
+                for stack, (a, b) in zip(shown, own, strict=True)
+            ],
+            "line": {"color": colour("page"), "width": 1},
+        },
+        "textfont": {"color": colour("text")},
+        "leaf": {"opacity": 1},
+        "hovertext": [
+            f"{plain(name)}<br>own time {units.duration(a)} in A, {units.duration(b)} in B"
+            for name, (a, b) in zip(names, own, strict=True)
+        ],
+        "hoverinfo": "text",
+    }
+    height = 40 + _ROW_PX * (1 + max(map(len, shown)))
+    return Figure([trace], {"height": height, "margin": {"l": 0, "r": 0, "t": 28, "b": 4}}, caption)
+
+
+def _shade(change: float) -> str:
+    """Translucent, so that it suits either theme."""
+    hue = "225,60,45" if change > 0 else "15,160,105" if change < 0 else "128,136,148"
+    return f"rgba({hue},{0.2 + 0.55 * abs(change):.2f})"
