@@ -10,7 +10,8 @@ from tempfile import TemporaryDirectory
 
 from command import TARGETS, benchctl, cases
 
-WORKLOADS = ("loop", "copy", "product", "jitted", "compiled", "drawn")
+# Pairs for each. One is the harder test, and all that is affordable where each process compiles.
+WORKLOADS = {"loop": 5, "copy": 5, "product": 5, "drawn": 5, "jitted": 1, "compiled": 1}
 
 
 def main(tries):
@@ -22,8 +23,8 @@ def main(tries):
         print(
             f"DataLoader, ab over run: {case['a'] / alone[0]:.2f}, with a worker {case['b'] / alone[1]:.2f}"
         )
-        for name in WORKLOADS:
-            typed = (f"{TARGETS}/ordinary.py:{name}", "--budget=1ms", "--format=json")
+        for name, pairs in WORKLOADS.items():
+            typed = (f"{TARGETS}/ordinary.py:{name}", f"repeats={pairs}", "--budget=1ms", "--format=json")
             found = [json.loads(benchctl("ab", *typed, cwd=scratch))["warnings"][1:] for _ in range(tries)]
             kinds = Counter(
                 text.removeprefix("A: ").removeprefix("B: ").partition(":")[0]

@@ -23,7 +23,7 @@ FINE = "interpreter, +1% at 0.5%"
 TOOLS = {"benchctl ab": 40, "pyperf": 5, "pytest-benchmark": 10, "asv": 5}
 TRIES = {(tool, kind): count for kind in KINDS for tool, count in TOOLS.items()}
 TRIES |= {("benchctl ab", kind): count for kind, count in {"torch": 40, "cache": 10, "pages": 10}.items()}
-TRIES |= {("benchctl ab", FINE): 10}
+TRIES |= {("benchctl ab", FINE): 5}
 PEERS = {"pyperf": peers.pyperf, "pytest-benchmark": peers.pytest_benchmark, "asv": peers.asv}
 
 

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from statistics import median
 
 from benchctl.analysis.drift import median_condition
 from benchctl.analysis.environment_diff import device_info
+from benchctl.analysis.interval import mean_of
 from benchctl.analysis.summary import Summary
 from benchctl.notices import Kind, Notice
 from benchctl.records import Case, Run, Trial, value_text
 
-_TREND, _FEWEST_FOR_TREND, _TRENDING_SHARE = 0.05, 6, 0.75
-_MOST_FOR_TREND = 5
-_FEWEST_TO_AGREE, _LONE_TREND = 3, 0.2  # Fewer trials agree by chance, so they must show more.
+_TREND, _FEWEST_FOR_TREND, _TREND_ALPHA = 1.05, 6, 0.01
+_MOST_FOR_TREND = 10
+_FEWEST_TO_AGREE, _LONE_TREND = 3, 2.0  # One core's own speed can move by 1.7 within a trial.
 _HIGH_SPREAD = 0.10
 _BUSY_QUEUED_SHARE = 0.10
 _IDLE_SHARE = 0.4
@@ -33,7 +35,7 @@ def diagnostics(run: Run, summaries: Sequence[Summary]) -> list[Notice]:
     for check in (
         _fallen_back,
         _waiting_for_host,
-        _unsettled,
+        partial(_unsettled, case_count=len(measured)),
         _spread,
         _throttled,
         _busy,
@@ -118,25 +120,24 @@ def _waiting_for_host(summary: Summary) -> Findings:
         yield Kind.IDLE_DEVICE, {}
 
 
-def _unsettled(summary: Summary) -> Findings:
-    """Noise moves some trials up and others down. A trend moves most of them the same way."""
+def _unsettled(summary: Summary, case_count: int) -> Findings:
+    """Noise moves some trials up and others down. A trend moves them all alike."""
     if _is_launch_bound(summary):
         return
     # A trend shows in a few trials as well as in hundreds, whose samples may still be on disk.
     some = summary.good_trials[:: math.ceil(len(summary.good_trials) / _MOST_FOR_TREND)]
-    trends = [_trend(trial) for trial in some if len(trial.samples) >= _FEWEST_FOR_TREND]
-    needed = max(1, _TRENDING_SHARE * len(trends))
-    least = _TREND if len(trends) >= _FEWEST_TO_AGREE else _LONE_TREND
-    if sum(trend < 1 - least for trend in trends) >= needed:
-        yield Kind.GETTING_FASTER, {}
-    if sum(trend > 1 + least for trend in trends) >= needed:
-        yield Kind.GETTING_SLOWER, {}
+    logs = [math.log(_trend(trial)) for trial in some if len(trial.samples) >= _FEWEST_FOR_TREND]
+    if not logs or min(logs) * max(logs) <= 0 or abs(median(logs)) < math.log(_TREND):
+        return
+    is_plain = min(map(abs, logs)) > math.log(_LONE_TREND)
+    if is_plain or (len(logs) >= _FEWEST_TO_AGREE and mean_of(logs).p_value < _TREND_ALPHA / case_count):
+        yield (Kind.GETTING_SLOWER if logs[0] > 0 else Kind.GETTING_FASTER), {}
 
 
 def _trend(trial: Trial) -> float:
     part = len(trial.samples) // 3
     first, last = median(trial.samples[:part]), median(trial.samples[-part:])
-    return last / first if first else 1
+    return last / first if first and last else 1
 
 
 def _spread(summary: Summary) -> Findings:

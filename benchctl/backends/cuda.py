@@ -29,6 +29,23 @@ def uuid_of(index: int) -> str:
     return f"GPU-{UUID(bytes=uuid.raw)}"
 
 
+def device_waiter(index: int) -> Callable[[], None]:
+    """Waits for every stream of a card, for a library that offers no such call."""
+    driver, device, context = _driver(), ctypes.c_int(), ctypes.c_void_p()
+    if driver.cuDeviceGet(ctypes.byref(device), index) or driver.cuDevicePrimaryCtxRetain(
+        ctypes.byref(context), device
+    ):
+        raise Skip(f"the CUDA driver gives no context for cuda:{index}")
+
+    def wait() -> None:
+        error = driver.cuCtxPushCurrent_v2(context) or driver.cuCtxSynchronize()
+        driver.cuCtxPopCurrent_v2(ctypes.byref(ctypes.c_void_p()))
+        if error:
+            raise RuntimeError(f"waiting for cuda:{index} gave CUDA error {error}")
+
+    return wait
+
+
 @cache
 def _driver() -> ctypes.CDLL:
     return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from benchctl.backends.ceilings import host_ceilings
-from benchctl.backends.cuda import device_index, uuid_of
+from benchctl.backends.cuda import device_index, device_waiter, uuid_of
 from benchctl.backends.cupti import tracing
 from benchctl.backends.extras import require
 from benchctl.backends.nvml import ManagedCard
@@ -28,8 +28,8 @@ class JaxBackend:
         else:
             index = device_index(self.name, device, len(gpus), "cpu, cuda, cuda:N")
             self._device, self.device = gpus[index], f"cuda:{index}"
-            self._wait_for_device = self._device.synchronize_all_activity
-            self._uuid = uuid_of(self._device.local_hardware_id)
+            self._wait_for_device = device_waiter(index)
+            self._uuid = uuid_of(index)
             self._managed = ManagedCard(self._uuid)
         if self._device != (jax.config.jax_default_device or jax.devices()[0]):
             jax.config.update("jax_default_device", self._device)

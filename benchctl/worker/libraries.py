@@ -5,6 +5,7 @@ A library that is not waited for reads as fast as its launches, and one that is 
 
 from __future__ import annotations
 
+import gc
 import sys
 
 from benchctl.errors import Skip
@@ -33,10 +34,15 @@ _COMPILERS = (
     "wgpu",
     "__pypy__",
 )
+_FUNCTION = type(lambda: None)
 
 
 def has_compiler() -> bool:
-    return any(name in sys.modules for name in _COMPILERS)
+    """Just after a first call. A library that compiles Python leaves new functions that have no file."""
+    young = (found for generation in (0, 1) for found in gc.get_objects(generation))
+    files = (found.__code__.co_filename for found in young if type(found) is _FUNCTION)
+    is_generated = any(file.startswith("<") and not file.startswith("<frozen") for file in files)
+    return is_generated or any(name in sys.modules for name in _COMPILERS)
 
 
 class Libraries:

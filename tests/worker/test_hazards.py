@@ -59,6 +59,10 @@ def test_what_can_be_iterated_and_is_done_passes():
         ("import random\ndef fn(): yield random.sample(range(200_000), 200_000).sort", True),
         ("import time\nleft = [0.1]\ndef fn(): time.sleep(left.pop() if left else 0.001)", True),
         ("def fn():\n    import decimal, xml.dom.minidom\n    return sum(range(3000))", False),
+        (
+            "import time\nmade = []\ndef fn(): made or made.append(time.sleep(0.05) or eval('lambda: 1'))",
+            False,
+        ),
         ("import numba\n@numba.njit\ndef fn(): return 1", False),
     ],
 )
