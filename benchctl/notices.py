@@ -84,8 +84,8 @@ class Kind(Enum):
         "not settled{where}: calls kept getting slower, as when each leaves state behind; undo it in reset()"
     )
     HIGH_SPREAD = (
-        "high spread{where}: processes differ by over {share:.0%}, from other load or from memory layout; "
-        "raise repeats=, or compare with benchctl ab"
+        "high spread{where}: processes differ by over {share:.0%}, from other load or from memory layout"
+        "{remedy}"
     )
     THROTTLED = (
         "throttled{where}: the GPU lowered its clock ({causes}), so times depend on what ran before; "

@@ -20,14 +20,20 @@ class Win:
     is_clear: bool
 
 
-def winners(summaries: Sequence[Summary]) -> list[Win]:
+def variant_groups(summaries: Sequence[Summary]) -> list[list[Summary]]:
+    """Each holds the variants of one piece of work, the quickest first."""
     groups: dict[object, list[Summary]] = {}
     for summary in summaries:
         if "variant" in summary.case.params and summary.status == "ok" and summary.value("seconds"):
             groups.setdefault((_key(summary.case, {"variant"}), summary.timer), []).append(summary)
+    return [
+        sorted(group, key=lambda s: s.value("seconds") or 0) for group in groups.values() if len(group) > 1
+    ]
+
+
+def winners(summaries: Sequence[Summary]) -> list[Win]:
     found = []
-    for group in (group for group in groups.values() if len(group) > 1):
-        best, *rest = sorted(group, key=lambda summary: summary.value("seconds") or 0)
+    for best, *rest in variant_groups(summaries):
         leads = [estimate_ratio(best, other, "seconds") for other in rest]
         is_clear = all(lead.interval and lead.interval[0] > 1 for lead in leads)
         first, second = (value_text(summary.case.params["variant"]) for summary in (best, rest[0]))

@@ -86,7 +86,8 @@ def compare(
     if checks_outputs:
         outcomes = list(map(_failed_if_different, outcomes))
     if memory_threshold is not None:
-        _require_metric(pairs, "peak_extra_bytes")
+        has_own = any(None not in (x.value("memory_bytes"), y.value("memory_bytes")) for x, y in pairs)
+        _require_metric(pairs, "memory_bytes" if has_own else "peak_extra_bytes")
         outcomes = [_with_memory(outcome, memory_threshold) for outcome in outcomes]
     if a.profiles:
         outcomes = [replace(o, profile=profile_of(o.a, o.b, a, b)) for o in outcomes]

@@ -15,7 +15,7 @@ from benchctl.records import Case, Run, Trial, value_text
 _TREND, _FEWEST_FOR_TREND, _TREND_ALPHA = 1.05, 6, 0.01
 _MOST_FOR_TREND = 10
 _FEWEST_TO_AGREE, _LONE_TREND = 3, 2.0  # One core's own speed can move by 1.7 within a trial.
-_HIGH_SPREAD = 0.10
+_HIGH_SPREAD, _AGAINST_SPREAD = 0.10, "; raise repeats=, or compare with benchctl ab"
 _BUSY_QUEUED_SHARE = 0.10
 _IDLE_SHARE = 0.4
 # Below these, a single call's time is largely the timer's own.
@@ -122,7 +122,7 @@ def _waiting_for_host(summary: Summary) -> Findings:
 
 def _unsettled(summary: Summary, case_count: int) -> Findings:
     """Noise moves some trials up and others down. A trend moves them all alike."""
-    if _is_launch_bound(summary):
+    if _is_launch_bound(summary) or summary.case.title:  # Another tool's remedies are its own.
         return
     # A trend shows in a few trials as well as in hundreds, whose samples may still be on disk.
     some = summary.good_trials[:: math.ceil(len(summary.good_trials) / _MOST_FOR_TREND)]
@@ -146,7 +146,10 @@ def _spread(summary: Summary) -> Findings:
         not (summary.pair_names or _is_launch_bound(summary))
         and (summary.spread("seconds") or 0) > _HIGH_SPREAD
     ):
-        yield Kind.HIGH_SPREAD, {"share": _HIGH_SPREAD}
+        yield (
+            Kind.HIGH_SPREAD,
+            {"share": _HIGH_SPREAD, "remedy": "" if summary.case.title else _AGAINST_SPREAD},
+        )
 
 
 def _throttled(summary: Summary) -> Findings:

@@ -14,6 +14,8 @@ _MACHINE_FACTS = {
     "os": "system",
     "python": "Python",
     "tool": "tool",
+    "tool_version": "tool's version",
+    "tool_build": "tool's build",
 }
 _SET_BY_SCHEDULERS = "variable CUDA_VISIBLE_DEVICES"
 _MOST_LISTED = 4

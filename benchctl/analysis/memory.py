@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from statistics import median_low
 from typing import Literal
 
-from benchctl.analysis.summary import Summary
+from benchctl.analysis.summary import Summary, metric_value
+from benchctl.records import Trial
 
 PARTS = {
     "peak_extra_bytes": "each call",
@@ -54,9 +55,15 @@ def memory_change(a: Summary, b: Summary, threshold: float) -> MemoryChange:
     return MemoryChange(known, max(a.resolution_bytes, b.resolution_bytes))
 
 
+def _size(trial: Trial, part: str) -> float | None:
+    """A benchmark of memory, such as asv's peakmem_, has its own figure."""
+    own = metric_value(trial, "memory_bytes") if trial.seconds is None or trial.metric else None
+    return getattr(trial.peak, part, None) if own is None else own if part == TYPICAL else None
+
+
 def _change(a: Summary, b: Summary, part: str, threshold: float) -> Change:
     """Peaks hardly vary and are often zero, so in place of an interval the sides must not overlap."""
-    sizes = [side.per_process([getattr(t.peak, part, None) for t in side.good_trials]) for side in (a, b)]
+    sizes = [side.per_process([_size(trial, part) for trial in side.good_trials]) for side in (a, b)]
     in_a, in_b = (median_low(own) if own else None for own in sizes)
     if in_a is None or in_b is None:
         return Change(in_a, in_b, "unclear")

@@ -13,7 +13,7 @@ from benchctl.records import Frame, Run, Stack, Trial
 _Key = TypeVar("_Key")
 # Of the call's time. Less is not worth a look, and is within the sampler's own bias.
 _LEAST_SHARE = 0.005
-_FEWEST_PAIRS = 3
+_FEWEST_PAIRS, _MOST_SHARE = 3, 0.8
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,18 @@ class Profile:
     shifts: Sequence[Shift]
     """Those that stand out, the largest first."""
     stacks: dict[tuple[Frame, ...], tuple[float, float]]
+
+    @property
+    def caller(self) -> Frame | None:
+        """The innermost function under which most of the change lies, if it is spread over several."""
+        named = {shift.frame for shift in self.shifts}
+        under: dict[tuple[Frame, ...], float] = defaultdict(float)
+        for stack, (a_s, b_s) in self.stacks.items():
+            for depth in range(len(stack) + 1) if stack[-1] in named else ():
+                under[stack[:depth]] += b_s - a_s
+        most = [path for path, change in under.items() if path and change / (under[()] or 1) >= _MOST_SHARE]
+        path = max(most, key=len, default=())
+        return path[-1] if len(path) > 1 and path[-1] != self.shifts[0].frame else None
 
 
 def profile_of(a: Summary, b: Summary, run_a: Run, run_b: Run) -> Profile | None:

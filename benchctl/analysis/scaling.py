@@ -8,7 +8,7 @@ from typing import Any
 
 from benchctl.analysis.interval import ALPHA, mean_of
 from benchctl.analysis.summary import Summary
-from benchctl.records import value_key
+from benchctl.records import value_key, value_text
 
 MEMORY = "peak_extra_bytes"
 
@@ -55,6 +55,12 @@ def growth(summaries: Sequence[Summary], metrics: Sequence[str]) -> list[Series]
             params = {name: value for name, value in case.params.items() if name != axis}
             found.append(Series(case.suite, params, axis, [amount for amount, _ in points], exponents))
     return found
+
+
+def is_label(axis: str, summaries: Sequence[Summary]) -> bool:
+    """Numbers that stand beside words, or count up from 0, name things."""
+    values = {value_text(s.case.params[axis]) for s in summaries if s.case.params.get(axis) is not None}
+    return {"0", "1", "2", "3"} <= values or any(value[:1].isalpha() for value in values)
 
 
 def _lines(summaries: Sequence[Summary]) -> Iterator[tuple[str, list[_Point]]]:

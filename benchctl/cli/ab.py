@@ -31,14 +31,16 @@ def main(options: Namespace) -> int:
     making = Making(options.build, options.benchmarks_from)
     with hydra_app(find_catalog(options.config_dir)) as app:
         measured = ab(app, shared, sides, timing, making, criteria, Terminal(), options.profile)
-    say(f"Saved in {measured.folder}\n")
+    say(f"Saved in {measured.folder}")
     runs = list(map(read_folder, side_folders(measured.folder)))
     found = compare(runs, measured.labels, criteria, measured.warnings)
     wants_more = any(o.verdict == "unclear" and o.pair_count for o in found.comparison.outcomes)
     settling = _with_more_time(options, found.comparison) if wants_more else None
     # A case that fails only in A is most often one that B has fixed or added.
     fails_in_b = any(trial.status == "failed" for run in runs[1:] for trial in run.trials)
-    return deliver(replace(found, settling=settling), options.format, fails_in_b)
+    return deliver(
+        replace(found, settling=settling, says_failures=options.format != "table"), options.format, fails_in_b
+    )
 
 
 def timing_of(options: Namespace) -> Timing:

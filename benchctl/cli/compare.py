@@ -24,6 +24,8 @@ def criteria_of(options: Namespace) -> Criteria:
 
 
 def deliver(found: Compared, style: str, fails_in_b: bool = False) -> int:
+    if found.settling:
+        say(f"To settle what is unclear: {found.settling}")
     if style == "markdown":
         print(
             pull_request_comment(found.comparison, found.tables()[0], found.settling, found.gate_failures),
@@ -33,8 +35,6 @@ def deliver(found: Compared, style: str, fails_in_b: bool = False) -> int:
             warn(warning)
     else:
         emit(found, style)
-    if found.settling:
-        say(f"To settle what is unclear: {found.settling}")
     for failure in found.gate_failures:
         say(f"gate: {failure}")
     if found.gate_failures:

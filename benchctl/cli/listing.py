@@ -1,6 +1,8 @@
-"""`benchctl list`: the suites and backends within reach."""
+"""`benchctl list`: the benchmarks, results, suites and backends within reach."""
 
+import os
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchctl.cli.exit_codes import ExitCode
@@ -9,15 +11,31 @@ from benchctl.config.settings import as_list
 from benchctl.config.shorthand import Benchmarks, parse_word, suite_keys
 from benchctl.engine.survey import survey_backends
 from benchctl.errors import UsageError
+from benchctl.formats.stored import Stored, stored_in
+from benchctl.kinds import kinds_in, python_files
 from benchctl.views.machine import backend_table
 from benchctl.views.progress import Terminal
 from benchctl.views.rendering import print_table, printable
+from benchctl.views.table import Column, Table
+
+_USUAL_FOLDERS, _LATEST = ("benchmarks", "benchmark", "bench", "perf", "tests", "test"), 5
 
 
 def main(options: Namespace) -> int:
     catalog = find_catalog(options.config_dir)
+    if options.paths and all(found := [stored_in(Path(path)) for path in options.paths]):
+        print_table(_stored_table([result for results in found for result in results]))
+        return ExitCode.DONE
     if options.paths:
         return _list_benchmarks(options, catalog)
+    nearby = [*map(str, Path().glob("*.py")), *filter(os.path.isdir, _USUAL_FOLDERS)]
+    if files := sorted({file for kind in kinds_in(list(python_files(nearby))) for file in kind}):
+        print(
+            printable("\n  ".join(["benchmarks, which benchctl list FILE names, are in", *files])), end="\n\n"
+        )
+    if results := stored_in(Path("results")):
+        print_table(_stored_table(results[-_LATEST:]))
+        print("benchctl list results has the earlier ones\n" * (len(results) > _LATEST))
     for name, path in catalog.suites().items():
         print(printable(_suite_entry(name, path, catalog)), end="\n\n", flush=True)
     print_table(backend_table(survey_backends()))
@@ -34,6 +52,10 @@ def _list_benchmarks(options: Namespace, catalog: Catalog) -> int:
     with hydra_app(catalog) as app:
         print(printable("\n".join(benchmark_names(app, [*words, *suite_keys(select=options.k)], Terminal()))))
     return ExitCode.DONE
+
+
+def _stored_table(results: Sequence[Stored]) -> Table:
+    return Table([], [Column(name, [getattr(found, name) for found in results]) for name in Stored._fields])
 
 
 def _suite_entry(name: str, path: Path, catalog: Catalog) -> str:

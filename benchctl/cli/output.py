@@ -18,6 +18,8 @@ class Answer(Protocol):
 
 
 def emit(found: Answer, style: str) -> None:
+    for warning in found.warnings:  # First, so that the answer comes last.
+        warn(warning)
     if style == "json":
         print(rendering.strict_json(found.document()), flush=True)
     elif style == "csv":
@@ -30,8 +32,6 @@ def emit(found: Answer, style: str) -> None:
         for position, table in enumerate(found.tables()):
             print(end="\n" if position else "")
             rendering.print_table(table)
-    for warning in found.warnings:
-        warn(warning)
 
 
 def _rows(document: dict[str, Any]) -> list[dict[str, Any]]:

@@ -9,6 +9,19 @@ from typing import Any, NamedTuple, NoReturn
 from benchctl.errors import UsageError
 
 _WORD = "KEY=VALUE"
+_EXAMPLES = {
+    "run": "bench.py:sort n=1000,100000",
+    "show": "results/a --baseline variant=current",
+    "compare": "results/a results/b --threshold 5%",
+    "ab": "benchmarks/ --a-rev main",
+    "bisect": "benchmarks/ -k parse v1.0..main",
+    "history": "benchmarks/ v1.0..main out=trend",
+    "report": "results/a results/b -o change.html",
+    "doctor": "--budget 10s",
+    "list": "benchmarks/ -k parse",
+    "new": "sorting",
+    "completion": "bash",
+}
 
 
 class Parser(argparse.ArgumentParser):
@@ -20,6 +33,7 @@ class Parser(argparse.ArgumentParser):
         super().__init__(
             f"benchctl {command}",
             description=about.description,
+            epilog=f"example: benchctl {command} {_EXAMPLES[command]}".strip(),
             add_help=command != "run",
             allow_abbrev=False,
         )
@@ -145,7 +159,7 @@ def _completion(parser: Parser) -> None:
 
 def _list(parser: Parser) -> None:
     parser.add_argument(
-        "paths", nargs="*", metavar="FILE.py|FOLDER", help="name the benchmarks there instead"
+        "paths", nargs="*", metavar="FILE.py|FOLDER", help="name only the benchmarks or results there"
     )
     _select(parser)
     _config_dir(parser)
@@ -263,7 +277,7 @@ COMMANDS = {
     "history": Command("history", _history, "measure a range of commits, and find its steps"),
     "report": Command("report", _report, "draw results as one HTML page", "It works offline."),
     "doctor": Command("doctor", _doctor, "check how fit this machine is for measuring"),
-    "list": Command("listing", _list, "list the suites and backends, or the benchmarks in a folder"),
+    "list": Command("listing", _list, "list benchmarks, stored results, suites and backends"),
     "new": Command("new", _new, "write a starter suite", "Its files are NAME.py and conf/suite/NAME.yaml."),
     "completion": Command(
         "completion",

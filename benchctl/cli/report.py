@@ -25,24 +25,28 @@ def main(options: Namespace) -> int:
     from benchctl.views.report.page import page
 
     _refuse_overwriting(options.output, options.results)
-    sections, warnings = _sections(options)
+    sections, warnings, findings = _sections(options)
     with writing_to(options.output):
         options.output.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(options.output, page(", ".join(map(str, options.results)), warnings, sections))
+    write_whole(
+        options.output,
+        page(", ".join(path.resolve().name for path in options.results), findings, warnings, sections),
+    )
     for warning in warnings:
         warn(warning)
     say(f"Saved in {options.output}")
     return ExitCode.DONE
 
 
-def _sections(options: Namespace) -> tuple[list[Section], list[str]]:
+def _sections(options: Namespace) -> tuple[list[Section], list[str], list[str]]:
     if len(options.results) == 1 and (history := read_history(options.results[0])):
-        return trend_sections(ShownHistory(history)), ShownHistory(history).warnings
+        return trend_sections(ShownHistory(history)), ShownHistory(history).warnings, []
     catalog, terminal = find_catalog(options.config_dir), Terminal()
     paths = [path for given in options.results for path in side_folders(given) or [given]]
-    shown = {
-        str(path): show(read_result(path, catalog.formats(terminal)), catalog, terminal) for path in paths
-    }
+    runs = [read_result(path, catalog.formats(terminal)) for path in paths]
+    labels = [run.label or path.resolve().name for run, path in zip(runs, paths, strict=True)]
+    names = labels if len(set(labels)) == len(labels) else list(map(str, paths))
+    shown = {name: show(run, catalog, terminal) for name, run in zip(names, runs, strict=True)}
     return sections_of(shown, criteria_of(options), options.x, options.series)
 
 

@@ -1,6 +1,7 @@
 """`benchctl run`."""
 
 from argparse import Namespace
+from dataclasses import replace
 
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.cli.output import emit
@@ -53,11 +54,10 @@ def main(options: Namespace) -> int:
             return ExitCode.DONE
         folder = run(app, typed, is_resumed, terminal)
     shown = show(result := read_folder(folder), catalog, terminal)
-    emit(shown, "table")
     following = next_command(folder, result) if result.complete else resume_command(folder, catalog)
-    say(f"\nSaved in {folder}\nNext: {following}")
-    if failed := [summary.case.name for summary in shown.summaries if summary.status == "failed"]:
-        say("\n".join(f"failed: {name}" for name in failed))
+    say(f"Saved in {folder}\nNext: {following}")
+    emit(replace(shown, says_failures=typed.is_sweep or is_resumed), "table")
+    if any(summary.status == "failed" for summary in shown.summaries):
         return ExitCode.TRIAL_FAILED
     refuse_fruitless(result)
     return ExitCode.DONE

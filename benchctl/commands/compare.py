@@ -56,6 +56,8 @@ class Compared:
     settling: str | None
     """The command that would settle the unclear cases."""
     gate_failures: Sequence[str]
+    says_failures: bool = True
+    """Not where they were printed as they happened."""
 
     @property
     def warnings(self) -> Sequence[str]:
@@ -65,7 +67,7 @@ class Compared:
         return comparison_json(self.comparison, self.settling)
 
     def tables(self) -> list[Table]:
-        return [comparison_table(self.comparison, *self.names)]
+        return [comparison_table(self.comparison, self.names[0], self.names[1], self.says_failures)]
 
 
 def compare(

@@ -27,17 +27,21 @@ class Shown:
     warnings: Sequence[str]
     catalog: Catalog
     observer: Observer
+    says_failures: bool = True
+    """Not where they were printed as they happened."""
 
     def document(self) -> dict[str, Any]:
         return result_json(self.summaries, self.metric, self.speedups, self.warnings, self.run)
 
     def tables(self) -> list[Table]:
         *tables, last = (self.main_table(), *growth_tables(self.summaries, self.metric), *self.own_tables())
-        won = winner_lines(winners(self.summaries)) if self.metric == "seconds" else []
-        return [*tables, replace(last, below=[*last.below, *won])]
+        return [*tables, replace(last, below=[*last.below, *self.winner_lines()])]
+
+    def winner_lines(self) -> list[str]:
+        return winner_lines(winners(self.summaries)) if self.metric == "seconds" else []
 
     def main_table(self) -> Table:
-        return result_table(self.run, self.summaries, self.metric, self.speedups)
+        return result_table(self.run, self.summaries, self.metric, self.speedups, self.says_failures)
 
     def own_tables(self) -> list[Table]:
         tables, run = [], self.run

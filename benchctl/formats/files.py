@@ -217,6 +217,10 @@ def _unrecognised(saved: SavedFile, tried: Iterable[Format]) -> UsageError:
         f'"{key}"' in saved.text.content for key in ("format_version", "cases")
     ):
         return UsageError(f"{saved.path} is a run's {MANIFEST}, which holds no trials; name the run's folder")
+    if "name,iterations,real_time" in saved.text.content:
+        return UsageError(
+            f"{saved.path} is Google Benchmark's CSV; save with --benchmark_out_format=json instead"
+        )
     names = ", ".join(dict.fromkeys(chain([JOURNAL], map(_name, tried))))
     cause = "" if saved.pieces else "holds no JSON, and "
     return UsageError(f"{saved.path} {cause}is in no format that benchctl reads; those are: {names}")

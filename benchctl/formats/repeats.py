@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from benchctl.analysis.environment_diff import differences_within
 from benchctl.errors import UsageError
 from benchctl.formats.files import read_file
 from benchctl.formats.folders import own_file
@@ -24,6 +25,9 @@ def repeat_files(folder: Path) -> list[Path]:
     marks = (JOURNAL, MANIFEST, SWEEP_MANIFEST)
     if any(own_file(folder, mark) for mark in marks) or any(folder.glob(f"*/{JOURNAL}*")):
         return []
+    if (folder / "benchmarks.json").exists() and (machine := next(folder.glob("*/machine.json"), None)):
+        example = min(repeat_files(machine.parent), default=machine.with_name("COMMIT.json"))
+        raise UsageError(f"{folder} holds all of asv's results; name those of one commit, such as {example}")
     files = [path for pattern in ("*.json", "*.json.gz") for path in folder.glob(pattern)]
     # asv keeps machine.json beside its results, and macOS leaves ._ files on foreign disks.
     return sorted(path for path in files if path.name != "machine.json" and not path.name.startswith("."))
@@ -42,12 +46,14 @@ def read_repeats(files: Sequence[Path], formats: Sequence[Format]) -> Run:
     warnings = (
         text for run in runs.values() for text in run.warnings if not any(kind.marks(text) for kind in _CURED)
     )
+    differing = differences_within([run.environment for run in runs.values()])
+    mixed = [Kind.MIXED_MACHINES(folder=files[0].parent, differences=differing)] if differing else []
     return Run(
         trials=trials,
         environment=runs[files[0]].environment,
         metric=runs[files[0]].metric,
         complete=all(run.complete for run in runs.values()),
-        warnings=list(dict.fromkeys(warnings)),
+        warnings=[*dict.fromkeys(warnings), *mixed],
     )
 
 

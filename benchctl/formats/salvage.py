@@ -47,9 +47,13 @@ def pieces_in(text: str) -> Iterator[Piece]:
         if _is_one_value(text):
             yield Piece(text, 1)
         else:
-            yield from _scan(_NEAR_JSON.sub(_mended, _DECORATION.sub("", text)))
+            yield from _scan(_NEAR_JSON.sub(_mended, undecorated(text)))
     except RecursionError:
         raise TooDeep from None
+
+
+def undecorated(text: str) -> str:
+    return _DECORATION.sub("", text)
 
 
 def _is_one_value(text: str) -> bool:

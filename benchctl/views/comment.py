@@ -23,7 +23,10 @@ def pull_request_comment(
         if o.verdict != "same" or (o.memory and o.memory.verdict != "same")
     ]
     rest = sorted(set(range(len(outcomes))).difference(notable))
-    notes = [*table.below[1:], *(f"gate: {failure}" for failure in gate_failures)]
+    notes = [
+        *(line for line in table.below if line != headline(comparison)),
+        *(f"gate: {failure}" for failure in gate_failures),
+    ]
     head = [f"### benchctl: {markdown_text(headline(comparison))}", *map(markdown_text, table.above)]
     tail = [
         *map(markdown_text, notes),

@@ -19,7 +19,7 @@ _MOST_NAMED = 5
 _MEMORY_STYLES = {"larger": "red", "smaller": "green", "unclear": "yellow"}
 
 
-def comparison_table(comparison: Comparison, name_a: str, name_b: str) -> Table:
+def comparison_table(comparison: Comparison, name_a: str, name_b: str, says_failures: bool = True) -> Table:
     outcomes = by_importance(comparison)
     shared = [_shared(comparison, (outcome.a if outcome.side else outcome.b).case) for outcome in outcomes]
     labels = label([(case.suite, case.params) for case in shared])
@@ -28,29 +28,37 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str) -> Table:
         *labels.columns,
         *([Column("side", [str(o.side) for o in outcomes], is_label=True)] if comparison.ranking else []),
         Column("A", [units.figure(outcome.values[0], outcome.metric) for outcome in outcomes], True),
-        Column("B", [units.figure(outcome.values[1], outcome.metric) for outcome in outcomes], True),
+        Column("B", [units.figure(_b_beside_a(outcome), outcome.metric) for outcome in outcomes], True),
         Column("B/A", [units.ratio(estimate.ratio) for estimate in estimates], True),
         Column("95% interval", [units.interval(estimate.interval) for estimate in estimates], True),
         Column("verdict", [outcome.verdict for outcome in outcomes], styles=VERDICT_STYLES),
         *_bound_columns(comparison, outcomes),
         *_memory_columns(comparison, outcomes),
     ]
-    reasons = [(outcome.verdict, outcome.reason) for outcome in outcomes]
+    reasons = [
+        (o.verdict, o.reason if says_failures or o.a.status == o.b.status == "ok" else None) for o in outcomes
+    ]
     above = [labels.title, f"A is {name_a}, B is {name_b}; {_what_is_compared(comparison)}"]
     return Table(
         above=[line for line in (*above, _pairing_note(comparison)) if line],
         columns=columns,
         below=[
-            headline(comparison),
-            *_best_notes(comparison),
-            *_profile_notes(outcomes, labels),
             *reasons_with_cases(labels, reasons),
             *_reach_note(outcomes),
             *_drift_note(outcomes),
             *_unpaired_notes("A", comparison.only_a, shared),
             *_unpaired_notes("B", comparison.only_b, shared),
+            *_profile_notes(outcomes, labels),
+            headline(comparison),
+            *_best_notes(comparison),
         ],
     )
+
+
+def _b_beside_a(outcome: Outcome) -> float | None:
+    """B's own median may have met the machine in another state, and would then belie the ratio."""
+    (a, b), ratio = outcome.values, outcome.estimate.ratio
+    return a * ratio if a and ratio else b
 
 
 def _bound_columns(comparison: Comparison, outcomes: Sequence[Outcome]) -> list[Column]:

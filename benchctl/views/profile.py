@@ -19,6 +19,8 @@ def profile_lines(profile: Profile, where: str) -> Iterator[str]:
         times = f"{units.duration(shift.a_s)} to {units.duration(shift.b_s)}"
         change = f"{_signed(shift.b_s - shift.a_s)} [{low}, {high}]"
         yield f"profile{where}: {change} in {frame_name(shift.frame)}, from {times}{counts}"
+    if caller := profile.caller:
+        yield f"profile{where}: most of the change is under {frame_name(caller)}"
 
 
 def frame_name(frame: Frame) -> str:

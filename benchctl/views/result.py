@@ -21,7 +21,9 @@ _HEADINGS = {"peak_extra_bytes": "memory", "wall_seconds": "wall"}
 _NO_SPEEDUP = Estimate(None)
 
 
-def result_table(run: Run, summaries: Sequence[Summary], metric: str, speedups: Speedups = None) -> Table:
+def result_table(
+    run: Run, summaries: Sequence[Summary], metric: str, speedups: Speedups = None, says_failures: bool = True
+) -> Table:
     labels = label([(summary.case.suite, summary.case.params) for summary in summaries])
     spreads = [summary.spread(summary.own_metric(metric)) for summary in summaries]
     heading = (
@@ -61,7 +63,7 @@ def result_table(run: Run, summaries: Sequence[Summary], metric: str, speedups: 
     if any(summary.status != "ok" for summary in summaries):
         statuses = ["" if summary.status == "ok" else summary.status for summary in summaries]
         columns.append(Column("status", statuses, styles=STATUS_STYLES))
-    reasons = [(s.status, s.reason) for s in summaries]
+    reasons = [(s.status, s.reason if says_failures or s.status != "failed" else None) for s in summaries]
     unknown_peaks = [("memory is unknown", s.peak_reason) for s in summaries]
     if not any(trial.peak for summary in summaries for trial in summary.good_trials):
         unknown_peaks = []

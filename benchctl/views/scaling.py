@@ -3,24 +3,47 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from benchctl.analysis.scaling import MEMORY, Exponent, Series, growth
+from benchctl.analysis.scaling import MEMORY, Exponent, Series, growth, is_label
 from benchctl.analysis.summary import Summary
 from benchctl.records import value_text
 from benchctl.views.table import Column, Labels, Table, label, reasons_with_cases
 from benchctl.views.units import UNKNOWN
 
 _HEADINGS = {"seconds": "time", MEMORY: "memory"}
-_MOST_ROWS = 40
+_MOST_ROWS, _WIDEST_INTERVAL = 6, 1
 
 
 def growth_tables(summaries: Sequence[Summary], metric: str) -> list[Table]:
-    found = growth(summaries, [metric, MEMORY])
-    axes = dict.fromkeys(series.axis for series in found)
-    return [_table(axis, [series for series in found if series.axis == axis]) for axis in axes]
+    """Of the fits that say something."""
+    found = [
+        series
+        for series in growth(summaries, [metric, MEMORY])
+        if any(map(_is_telling, series.exponents.values()))
+    ]
+    axes = [axis for axis in dict.fromkeys(series.axis for series in found) if not is_label(axis, summaries)]
+    by_axis = {axis: [series for series in found if series.axis == axis] for axis in axes}
+    return [(_table if len(own) <= _MOST_ROWS else _summed_up)(axis, own) for axis, own in by_axis.items()]
 
 
-def _table(axis: str, found: Sequence[Series]) -> Table:
-    shown = found[:_MOST_ROWS]
+def _is_telling(exponent: Exponent | None) -> bool:
+    return bool(
+        exponent and (exponent.interval[1] - exponent.interval[0] <= _WIDEST_INTERVAL or exponent.last_step)
+    )
+
+
+def _summed_up(axis: str, found: Sequence[Series]) -> Table:
+    lines = []
+    for metric in found[0].exponents:
+        values = [e.value for series in found if (e := series.exponents[metric]) and _is_telling(e)]
+        if values:
+            span = f"{min(values):z.2f} to {max(values):z.2f}"
+            lines.append(
+                f"{_HEADINGS.get(metric, metric)} grows as a power of {axis}, {span}, in {len(values)} series"
+            )
+    return Table([], [], [*lines[:-1], f"{lines[-1]}; see --format json"])
+
+
+def _table(axis: str, shown: Sequence[Series]) -> Table:
     labels = label([(series.suite, series.params) for series in shown])
     columns, below = list(labels.columns), list[str]()
     for metric in shown[0].exponents:
@@ -29,8 +52,6 @@ def _table(axis: str, found: Sequence[Series]) -> Table:
             columns.append(Column(heading, [f"{e.value:z.2f}" if e else UNKNOWN for e in exponents], True))
             columns.append(Column("95% interval", [_interval(e) if e else UNKNOWN for e in exponents], True))
         below += _notes(labels, shown, metric, heading)
-    if len(found) > len(shown):
-        below.append(f"and {len(found) - len(shown)} more; see --format json")
     return Table([f"growth as a power of {axis}: 1 is linear, 2 is quadratic"], columns, below)
 
 

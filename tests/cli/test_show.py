@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from benchctl import Peak
-from support import COMMAND, made_trials, store
+from support import COMMAND, QUICK, commit, git, made_trials, store
 
 
 @pytest.fixture
@@ -65,3 +65,14 @@ def test_a_closed_pipe_exits_141_without_a_traceback(result):
     done = subprocess.run([*COMMAND, "show", "r"], cwd=result.path, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_list_has_the_benchmarks_here_and_the_stored_results_first(inline, monkeypatch):
+    monkeypatch.setattr("benchctl.cli.listing.survey_backends", list)
+    commit(inline, "benchmarks/speed.py", "def bench_it(): pass")
+    inline.benchctl("run", "benchmarks", "repeats=1", *QUICK)
+    listed = inline.benchctl("list").stdout
+    assert listed.index("benchmarks/speed.py") < listed.index("results/a") < listed.index("suite=kmeans")
+    *_, folder, command, target, revision = inline.benchctl("list", "results").stdout.split()
+    assert (folder, command, target) == ("results/a", "run", "benchmarks")
+    assert git(inline.path, "rev-parse", "HEAD").startswith(revision.removesuffix("+"))

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from benchctl.analysis.profiles import Profile, Shift
 from benchctl.backends import cupti
 from support import BRIEF, commit, run_trial
 
@@ -53,3 +54,10 @@ def test_kernels_are_timed_without_their_gaps_and_profiled_by_name(monkeypatch):
         "large": (10, 1),
         "(between kernels)": (6, None),
     }
+
+
+def test_a_change_that_is_spread_over_several_functions_names_their_caller():
+    main, key, parse, spell, other = ((name, "x.py") for name in ("main", "key", "parse", "spell", "other"))
+    stacks = {(main, key, parse): (0, 3), (main, key, spell): (0, 2), (main, other): (4, 4.1)}
+    shifts = [Shift(frame, 0, seconds, (1, 4), None) for frame, seconds in ((parse, 3), (spell, 2))]
+    assert (Profile(shifts, stacks).caller, Profile(shifts[:1], stacks).caller) == (key, None)

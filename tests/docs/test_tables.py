@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import yaml
 
+from benchctl.cli.parsers import COMMANDS, Parser
 from benchctl.config.grid import points
 from support import ROOT
 
@@ -26,3 +27,18 @@ def test_every_run_key_is_documented_and_in_the_help(inline):
     page, printed = (ROOT / "docs/configuration.md").read_text(), inline.benchctl("run", "--help").stdout
     keys = yaml.safe_load((ROOT / "conf/config.yaml").read_text()).keys() - {"defaults", "hydra"}
     assert [key for key in keys if f"| `{key}` |" not in page or f"  {key}=" not in printed] == []
+
+
+def test_the_reference_has_every_command_and_each_flag_once():
+    section = (ROOT / "docs/configuration.md").read_text().partition("## Commands and flags")[2]
+    first_cells = " ".join(re.findall(r"^\| (.*?) \|", section.partition("\n## ")[0], re.MULTILINE))
+    flags = {flag for command in COMMANDS for flag in Parser(command).flags}
+    assert sorted(re.findall(r"`([-a-z]+)", first_cells.replace(" or `lower`", ""))) == sorted(
+        [*COMMANDS, *flags]
+    )
+
+
+def test_each_commands_help_has_an_example_that_parses():
+    for command in COMMANDS:
+        example = Parser(command).format_help().partition(f"example: benchctl {command} ")[2]
+        assert example and Parser(command).parse_intermixed_args(example.split())

@@ -1,29 +1,48 @@
 """hyperfine's --export-json.
 
-`memory_usage_byte` is not read: it is the most that any command so far has used, not this one's peak.
-Nor are `user` and `system`: each is one mean, and beside every time it would pass for a figure
-that many processes agree on.
+Before version 2, `memory_usage_byte` is not read: it is the most that any command so far has used, not
+this one's peak. Nor are `user` and `system`: each is one mean, and beside every time it would pass for a
+figure that many processes agree on.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from benchctl.formats.tools import importer
 from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, mapping
-from benchctl.records import Case, Run, Trial, value_text
+from benchctl.records import Case, Peak, Run, Trial, value_text
 from benchctl.shapes import Time, shaped
 
 _TOOL = "hyperfine"
 _Parameters = dict[str, str]
 
 
+class _Seconds(Struct):
+    value: Time
+    unit: Literal["second"]
+
+
+class _Bytes(Struct):
+    value: Time
+    unit: Literal["byte"]
+
+
+class _Measurement(Struct):
+    time_wall_clock: _Seconds
+    exit_code: int | None = 0
+    time_cpu: _Seconds | None = None
+    memory_peak_resident: _Bytes | None = None
+
+
 class _Result(Struct):
     command: str
+    name: str | None = None
+    measurements: list[_Measurement] | None = None
     times: list[Time] | None = None
     exit_codes: list[int | None] | None = None
     median: Any = None
@@ -40,7 +59,7 @@ def _convert(document: Document, _folder: Path | None) -> Run:
     results = [
         shaped(result, _Result, f"result {n}") for n, result in enumerate(document["results"], start=1)
     ]
-    commands = [result.command for result in results]
+    commands = [result.name or result.command for result in results]
     parameters = [_parameters(result) for result in results]
     counts = Counter(commands)
     names = [
@@ -48,12 +67,17 @@ def _convert(document: Document, _folder: Path | None) -> Run:
         for command, params in zip(commands, parameters, strict=True)
     ]
     cases = importer.cases_named(_TOOL, zip(names, _templates(commands, parameters), parameters, strict=True))
-    return Run(trials=[t for case, result in zip(cases, results, strict=True) for t in _trials(case, result)])
+    trials = [trial for case, result in zip(cases, results, strict=True) for trial in _trials(case, result)]
+    version = importer.text_of(mapping(document.get("metadata")).get("hyperfine_version"))
+    return Run(trials=trials, environment={"tool_version": version})
 
 
 def _parameters(result: _Result) -> _Parameters:
     old = {} if result.parameter is None else {"parameter": result.parameter}
-    return {name: value_text(value) for name, value in (mapping(result.parameters) or old).items()}
+    return {
+        name: value_text(mapping(value).get("value", value))
+        for name, value in (mapping(result.parameters) or old).items()
+    }
 
 
 def _with_parameters(command: str, params: _Parameters) -> str:
@@ -94,6 +118,9 @@ def _filled(template: str, params: _Parameters) -> str:
 
 def _trials(case: Case, result: _Result) -> Iterator[Trial]:
     """Each time is that of a process of its own."""
+    if result.measurements:
+        yield from (_measured(case, number, found) for number, found in enumerate(result.measurements))
+        return
     if not (times := result.times):
         statistic = "mean" if result.median is None else "median"
         if failed := [code for code in result.exit_codes or () if code != 0]:
@@ -111,6 +138,22 @@ def _trials(case: Case, result: _Result) -> Iterator[Trial]:
             yield Trial(case=case, **shared, seconds=seconds, samples=[seconds], timer="wall")
         else:
             yield importer.failure(case, _ending(code), **shared)
+
+
+def _measured(case: Case, number: int, found: _Measurement) -> Trial:
+    shared: Document = {"round": number, "process": str(number)}
+    if found.exit_code != 0:
+        return importer.failure(case, _ending(found.exit_code), **shared)
+    seconds, peak = found.time_wall_clock.value, found.memory_peak_resident
+    return Trial(
+        case=case,
+        **shared,
+        seconds=seconds,
+        samples=[seconds],
+        timer="wall",
+        metrics={"cpu_seconds": found.time_cpu.value} if found.time_cpu else {},
+        host_memory=Peak(int(peak.value), "the program's peak RSS") if peak else None,
+    )
 
 
 def _ending(code: object) -> str:

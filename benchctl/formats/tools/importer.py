@@ -46,10 +46,13 @@ class Importer:
             run = self.convert(_document(text), folder)
         finally:
             _document.cache_clear()
-        known = {key: value for key, value in run.environment.items() if value not in (None, "", [])}
-        warnings = [*run.warnings, *_limits_of(run, self.tool)]
-        environment = {"tool": self.tool, **known}
-        return replace(run, environment=environment, warnings=warnings, metric=_only_metric(run))
+        return completed(run, self.tool)
+
+
+def completed(run: Run, tool: str) -> Run:
+    known = {key: value for key, value in run.environment.items() if value not in (None, "", [])}
+    warnings = [*run.warnings, *_limits_of(run, tool)]
+    return replace(run, environment={"tool": tool, **known}, warnings=warnings, metric=_only_metric(run))
 
 
 def _only_metric(run: Run) -> str | None:
@@ -59,7 +62,7 @@ def _only_metric(run: Run) -> str | None:
     return next((name for trial in run.trials for name in trial.metrics), None)
 
 
-@lru_cache(maxsize=1)  # Six importers look at the same text in turn.
+@lru_cache(maxsize=1)  # The importers look at the same text in turn.
 def _document(text: str) -> Document:
     try:
         return mapping(json.loads(text, parse_float=_finite_or_nan, parse_constant=_finite_or_nan))

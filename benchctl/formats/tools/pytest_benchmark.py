@@ -27,7 +27,9 @@ class _Stats(Struct):
 
 def _has_shape(document: Document) -> bool:
     has_rows = isinstance(document.get("benchmarks"), list)
-    return has_rows and ("machine_info" in document or "stats" in importer.first_of(document["benchmarks"]))
+    return has_rows and (
+        "machine_info" in document or {"stats", "fullname"} <= {*importer.first_of(document["benchmarks"])}
+    )
 
 
 def _convert(document: Document, _folder: Path | None) -> Run:

@@ -65,7 +65,7 @@ def _flame(profile: Profile, caption: str) -> Figure:
         "hoverinfo": "text",
     }
     height = 40 + _ROW_PX * (1 + max(map(len, shown)))
-    return Figure([trace], {"height": height, "margin": {"l": 0, "r": 0, "t": 28, "b": 4}}, caption)
+    return Figure([trace], {"height": height, "margin": {"l": 0, "t": 28, "b": 4}}, caption)
 
 
 def _shade(change: float) -> str:

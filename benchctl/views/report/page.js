@@ -22,9 +22,10 @@ function themedLayout(layout, colour) {
     font: { color: colour("--text"), family: "system-ui, sans-serif", size: 12 },
     hoverlabel: { bgcolor: colour("--panel"), font: { color: colour("--text") } },
     hovermode: "closest",
+    modebar: { orientation: "v", bgcolor: "transparent", color: colour("--muted") },
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
     ...layout,
-    margin: { l: 64, r: 16, t: 12, b: 44, ...layout.margin },
+    margin: { l: 64, r: 32, t: 12, b: 44, ...layout.margin },
     xaxis: { ...axis, ...layout.xaxis },
     yaxis: { ...axis, ...layout.yaxis },
   };

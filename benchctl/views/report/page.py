@@ -12,7 +12,7 @@ from benchctl.views.rendering import printable
 from benchctl.views.report.figure import MOST_ROWS, Section
 
 
-def page(title: str, warnings: Sequence[str], sections: Sequence[Section]) -> str:
+def page(title: str, findings: Sequence[str], warnings: Sequence[str], sections: Sequence[Section]) -> str:
     templates = jinja2.Environment(
         autoescape=True,
         trim_blocks=True,
@@ -23,6 +23,7 @@ def page(title: str, warnings: Sequence[str], sections: Sequence[Section]) -> st
     figures = [figure for section in sections for figure in section.figures]
     return templates.from_string(_asset("page.html")).render(
         title=title,
+        findings=findings,
         warnings=warnings,
         sections=sections,
         most_rows=MOST_ROWS,
