@@ -38,7 +38,12 @@ def kinds_in(files: Sequence[str]) -> Kinds:
     tests = [file for file, text in texts.items() if _PYTEST.search(text)]
     # Among tests, a helper called time_travel is no benchmark.
     test_folders = {os.path.dirname(file) for file in texts if _TEST_FILE.fullmatch(os.path.basename(file))}
-    others = {file: text for file, text in texts.items() if os.path.dirname(file) not in test_folders}
+    others = {
+        file: text
+        for file, text in texts.items()
+        if not _TEST_FILE.fullmatch(os.path.basename(file))
+        and (os.path.dirname(file) not in test_folders or "bench" in "".join(file.split(os.sep)[-2:]))
+    }
     asv = {file for file, text in others.items() if _ASV.search(text)}
     # A class may inherit its benchmarks from a neighbouring module.
     packages = {

@@ -113,7 +113,8 @@ class Kind(Enum):
         "there is more than one step: {revisions} changes it by {ratio:.3f}x; bisect that range too"
     )
     COMMIT_SKIPPED = "{commit} was skipped: {reason}"
-    STEPS_UNCONFIRMED = "this history was interrupted, and may have more steps; run its command again"
+    STEPS_UNCONFIRMED = "a step before {commits} is neither confirmed nor ruled out; run its command again"
+    HISTORY_UNLINKED = "{name} no longer runs before {commit}, so a change at that commit cannot be seen"
 
     # Stored results.
     NOT_UTF_8 = "{path} is not UTF-8, so it was read as Windows-1252; names may be misspelt"

@@ -49,6 +49,8 @@ class Load(Request[Loaded]):
     backend: str
     device: str | None
     import_paths: list[str]
+    first_paths: Sequence[str] = ()
+    """They win over every other, also over those that a workload or pytest puts first."""
     workload: str | None = None
     pickled: bytes | None = None
     options: dict[str, Any]

@@ -4,12 +4,12 @@ from argparse import Namespace
 from dataclasses import fields
 
 from benchctl.cli.exit_codes import ExitCode
-from benchctl.cli.output import emit
+from benchctl.cli.output import emit, preface
 from benchctl.commands.compare import NOTHING_COMPARED, Compared, Criteria, compare, read_sides, sides_in
 from benchctl.config.catalog import find_catalog
 from benchctl.errors import UsageError
 from benchctl.views.comment import pull_request_comment
-from benchctl.views.progress import Terminal, say, warn
+from benchctl.views.progress import Terminal, say
 
 
 def main(options: Namespace) -> int:
@@ -24,17 +24,13 @@ def criteria_of(options: Namespace) -> Criteria:
 
 
 def deliver(found: Compared, style: str, fails_in_b: bool = False) -> int:
-    if found.settling:
-        say(f"To settle what is unclear: {found.settling}")
+    hint = found.settling and f"To settle what is unclear: {found.settling}"
     if style == "markdown":
-        print(
-            pull_request_comment(found.comparison, found.tables()[0], found.settling, found.gate_failures),
-            flush=True,
-        )
-        for warning in found.warnings:
-            warn(warning)
+        preface(found.warnings, hint)
+        comment = pull_request_comment(found.comparison, found.tables()[0], found.settling, found.gate_failures)
+        print(comment, flush=True)
     else:
-        emit(found, style)
+        emit(found, style, hint)
     for failure in found.gate_failures:
         say(f"gate: {failure}")
     if found.gate_failures:

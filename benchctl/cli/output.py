@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from benchctl.views import rendering
-from benchctl.views.progress import warn
+from benchctl.views.progress import say, warn
 from benchctl.views.table import Table
 
 
@@ -17,9 +17,16 @@ class Answer(Protocol):
     def tables(self) -> list[Table]: ...
 
 
-def emit(found: Answer, style: str) -> None:
-    for warning in found.warnings:  # First, so that the answer comes last.
+def preface(warnings: Sequence[str], hint: str | None) -> None:
+    """First, so that the answer comes last."""
+    for warning in warnings:
         warn(warning)
+    if hint:
+        say(hint)
+
+
+def emit(found: Answer, style: str, hint: str | None = None) -> None:
+    preface(found.warnings, hint)
     if style == "json":
         print(rendering.strict_json(found.document()), flush=True)
     elif style == "csv":

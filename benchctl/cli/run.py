@@ -15,7 +15,7 @@ from benchctl.config.catalog import find_catalog
 from benchctl.config.grammar import Translated, out_override
 from benchctl.config.overrides import last_value
 from benchctl.formats.folders import read_folder
-from benchctl.views.progress import Terminal, say
+from benchctl.views.progress import Terminal
 
 _KEYS = """
 keys:
@@ -55,8 +55,8 @@ def main(options: Namespace) -> int:
         folder = run(app, typed, is_resumed, terminal)
     shown = show(result := read_folder(folder), catalog, terminal)
     following = next_command(folder, result) if result.complete else resume_command(folder, catalog)
-    say(f"Saved in {folder}\nNext: {following}")
-    emit(replace(shown, says_failures=typed.is_sweep or is_resumed), "table")
+    hint = f"Saved in {folder}\nNext: {following}"
+    emit(replace(shown, says_failures=typed.is_sweep or is_resumed), "table", hint)
     if any(summary.status == "failed" for summary in shown.summaries):
         return ExitCode.TRIAL_FAILED
     refuse_fruitless(result)

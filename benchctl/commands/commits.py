@@ -24,7 +24,7 @@ from benchctl.formats.folders import read_folder
 from benchctl.notices import Notice
 from benchctl.observer import Observer
 from benchctl.records import Case, Trial
-from benchctl.sides.builds import BuildFailed
+from benchctl.sides.builds import BuildFailed, has_extensions
 from benchctl.sides.opening import opened_sides
 from benchctl.sides.side import SideSpec
 from benchctl.sides.snapshots import Making
@@ -85,13 +85,17 @@ class Commits:
                 try:
                     (side,) = stack.enter_context(opening)
                     sides[commit] = replace(side, spec=replace(side.spec, name=next(names)))
+                    if side.origins and has_extensions(side.origins.own_tree):  # Unbuilt would be a step.
+                        self._making = replace(self._making, must_build=True)
                 except BuildFailed as failure:
                     self.failures[commit] = str(failure)
             if len(sides) < 2:
                 return found
             folder = Path(stack.enter_context(TemporaryDirectory(prefix="benchctl-")), "result")
             try:
-                measure(Experiment("commits", list(sides.values()), rule, folder), self.observer)
+                measure(
+                    Experiment("commits", list(sides.values()), rule, folder, is_lenient=True), self.observer
+                )
             except UnloadableWorkload as error:
                 self.failures |= dict.fromkeys(sides, str(error))
                 return found

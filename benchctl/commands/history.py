@@ -4,6 +4,7 @@ import math
 import shlex
 from collections.abc import Sequence
 from itertools import groupby
+from operator import mul
 from pathlib import Path
 
 from benchctl.analysis import interleaved
@@ -13,6 +14,7 @@ from benchctl.commands.commits import Commits, Measurements, exact_text
 from benchctl.engine.stopping import StoppingRule
 from benchctl.errors import UsageError
 from benchctl.formats.folders import read_history
+from benchctl.notices import Kind
 from benchctl.records import Case
 from benchctl.sides import ancestry, git
 from benchctl.sides.ancestry import Commit
@@ -76,7 +78,8 @@ def _add_batch(found: History, batch: Sequence[Commit], commits: Commits) -> Non
     """Each case's first commit takes part every time, so that errors do not add up along the line."""
     if not batch:
         return
-    firsts, lasts = ({series.points[end].commit for series in found.cases} for end in (0, -1))
+    firsts = {series.points[series.anchor].commit for series in found.cases}
+    lasts = {series.points[-1].commit for series in found.cases}
     known = [entry.commit for entry in found.commits]
     partners = [c for c in known if c in firsts] + [c for c in known if c in lasts][-1:]
     measured = commits.measure(
@@ -97,13 +100,20 @@ def _add_batch(found: History, batch: Sequence[Commit], commits: Commits) -> Non
 
 def _add_point(series: Series, commit: str, measured: Measurements, commits: Commits) -> None:
     case, metric = series.case, commits.criteria.named_metric().name
-    first, previous = (measured.get(series.points[end].commit, {}).get(case) for end in (0, -1))
+    ran = [measured.get(point.commit, {}).get(case) for point in series.points]
     own, last = measured[commit][case], series.points[-1]
-    level = _estimates(first, own, metric)
+    if not ran[series.anchor]:
+        series.anchor = next((at for at, summary in enumerate(ran) if summary), len(ran))
+    if series.anchor == len(ran):
+        commits.observer.warn(Kind.HISTORY_UNLINKED(name=case.name, commit=commit[:8]))
+        series.points.append(Point(commit, last.ratio, last.interval))
+        return
+    level, base = _estimates(ran[series.anchor], own, metric), series.points[series.anchor]
     if not (level and level[0].ratio and level[0].interval):
         return
-    series.points.append(Point(commit, level[0].ratio, level[0].interval))
-    changes = _estimates(previous, own, metric) or [Estimate(level[0].ratio / last.ratio, p_value=0)]
+    low, high = map(mul, base.interval, level[0].interval)
+    series.points.append(Point(commit, base.ratio * level[0].ratio, (low, high)))
+    changes = _estimates(ran[-1], own, metric) or [Estimate(series.points[-1].ratio / last.ratio, p_value=0)]
     least_log = math.log1p(commits.criteria.threshold)
     if any(abs(math.log(c.ratio or 1)) > least_log and (c.p_value or 0) < _SUSPICIOUS_P for c in changes):
         series.suspects.append((last.commit, commit))
@@ -120,6 +130,7 @@ def _estimates(a: Summary | None, b: Summary, metric: str) -> list[Estimate]:
 def _confirm_suspects(found: History, folder: Path, commits: Commits, bisect_words: Sequence[str]) -> None:
     suspects = sorted((ends, at) for at, series in enumerate(found.cases) for ends in series.suspects)
     family, order = len({ends for ends, _ in suspects}), [entry.commit for entry in found.commits]
+    least_log = math.log1p(commits.criteria.threshold)
     for (before, after), group in groupby(suspects, key=lambda suspect: suspect[0]):
         commits.observer.say(f"confirming a step before {after[:8]}")
         by_case: dict[Case, Series] = {found.cases[at].case: found.cases[at] for _, at in group}
@@ -136,6 +147,7 @@ def _confirm_suspects(found: History, folder: Path, commits: Commits, bisect_wor
                 command = shlex.join([*bisect_words, *chosen, f"{before[:12]}..{after[:12]}"])
                 series.steps.append(Step(before, after, ratio, interval, outcome.verdict, command))
                 series.steps.sort(key=lambda step: order.index(step.after))
-        for series in by_case.values():
-            series.suspects.remove((before, after))
+            may_be_step = outcome.verdict == "unclear" and abs(math.log(ratio or 1)) > 2 * least_log
+            if series and not may_be_step:
+                series.suspects.remove((before, after))
         write_history(folder, found)

@@ -35,6 +35,7 @@ class Experiment:
     checks_outputs: bool = False
     """Even where the sides get different arguments."""
     profiles: bool = False
+    is_lenient: bool = False
 
 
 def lone_experiment(side: Side, out: Path | None, may_resume: bool = False, title: str = "") -> Experiment:
@@ -55,7 +56,7 @@ def measure(experiment: Experiment, observer: Observer, outcome: Outcome | None 
     if finished.stored and finished.is_complete(experiment.rule.least_rounds):
         return _conclude_again(finished.stored.folder, experiment, observer)
     with worker_pool(experiment.sides) as pool:
-        plans = make_plans(experiment.sides, pool)
+        plans = make_plans(experiment.sides, pool, experiment.is_lenient)
         # What cannot be paired, or resumed here, is refused before the wait for a device.
         wanted = [finished.plan_for(plan) for plan in plans]
         _matches(wanted, experiment)

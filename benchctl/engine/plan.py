@@ -60,6 +60,7 @@ def load_request(
         backend=backend_targets()[backend],
         device=device,
         import_paths=list(side.env.import_paths),
+        first_paths=list(side.env.first_paths),
         workload=str(side.target),
         pickled=side.pickled,
         scratch=side.env.scratch,
@@ -76,8 +77,11 @@ def start_timeout_s(side: Side) -> float:
     return max(side.settings.timeout_s, START_TIMEOUT_S)
 
 
-def make_plans(sides: Sequence[Side], pool: WorkerPool) -> list[Plan]:
-    """A side that cannot load the workload, as an old revision may not, fails the others' cases."""
+def make_plans(sides: Sequence[Side], pool: WorkerPool, is_lenient: bool = False) -> list[Plan]:
+    """A side that cannot load the workload, as an old revision may not, fails the others' cases.
+
+    With `is_lenient`, so does one that refuses them.
+    """
     pool.parents.prepare()
     threads = ThreadPoolExecutor(os.cpu_count())
     futures = [threads.submit(make_plan, side, pool) for side in sides]
@@ -92,7 +96,9 @@ def make_plans(sides: Sequence[Side], pool: WorkerPool) -> list[Plan]:
         except UsageError as error:
             is_one_suite = all(other.settings == side.settings for other in sides)
             if not (
-                isinstance(error, UnloadableWorkload) and is_one_suite and (plans or side is not sides[-1])
+                (is_lenient or isinstance(error, UnloadableWorkload))
+                and is_one_suite
+                and (plans or side is not sides[-1])
             ):
                 raise type(error)(f"{side.name}: {error}" if side.name else str(error)) from error
     pool.parents.add([modules for plan in plans.values() for modules in plan.preloadable])

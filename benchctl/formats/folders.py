@@ -67,7 +67,8 @@ def read_history(path: Path) -> History | None:
     history = _read_manifest(file, History)
     known = {entry.commit for entry in history.commits}
     named = {step.after for series in history.cases for step in series.steps}
-    if not (history.cases and known and named <= known):
+    is_anchored = all(0 <= series.anchor < len(series.points) for series in history.cases)
+    if not (history.cases and known and named <= known and is_anchored):
         raise UsageError(f"{file} is damaged: it lacks its cases, or some of their commits")
     return history
 

@@ -13,7 +13,7 @@ from benchctl.formats.files import read_file
 from benchctl.formats.folders import own_file
 from benchctl.notices import Kind
 from benchctl.records import Run, value_text
-from benchctl.storage.folder import JOURNAL, MANIFEST, SWEEP_MANIFEST
+from benchctl.storage.folder import HISTORY, JOURNAL, MANIFEST, SWEEP_MANIFEST
 from benchctl.workload import Format
 
 _MUST_AGREE = {"tool": "tool", "git_commit": "commit", "cpu": "CPU", "python": "Python"}
@@ -22,7 +22,7 @@ _CURED = (Kind.ONLY_SUMMARY, Kind.ONE_PROCESS)
 
 def repeat_files(folder: Path) -> list[Path]:
     """None in a folder of benchctl's own, or in one that holds such folders."""
-    marks = (JOURNAL, MANIFEST, SWEEP_MANIFEST)
+    marks = (JOURNAL, MANIFEST, SWEEP_MANIFEST, HISTORY)
     if any(own_file(folder, mark) for mark in marks) or any(folder.glob(f"*/{JOURNAL}*")):
         return []
     if (folder / "benchmarks.json").exists() and (machine := next(folder.glob("*/machine.json"), None)):

@@ -10,8 +10,10 @@ import sys
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache as memoised
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import Any
 
 from benchctl import reaper
 from benchctl.errors import UsageError
@@ -23,9 +25,13 @@ _INSTALLED = ".benchctl-installed"
 _LOG_LINES = 20
 # Any other variable might steer a build, as CFLAGS does, and one side must not keep a build made without it.
 _SESSION_VARIABLE = re.compile(
-    r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOWID|STY|TMPDIR|.*(SESSION|TERM|TOKEN|_PID|_SOCK).*"
-    r"|(SSH|TMUX|XDG|GIT|GITHUB|RUNNER|ACTIONS|CI|PYTEST|BENCHCTL|VSCODE|SLURM|JPY)(_.*)?"
+    r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOWID|STY|TMPDIR|(.*_)?(SESSION|TOKEN|PID|SOCK)(_ID)?"
+    r"|(SSH|TMUX|XDG|GIT|GITHUB|RUNNER|ACTIONS|CI|PYTEST|BENCHCTL|VSCODE|SLURM|JPY|I?TERM|DBUS)(_.*)?"
 )
+_COMPILING = re.compile(
+    rb"extension|ext.modules|cython|mypyc|maturin|meson|scikit.build|cffi_modules", re.IGNORECASE
+)
+_COMPILERS = ("cc", "c++", "nvcc", "rustc")
 
 
 class BuildFailed(UsageError):
@@ -57,7 +63,7 @@ class Builder:
                 else:
                     self._install_project(built / place)
 
-        key = (_digest(copy, left_out), git.version_of(copy), command, places, self._key())
+        key = (_digest(copy, left_out), git.version_of(copy), command, places, self._key(command or ""))
         with cache.cached(key, make) as built:
             shutil.rmtree(copy)
             shutil.copytree(built, copy, symlinks=True)
@@ -70,18 +76,12 @@ class Builder:
             target.mkdir(parents=True)
             report, what = target.with_name("report.json"), f"installing {' '.join(requirements)}"
             self._run(self._pip("--dry-run", "--report", str(report), "--", *requirements), Path.cwd(), what)
-            if urls := [
-                found["download_info"]["url"] for found in json.loads(report.read_bytes())["install"]
-            ]:
+            if urls := [_url(found["download_info"]) for found in json.loads(report.read_bytes())["install"]]:
                 self._run(self._pip("--no-deps", "--target", str(target), *urls), Path.cwd(), what)
 
         local = [_digest(Path(text), ()) for text in requirements if os.path.exists(text)]
-        with cache.cached((requirements, local, self._key(), self._installed()), make) as installed:
+        with cache.cached((requirements, local, self._key("")), make) as installed:
             shutil.copytree(installed, folder, symlinks=True, copy_function=_link_or_copy)
-
-    def _installed(self) -> str:
-        code = "from importlib.metadata import *; print(sorted(d.name + d.version for d in distributions()))"
-        return subprocess.run([self.python, "-P", "-c", code], capture_output=True, text=True).stdout
 
     def _install_project(self, project: Path) -> None:
         """With the build tools that are at hand if they will do, which is quicker and works offline."""
@@ -113,13 +113,15 @@ class Builder:
         options = ["--disable-pip-version-check", "--no-input", "--retries", "1", "--no-compile"]
         return [sys.executable, "-P", "-m", "pip", *other, "install", *options, *arguments]
 
-    def _key(self) -> object:
-        variables = {
-            name: value
-            for name, value in self._environment().items()
-            if not _SESSION_VARIABLE.fullmatch(name)
+    def _key(self, command: str) -> object:
+        """What a build may use besides its sources, down to a script that lies elsewhere."""
+        inherited = {
+            name: value for name, value in os.environ.items() if not _SESSION_VARIABLE.fullmatch(name)
         }
-        return self.python, self.version, sorted(variables.items())
+        programs = [*map(shutil.which, _COMPILERS), *filter(os.path.isabs, command.split())]
+        stamps = [(path, os.stat(path).st_mtime) for path in programs if path and os.path.isfile(path)]
+        variables = sorted({**inherited, **self.variables}.items())
+        return self.python, self.version, variables, _packages_of(self.python), stamps
 
     def _environment(self) -> dict[str, str]:
         """`python` and `pip` in a command are those of the side's own interpreter."""
@@ -148,6 +150,39 @@ class Builder:
             raise BuildFailed(
                 "\n".join([f"{what} failed for {self.name} with exit code {code}", *lines[-_LOG_LINES:]])
             )
+
+
+@memoised
+def _packages_of(python: str) -> str:
+    code = "from importlib.metadata import *; print(sorted(f'{d.name} {d.version}' for d in distributions()))"
+    return subprocess.run([python, "-P", "-c", code], capture_output=True, text=True).stdout
+
+
+def _url(download: Mapping[str, Any]) -> str:
+    """As pip takes it, from what it reported."""
+    url, vcs, inner = download["url"], download.get("vcs_info"), download.get("subdirectory")
+    return (f"{vcs['vcs']}+{url}@{vcs['commit_id']}" if vcs else str(url)) + (
+        f"#subdirectory={inner}" if inner else ""
+    )
+
+
+def compiles(project: Path) -> bool:
+    files = filter(Path.is_file, (project / "setup.py", project / "pyproject.toml"))
+    # A backend in the project's own tree is there to do something special.
+    return any(_COMPILING.search(text) or b"backend-path" in text for text in map(_build_settings, files))
+
+
+def _build_settings(file: Path) -> bytes:
+    """Of a pyproject.toml, without the project's description and the settings of linters."""
+    text = file.read_bytes()
+    tables = re.findall(
+        rb"^\[+(?:build-system|tool\.(?:setuptools|hatch\.build))(?s:.*?)(?=^\[|\Z)", text, re.MULTILINE
+    )
+    return b"".join(tables) if file.suffix == ".toml" else text
+
+
+def has_extensions(copy: Path) -> bool:
+    return any(file.suffix in (".so", ".pyd") for file in copy.rglob("*.*"))
 
 
 def projects_in(copy: Path, folder: Path) -> list[Path]:

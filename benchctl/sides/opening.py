@@ -1,5 +1,6 @@
 """Makes the sides of an experiment ready to run."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,7 +20,7 @@ def opened_sides(
     sides = [side_in_place(spec, catalog) for spec in specs]
     has_revisions = making.build or any(spec.revision for spec in specs)
     if not (has_revisions or any(spec.requirements for spec in specs)):
-        yield sides
+        yield list(map(_with_own_paths_first, sides))
         return
     with scratch_folder() as scratch:
         sides = in_snapshots(sides, scratch, making, observer) if has_revisions else sides
@@ -29,7 +30,14 @@ def opened_sides(
                     side.spec.requirements, folder := scratch / f"{position}/site-packages"
                 )
                 sides[position] = replace(side, env=side.env.with_first([str(folder)], [str(folder / "bin")]))
-        yield sides
+        yield list(map(_with_own_paths_first, sides))
+
+
+def _with_own_paths_first(side: Side) -> Side:
+    """Those that were named for this side alone lead its PYTHONPATH."""
+    named = list(filter(None, side.spec.variables.get("PYTHONPATH", "").split(os.pathsep)))
+    own = side.env.python_path[: bool(side.spec.requirements) + len(named)]
+    return replace(side, env=replace(side.env, first_paths=list(map(os.path.abspath, own))))
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 
 from benchctl.errors import UsageError
@@ -14,6 +15,7 @@ from benchctl.protocol import Imports
 from benchctl.sides.builds import SOURCE_FOLDERS
 
 _INSTALLED = {"site-packages", "dist-packages"}
+_RUNNER = re.compile(r"(python|pypy)[\d.]*|(ba|da|z)?sh|node|perl|ruby|lua|java|Rscript|env|exec|import")
 _SCAFFOLDING = ("conftest.py", "setup.py")
 
 
@@ -47,12 +49,16 @@ class Origins:
                     raise self._mix_up(module, path, in_other_tree)
 
     def check_command(self, command: str, folder: str, search_path: str | None) -> None:
-        """A command shows whose code it runs by naming a file, a program or a module of the tree's."""
-        for word in re.findall(r"[\w./+-]+", command):
-            path = Path(folder, shutil.which(word, path=search_path) or word).resolve()
-            is_module = word.partition(".")[0] in self._own_names and "python" in command
-            if (path.is_relative_to(self.own_tree) and os.path.isfile(path)) or is_module:
-                self.own_files.add(Path(word))
+        """A command shows whose code it runs by its program, or by what it hands an interpreter."""
+        self._seen.add(command)
+        for part in re.split(r"[|&;(]", command):
+            words = [word for word in re.findall(r"[\w./+=-]+", part) if word[0] != "-" and "=" not in word]
+            runners = len(list(takewhile(lambda word: _RUNNER.fullmatch(os.path.basename(word)), words)))
+            for word in words[: runners + 1]:
+                path = Path(folder, shutil.which(word, path=search_path) or word).resolve()
+                is_module = runners and word.partition(".")[0] in self._own_names
+                if (path.is_relative_to(self.own_tree) and os.path.isfile(path)) or is_module:
+                    self.own_files.add(Path(word))
 
     @property
     def doubt(self) -> Notice | None:

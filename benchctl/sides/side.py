@@ -54,6 +54,7 @@ class SideSpec:
 class WorkerEnv:
     python: str = sys.executable
     import_paths: Sequence[str] = ()
+    first_paths: Sequence[str] = ()
     folder: str | None = None
     variables: Mapping[str, str] = field(default_factory=dict)
     scratch: str | None = None

@@ -1,6 +1,7 @@
 """Moves the sides into snapshots of their revisions, all made in the same way."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,13 +16,16 @@ from benchctl.sides.origins import Origins
 from benchctl.sides.side import Side
 from benchctl.target import Target
 
-_COMPILED = (".c", ".cc", ".cpp", ".cu", ".pyx", ".rs", ".f", ".f90", ".zig", ".go")
+_SET_APART = re.compile(
+    r"(asv_|micro|py)?(bench(es|marks?|marking)?|perf(ormance)?|tests?)(_suite)?", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
 class Making:
     build: str | None = None
     benchmarks_from: Literal["tree", "revision"] | None = None
+    must_build: bool = False
 
 
 def in_snapshots(sides: Sequence[Side], scratch: Path, making: Making, observer: Observer) -> list[Side]:
@@ -37,7 +41,7 @@ def in_snapshots(sides: Sequence[Side], scratch: Path, making: Making, observer:
         ):
             observer.warn(Kind.NO_SUBMODULE(path=path, side=copy.name))
         os.makedirs(_moved(".", tree, copy), exist_ok=True)
-    projects = _built(sides, tree, copies, shared, making.build, observer)
+    projects = _built(sides, tree, copies, shared, making, observer)
     return [
         _moved_side(
             side, tree, copies, position, commits[position], projects[position], shared[position], making
@@ -63,19 +67,10 @@ def _shared_files(side: Side, tree: Path, making: Making) -> list[Path]:
 
 
 def _benchmark_files(path: Path, tree: Path) -> list[Path]:
-    """All of a folder, with its helpers and data, unless it holds the project too."""
-    projects = builds.projects_in(tree, path)
-    is_package = any(
-        path.parent == project / name for project in projects for name in builds.SOURCE_FOLDERS[1:]
-    )
+    """All of a folder that is there for benchmarks or tests. Any other may hold the code under test too."""
     if path.is_file():
         return [path]
-    if (
-        path == tree
-        or is_package
-        or any(project.is_relative_to(path) for project in projects)
-        or path.name == "src"
-    ):
+    if not any(map(_SET_APART.fullmatch, path.relative_to(tree).parts)):
         return [Path(file) for kind in kinds_in(list(python_files([str(path)]))) for file in kind]
     return [
         file
@@ -89,13 +84,13 @@ def _built(
     tree: Path,
     copies: Sequence[Path],
     shared: Sequence[Sequence[Path]],
-    command: str | None,
+    making: Making,
     observer: Observer,
 ) -> list[list[Path]]:
-    """Each side's projects. Pure Python may go unbuilt, as it must offline, but then on every side."""
+    """Each side's projects. Pure Python may go unbuilt, as it must offline."""
     here = [Path(_moved(".", tree, copy)) for copy in copies]
     projects = [builds.projects_in(copy, folder) for copy, folder in zip(copies, here, strict=True)]
-    is_pure = not any(file.suffix in _COMPILED for own in projects for p in own for file in p.rglob("*.*"))
+    command = making.build
     try:
         for side, copy, folder, own, files in zip(sides, copies, here, projects, shared, strict=True):
             if command or own:
@@ -104,7 +99,8 @@ def _built(
     except builds.BuildFailed as failure:
         if command:
             raise
-        if not is_pure:
+        is_compiled = any(map(builds.has_extensions, copies))  # On the other side.
+        if making.must_build or is_compiled or any(builds.compiles(p) for own in projects for p in own):
             remedy = (
                 "Mend that, or say how to build with --build CMD; --build true uses the files as they are"
             )

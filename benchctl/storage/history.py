@@ -36,7 +36,9 @@ class Series(Struct):
     """Over the first of them, which is the first commit at which the case ran."""
     steps: list[Step] = []
     suspects: list[tuple[str, str]] = []
-    """Neighbours between which there may be a step, and which are still to be measured afresh."""
+    """Neighbours between which there may be a step, which has been neither confirmed nor ruled out."""
+    anchor: int = 0
+    """The point with which new commits are measured. It moves on when that commit no longer runs the case."""
 
     @property
     def case(self) -> Case:

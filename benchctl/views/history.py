@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from benchctl.analysis.environment_diff import listed
 from benchctl.notices import Kind
 from benchctl.storage.history import History
 from benchctl.views import units
@@ -23,7 +24,8 @@ class ShownHistory:
             Kind.COMMIT_SKIPPED(commit=e.commit[:8], reason=str(e.failure).partition("\n")[0])
             for e in skipped
         ]
-        unfinished = [Kind.STEPS_UNCONFIRMED()] if any(series.suspects for series in cases) else []
+        suspects = list(dict.fromkeys(after[:8] for series in cases for _, after in series.suspects))
+        unfinished = [Kind.STEPS_UNCONFIRMED(commits=listed(suspects))] if suspects else []
         return [*self.history.warnings, *said, *unfinished]
 
     def document(self) -> dict[str, Any]:

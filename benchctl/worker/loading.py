@@ -38,6 +38,18 @@ def add_import_paths(paths: list[str], scratch: str | None) -> None:
     loader.set_data = write_unless_users
 
 
+class FirstPaths:
+    """An import hook for the code that a side asked for, which the working directory must not hide."""
+
+    def __init__(self, paths: list[str]) -> None:
+        self._paths = paths
+
+    def find_spec(self, name: str, parent_path: object, target: object = None) -> Any:
+        finder = sys.modules["_frozen_importlib_external"].PathFinder
+        spec = None if parent_path else finder.find_spec(name, self._paths)
+        return spec if spec and spec.origin else None
+
+
 def _add_folders(paths: list[str]) -> None:
     sys.path[:0] = paths
     _users_folders.extend(os.path.join(path, "") for path in paths)

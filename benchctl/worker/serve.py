@@ -80,6 +80,8 @@ class _Server:
             __import__("ctypes")
         self._padding = loading.pad_heap()
         loading.add_import_paths(load.import_paths, load.scratch)
+        if load.first_paths:
+            sys.meta_path.insert(0, loading.FirstPaths(list(load.first_paths)))
         self._backend = loading.resolve(load.backend)(load.device)
         if load.workload:
             loading.with_source(load, self._serve_from)

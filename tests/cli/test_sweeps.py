@@ -35,7 +35,7 @@ def test_errors_appear_as_they_happen_and_the_other_jobs_go_on(inline):
     log = sweep(inline, "suite=demo", "suite.grid.x=1,2,3,4", code=3).stderr
     places = [log.index(words) for words in ("1 is odd", "starting 2", "3 is odd", "starting 4")]
     assert places == sorted(places)
-    assert log.splitlines()[-2:] == [f"failed: demo[x={x},backend=cpu,device=cpu]" for x in (1, 3)]
+    assert [log.count(f"failed: demo[x={x},backend=cpu,device=cpu]") for x in (1, 3)] == [1, 1]
     cases = inline.json("show", "results/a")["cases"]
     assert [case["status"] for case in cases] == ["failed", "ok", "failed", "ok"]
     assert [case["seconds"] is None for case in cases] == [True, False, True, False]

@@ -55,3 +55,25 @@ def test_steps_spaces_the_commits_evenly(inline):
         commit(inline, "library.py", f"COST = LATER = 1  # {number}")
     found = inline.json(*TYPED, "main~4..main", "--steps", "3")
     assert found["commits"] == git(inline.path, "rev-list", "--reverse", "main").split()[::2]
+
+
+def test_a_case_goes_on_when_its_first_commit_no_longer_runs_it(inline):
+    inline.write("benchmarks.py", "import library\ndef track_cost(): return library.OLD")
+    for text in ("OLD = 1", "OLD = 2"):
+        commit(inline, "library.py", text)
+    inline.benchctl(*TYPED, "main~..main")
+    inline.write("benchmarks.py", "import library\ndef track_cost(): return library.NEW")
+    for text in ("NEW = 2", "NEW = 6"):
+        commit(inline, "library.py", text)
+    found = inline.json(*TYPED, "main~3..main")
+    assert points(found) == {"cost": [1, 2, 2, 6]} and len(found["cases"][0]["steps"]) == 2
+    assert "no longer runs before" in found["warnings"][0]
+
+
+def test_a_commit_that_refuses_the_arguments_is_skipped(inline):
+    for text in ("def f(): pass", "def f(n): pass", "def f(n): pass  # Again."):
+        commit(inline, "bench.py", text)
+    found = inline.json(
+        "history", "bench.py:f", "n=5", "main~2..main", "repeats=2", "--threshold=1000%", *QUICK
+    )
+    assert len(found["cases"][0]["points"]) == 2 and " was skipped: " in found["warnings"][0]

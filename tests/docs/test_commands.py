@@ -171,7 +171,8 @@ def test_the_commands_in_a_pages_prose_and_workflows_parse(inline, page):
 def test_the_scripts_and_extras_that_a_page_names_exist(page):
     text = text_of(page)
     paths = re.findall(r"(?<![\w/.-])((?:\.ci|scripts|benchmarks|tests|examples)/[\w./-]*\w)", text)
-    assert [path for path in paths if not (ROOT / path).exists()] == []
+    written = [block.file_name for block in blocks_of(page)]
+    assert [path for path in paths if not (ROOT / path).exists() and path not in written] == []
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     named = re.findall(r"pip install [^\n`]*?\[([\w,]+)\]", text)
     assert [extra for listed in named for extra in listed.split(",") if extra not in extras] == []

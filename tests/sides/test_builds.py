@@ -113,6 +113,7 @@ def test_an_extension_is_compiled_for_each_side_and_a_failure_shows_the_log(inli
 
 def test_pure_python_whose_build_tools_are_out_of_reach_is_used_as_it_is(inline):
     commit(inline, "pyproject.toml", PROJECT.replace("setuptools", "absent_tool"))
+    commit(inline, "examples/unrelated.c", "")
     commit(inline, "src/pkg/__init__.py", "def work(): return 'old'")
     inline.write("src/pkg/__init__.py", "def work(): return 'new'")
     inline.suite(USES_PACKAGE)
@@ -136,6 +137,18 @@ def test_a_package_and_a_variable_are_one_sides_alone(inline, tmp_path):
     assert (
         "installing absent==1 failed" in inline.benchctl("ab", *ONCE, "--a-with", "absent==1", code=2).stderr
     )
+
+
+def test_a_requirement_keeps_its_git_revision(inline, tmp_path):
+    other = type(inline)(tmp_path / "other")
+    commit(other, "pyproject.toml", PROJECT)
+    for version in ("old", "new"):
+        commit(other, "src/pkg/__init__.py", f"def work(): return {version!r}")
+    git(other.path, "tag", "v1", "main~")
+    inline.suite(USES_PACKAGE)
+    sides = ("--a-with", f"git+{other.path.as_uri()}@v1", "--b-env", f"PYTHONPATH={other.path / 'src'}")
+    inline.benchctl("ab", *ONCE, *sides, env={"PIP_NO_BUILD_ISOLATION": "0"})
+    assert outputs(inline) == [{"old"}, {"new"}]
 
 
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGKILL"])

@@ -200,3 +200,36 @@ def test_run_measures_one_revision(inline):
     inline.benchctl("run", "suite=demo", "--rev", "main", *ONCE[2:])
     assert [trial["metrics"]["output"] for trial in inline.journal()] == ["old"]
     assert git(inline.path, "rev-parse", "main").strip() in (inline.path / "results/a/run.json").read_text()
+
+
+def test_code_that_lies_beside_its_benchmarks_is_each_revisions_own(inline):
+    commit(inline, "pkg/algo/core.py", "def work(): return 1")
+    inline.write("pkg/algo/core.py", "def work(): return 3")
+    inline.write("pkg/algo/bench_core.py", "import core\ndef bench_it(): return core.work()")
+    (case,) = inline.json("ab", "pkg/algo", "--a-rev", "main", *ONCE)["cases"]
+    assert case["outputs_reason"] == "output is 1 against 3"
+
+
+def test_the_working_directory_does_not_hide_the_code_that_a_side_asked_for(inline, tmp_path):
+    inline.write(tmp_path / "released/library.py", "def work(): return 'released'")
+    inline.write("library.py", "def work(): return 'here'")
+    inline.suite(USES_LIBRARY)
+    inline.benchctl("ab", "suite=demo", "--a-env", f"PYTHONPATH={tmp_path / 'released'}", *ONCE)
+    assert outputs(inline) == [{"released"}, {"here"}]
+
+
+def test_sides_whose_variables_differ_are_each_built(inline):
+    commit(inline, "library.py", "def work(): return open('built').read().strip()")
+    inline.suite(USES_LIBRARY)
+    sides = ("--a-env", "CI_TOKEN=a", "--b-env", "CI_TOKEN=b")
+    inline.benchctl("ab", "suite=demo", "--build", "echo $CI_TOKEN > built", *sides, *ONCE)
+    assert outputs(inline) == [{"a"}, {"b"}]
+
+
+@pytest.mark.parametrize(
+    ("command", "verdict"), [("cat program.sh", "unclear"), ("sh -e program.sh", "same")]
+)
+def test_a_commands_input_is_no_proof_that_it_ran_the_revisions_code(inline, command, verdict):
+    commit(inline, "program.sh", "")
+    (case,) = inline.json("ab", "--cmd", command, "--a-rev", "main", *BRIEF, "--threshold=100000%")["cases"]
+    assert case["verdict"] == verdict

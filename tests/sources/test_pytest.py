@@ -92,3 +92,15 @@ def test_both_revisions_run_the_working_trees_tests(inline):
     (case,) = inline.json("ab", "bench/", "--a-rev", "main", *BRIEF, "repeats=1")["cases"]
     assert case["params"]["benchmark"] == "bench/test_it.py::test_new"
     assert case["outputs_reason"] == "output is 1 against 2"
+
+
+def test_inherited_benchmarks_and_asvs_beside_tests_are_found(inline):
+    inline.write("benchmarks/base.py", "class Base:\n    def test_it(self, benchmark): benchmark(int)")
+    inline.write("benchmarks/test_impl.py", "from base import Base\nclass TestImpl(Base): pass")
+    inline.write("benchmarks/sorting.py", "def time_sort(): pass")
+    inline.write("tests/helpers.py", "def time_travel(): pass")
+    inline.write("tests/test_plain.py", "raise SystemExit")
+    assert inline.benchctl("list", ".").stdout.split() == [
+        "benchmarks/test_impl.py::TestImpl::test_it",
+        "sorting.time_sort",
+    ]

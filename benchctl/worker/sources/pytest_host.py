@@ -3,6 +3,7 @@
 import io
 import os
 import random
+import re
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import redirect_stdout
@@ -93,10 +94,12 @@ class _Host:
         config.pluginmanager.register(_Fixtures(self))
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        """A conftest.py may hand the fixture on under another name, so it makes any file a candidate."""
-        is_shared = any(file.name == "conftest.py" for file in self._files)
-        is_plain = collection_path.suffix == ".py" and collection_path.resolve() not in self._files
-        return True if is_plain and not is_shared else None
+        """A conftest.py may hand the fixture on under another name, and a class may inherit benchmarks."""
+        names = {file.stem for file in self._files}
+        if collection_path.suffix != ".py" or collection_path.resolve() in self._files or "conftest" in names:
+            return None
+        imported = re.findall(r"^\s*(?:from|import) (.*)", collection_path.read_text("latin-1"), re.MULTILINE)
+        return names.isdisjoint(re.findall(r"\w+", " ".join(imported))) or None
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed or report.skipped:
