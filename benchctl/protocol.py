@@ -184,7 +184,7 @@ class Poll(Request[Child]):
 
 
 # A worker's first line. Whatever comes before it was printed while the interpreter started.
-GREETING = b"\0benchctl worker\n"
+GREETING = b"\0benchctl worker\n"  # A line with its process id follows.
 _MARSHAL_VERSION = 4  # Read alike by every Python since 3.4.
 _LENGTH_BYTES = 8
 

@@ -10,10 +10,15 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 MARK_VARIABLE = "BENCHCTL_WORKER"
 SCHEDULER_SIGNALS = ("SIGTERM", "SIGHUP", "SIGINT", "SIGUSR1", "SIGUSR2")
 """A scheduler, or a system that shuts down, sends these to every process of a job."""
+OWN_GROUP: dict[str, Any] = (
+    {"creationflags": 0x200} if sys.platform == "win32" else {"start_new_session": True}
+)
+"""For Popen, so that Ctrl-C reaches the engine alone. The flag is CREATE_NEW_PROCESS_GROUP."""
 
 
 def python_command(python: str, module: str, function: str) -> list[str]:
@@ -32,7 +37,7 @@ def guarding() -> Iterator[str]:
 
     command = [*python_command(sys.executable, "reaper", "stand_guard"), mark := os.urandom(6).hex()]
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, bufsize=0, start_new_session=True
+        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, bufsize=0, **OWN_GROUP
     ) as reaper:
         yield mark
         with suppress(OSError):

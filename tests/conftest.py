@@ -17,6 +17,7 @@ def _folders_of_the_session(tmp_path_factory):
     """For the fixtures that outlive a test."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BENCHCTL_LOCK_DIR", str(tmp_path_factory.mktemp("locks")))
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Users do not set it.
         patch.setenv("BENCHCTL_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
 
@@ -60,7 +61,9 @@ _THOROUGH = (
     "suites/cuda_graphs/test_compiling.py",
     "suites/finance/test_suite.py",
     "suites/reductions/test_suite.py",
+    "verdicts/test_stopping.py::test_a_hundred_cases",
     "views/test_report.py::test_the_page_draws",
+    "worker/test_hazards.py::test_jax",
 )
 
 

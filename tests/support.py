@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -61,6 +62,10 @@ def wait_until(condition):
 def lacking(what):
     """For what CI installs: skip on a developer's machine, and fail there."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def needs_posix(what):
+    return pytest.mark.skipif(sys.platform == "win32", reason=f"needs {what}, which Windows lacks")
 
 
 @dataclass
@@ -157,6 +162,8 @@ def run_trial(build, backend, warmup_s, sampling_s, clock=time.perf_counter, **t
 
 
 def git(folder, *arguments):
+    if not shutil.which("git"):
+        lacking("git")
     identity = [
         "-c",
         "user.name=test",
@@ -180,8 +187,7 @@ def commit(project, name, text):
 
 def schema_check(document, schema_file):
     """Holds a document against a JSON Schema of the checkout."""
-    import jsonschema
-
+    jsonschema = pytest.importorskip("jsonschema")
     jsonschema.validate(document, json.loads((ROOT / schema_file).read_text(encoding="utf-8")))
 
 

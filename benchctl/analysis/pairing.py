@@ -1,11 +1,11 @@
 """Decides which case of A is compared with which case of B."""
 
-import shlex
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from benchctl import shell
 from benchctl.analysis.summary import Summary
 from benchctl.errors import UsageError, unknown
 from benchctl.notices import Kind
@@ -162,7 +162,7 @@ def _hint(
 ) -> str:
     for axis in axes:
         if _match_anywhere(side_a, side_b, [*ignore, axis]):
-            return f"; to pair cases that differ in {axis}, add --ignore {shlex.quote(axis)}"
+            return f"; to pair cases that differ in {axis}, add --ignore {shell.quote(axis)}"
     if side_a[0].case.title is None or side_b[0].case.title is None:
         return ""
     return f"; to pair cases under other names, add --rename {_likely_rule(side_a, side_b)}"
@@ -176,4 +176,4 @@ def _likely_rule(side_a: Sequence[Summary], side_b: Sequence[Summary]) -> str:
     names_b = {summary.case.name for summary in side_b}
     explained = sum(summary.case.name.replace(old, new) in names_b for summary in side_a)
     is_likely = old and "-" not in (old[:1], new[:1]) and 2 * explained > min(len(side_a), len(side_b))
-    return shlex.join([old, new]) if is_likely else "OLD NEW"
+    return shell.join([old, new]) if is_likely else "OLD NEW"

@@ -4,6 +4,7 @@ import json
 from importlib import import_module
 from typing import Any
 
+from benchctl import shell
 from benchctl.errors import Skip
 
 
@@ -25,9 +26,9 @@ def _install_command(extra: str) -> str:
     records = (found.read_text("direct_url.json") for found in distributions(name="benchctl"))
     origin = json.loads(next(filter(None, records), "{}"))
     if "url" not in origin:
-        return f"pip install '.[{extra}]' in benchctl's source folder"
+        return f"pip install {shell.quote(f'.[{extra}]')} in benchctl's source folder"
     url = origin["url"]
     if vcs := origin.get("vcs_info"):
         url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
     editable = "-e " if origin.get("dir_info", {}).get("editable") else ""
-    return f"pip install {editable}'benchctl[{extra}] @ {url}'"
+    return f"pip install {editable}{shell.quote(f'benchctl[{extra}] @ {url}')}"

@@ -22,7 +22,11 @@ class ManagedCard:
         except ImportError:
             raise Skip("nvidia-ml-py is not installed; the extras cuda12 and cuda13 bring it") from None
         pynvml.nvmlInit()
-        return pynvml, pynvml.nvmlDeviceGetHandleByUUID(self._uuid)
+        try:
+            return pynvml, pynvml.nvmlDeviceGetHandleByUUID(self._uuid)
+        except pynvml.NVMLError_NotFound:  # CUDA does not tell a MIG slice's UUID from a card's.
+            part = pynvml.nvmlDeviceGetHandleByUUID(self._uuid.replace("GPU-", "MIG-"))
+            return pynvml, pynvml.nvmlDeviceGetDeviceHandleFromMigDeviceHandle(part)
 
     def facts(self) -> dict[str, Any]:
         try:

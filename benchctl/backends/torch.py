@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from benchctl.backends.ceilings import gpu_ceilings, host_ceilings
@@ -24,8 +24,8 @@ class TorchBackend:
         self._card: Any = None
         self._flush_buffer: Any = None
         if device == "mps":
-            if not torch.backends.mps.is_available():
-                raise Skip("backend torch finds no Apple GPU (device=mps) on this machine")
+            if not self._has_apple_gpu():
+                raise Skip("backend torch finds no usable Apple GPU (device=mps) on this machine")
             self.synchronize = torch.mps.synchronize
         elif device != "cpu":
             index = device_index(self.name, device, torch.cuda.device_count(), "cpu, cuda, cuda:N, mps")
@@ -48,7 +48,13 @@ class TorchBackend:
     def _best_device(self) -> str:
         if self._torch.cuda.is_available():
             return "cuda"
-        return "mps" if self._torch.backends.mps.is_available() else "cpu"
+        return "mps" if self._has_apple_gpu() else "cpu"
+
+    def _has_apple_gpu(self) -> bool:
+        """A virtual Mac, such as GitHub's, reports one on which nothing can be allocated."""
+        with suppress(RuntimeError):
+            return bool(self._torch.backends.mps.is_available() and self._torch.ones(1, device="mps").item())
+        return False
 
     @property
     def xp(self) -> Any:
@@ -62,7 +68,7 @@ class TorchBackend:
         if self.device == "cpu":
             return facts
         if self.device == "mps":
-            return {**facts, "model": torch.backends.mps.get_name()}
+            return {**facts, "model": getattr(torch.backends.mps, "get_name", lambda: "Apple GPU")()}
         card = self._card
         return {
             **facts,
@@ -106,14 +112,27 @@ class TorchBackend:
         return int(self._torch.cuda.memory_allocated(self.device))
 
     def peak_extra_bytes(self, call: Callable[[], None]) -> tuple[int, str]:
-        if self.device == "mps":  # Its allocator keeps no peak.
-            before = self.bytes_in_use()
-            return highest_during(call, self.bytes_in_use) - before, "torch.mps allocator, polled"
+        if self.device == "mps":
+            return self._apple_peak(call)
         cuda = self._torch.cuda
         cuda.reset_peak_memory_stats(self.device)
         before = cuda.memory_allocated(self.device)
         call()
         return cuda.max_memory_allocated(self.device) - before, "torch.cuda allocator peak"
+
+    def _apple_peak(self, call: Callable[[], None]) -> tuple[int, str]:
+        before = self.bytes_in_use()
+        if not self._allocator_keeps_peak():
+            return highest_during(call, self.bytes_in_use) - before, "torch.mps allocator, polled"
+        self._torch.accelerator.reset_peak_memory_stats()
+        call()
+        return self._torch.accelerator.max_memory_allocated() - before, "torch.mps allocator peak"
+
+    def _allocator_keeps_peak(self) -> bool:
+        """An older torch lacks the function, refuses it on an Apple GPU, or gives no counters."""
+        with suppress(AttributeError, RuntimeError):
+            return bool(self._torch.accelerator.memory_stats())
+        return False
 
     def release(self) -> None:
         self._flush_buffer = None

@@ -1,11 +1,11 @@
 """`benchctl ab`."""
 
 import math
-import shlex
 from argparse import Namespace
 from dataclasses import replace
 from typing import Any
 
+from benchctl import shell
 from benchctl.analysis.comparison import Comparison
 from benchctl.analysis.hints import case_flags
 from benchctl.cli.compare import criteria_of, deliver
@@ -70,4 +70,4 @@ def _with_more_time(options: Namespace, comparison: Comparison) -> str:
     chosen, budget_s = case_flags(comparison), timing_of(options).budget_s
     kept = without(options.arguments, "--budget", "--max-time", *["--case"] * bool(chosen))
     flag, time_s = ("--budget", budget_s) if budget_s else ("--max-time", spent_s)
-    return shlex.join(["benchctl", "ab", *kept, *chosen, flag, f"{math.ceil(4 * time_s)}s"])
+    return shell.join(["benchctl", "ab", *kept, *chosen, flag, f"{math.ceil(4 * time_s)}s"])

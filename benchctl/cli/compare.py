@@ -27,7 +27,9 @@ def deliver(found: Compared, style: str, fails_in_b: bool = False) -> int:
     hint = found.settling and f"To settle what is unclear: {found.settling}"
     if style == "markdown":
         preface(found.warnings, hint)
-        comment = pull_request_comment(found.comparison, found.tables()[0], found.settling, found.gate_failures)
+        comment = pull_request_comment(
+            found.comparison, found.tables()[0], found.settling, found.gate_failures
+        )
         print(comment, flush=True)
     else:
         emit(found, style, hint)

@@ -1,5 +1,6 @@
 """The entry point: picks the command, and turns what goes wrong into an exit code."""
 
+import errno
 import io
 import os
 import signal
@@ -16,11 +17,14 @@ from benchctl.cli.exit_codes import ExitCode
 from benchctl.cli.parsers import COMMANDS, Parser
 from benchctl.errors import UsageError, unknown
 
+# There a pipe would get a code page of 256 characters, and a closed one is an "invalid argument".
+_ON_WINDOWS = sys.platform == "win32"
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A name that the locale cannot spell must not end a run.
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding="utf-8" if _ON_WINDOWS else None, errors="backslashreplace")
     previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with redirect_stdout(_Output(sys.stdout)) as output:
@@ -65,8 +69,8 @@ class _Output:
             return action(*arguments)
         except OSError as error:
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python complains again when it exits.
-            if isinstance(error, BrokenPipeError):
-                raise
+            if error.errno == errno.EPIPE or (_ON_WINDOWS and error.errno == errno.EINVAL):
+                raise BrokenPipeError from error
             raise UsageError(f"cannot write to standard output: {error.strerror}") from error
 
 

@@ -3,11 +3,11 @@
 import keyword
 import os
 import re
-import shlex
 from argparse import Namespace
 from importlib.util import find_spec
 from pathlib import Path
 
+from benchctl import shell
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.config.catalog import Catalog, find_catalog
 from benchctl.errors import UsageError
@@ -64,7 +64,7 @@ def main(options: Namespace) -> int:
         config: _CONFIG.format(name=name, module=module),
     }
     _write_all_or_none(files)
-    say(f"Wrote {' and '.join(map(str, files))}\nNext: {shlex.join(['benchctl', 'run', f'suite={name}'])}")
+    say(f"Wrote {' and '.join(map(str, files))}\nNext: {shell.join(['benchctl', 'run', f'suite={name}'])}")
     return ExitCode.DONE
 
 

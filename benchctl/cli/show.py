@@ -1,8 +1,8 @@
 """`benchctl show`."""
 
-import shlex
 from argparse import Namespace
 
+from benchctl import shell
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.cli.output import emit
 from benchctl.commands.show import show
@@ -21,5 +21,5 @@ def main(options: Namespace) -> int:
     run = read_result(options.result, catalog.formats(Terminal()))
     emit(show(run, catalog, Terminal(), options.metric, options.baseline), options.format)
     if side_folders(options.result):
-        say(f"For the verdicts: {shlex.join(['benchctl', 'compare', str(options.result)])}")
+        say(f"For the verdicts: {shell.join(['benchctl', 'compare', str(options.result)])}")
     return ExitCode.DONE

@@ -1,11 +1,11 @@
 """`compare`: a verdict on each case of two results."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from benchctl import shell
 from benchctl.analysis import comparison
 from benchctl.analysis.hints import settling_arguments
 from benchctl.analysis.pairing import renamed
@@ -99,7 +99,7 @@ def compare(
     failures = comparison.gate_failures(found, criteria.strict) if is_gated else []
     failures += comparison.memory_gate_failures(found, criteria.strict)
     arguments = settling_arguments(a, later[0], found)
-    settling = shlex.join(["benchctl", "ab", *arguments, *criteria.carried_flags()]) if arguments else None
+    settling = shell.join(["benchctl", "ab", *arguments, *criteria.carried_flags()]) if arguments else None
     return Compared(replace(found, warnings=[*warnings, *found.warnings]), names, settling, failures)
 
 

@@ -1,12 +1,12 @@
 """`history`: a range of commits, measured in turns with the first, and the steps among them."""
 
 import math
-import shlex
 from collections.abc import Sequence
 from itertools import groupby
 from operator import mul
 from pathlib import Path
 
+from benchctl import shell
 from benchctl.analysis import interleaved
 from benchctl.analysis.interval import Estimate
 from benchctl.analysis.summary import Summary
@@ -57,7 +57,7 @@ def _so_far(folder: Path, commits: Commits) -> History:
     if not (stored := read_history(folder)):
         return wanted
     if (sorted(stored.overrides), stored.metric) != (sorted(wanted.overrides), wanted.metric):
-        was = shlex.join([*stored.overrides, f"--metric={stored.metric}"])
+        was = shell.join([*stored.overrides, f"--metric={stored.metric}"])
         raise UsageError(f"{folder} is a history of something else ({was}); choose another out=")
     return stored
 
@@ -144,7 +144,7 @@ def _confirm_suspects(found: History, folder: Path, commits: Commits, bisect_wor
                 chosen = [
                     f"--case={text}" for text in [exact_text(series.case)] if text and len(found.cases) > 1
                 ]
-                command = shlex.join([*bisect_words, *chosen, f"{before[:12]}..{after[:12]}"])
+                command = shell.join([*bisect_words, *chosen, f"{before[:12]}..{after[:12]}"])
                 series.steps.append(Step(before, after, ratio, interval, outcome.verdict, command))
                 series.steps.sort(key=lambda step: order.index(step.after))
             may_be_step = outcome.verdict == "unclear" and abs(math.log(ratio or 1)) > 2 * least_log

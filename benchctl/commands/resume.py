@@ -1,11 +1,11 @@
 """`resume=true`: the command that began a run, under whatever is typed now."""
 
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from benchctl import shell
 from benchctl.config.catalog import Catalog
 from benchctl.config.grammar import Translated, translate, values_of
 from benchctl.config.overrides import LAUNCHER_KEY, Override, last_value, parsed
@@ -87,4 +87,4 @@ def is_unfinished(folder: Path) -> bool:
 def resume_command(folder: Path, catalog: Catalog) -> str:
     others = [str(own) for own in catalog.own_folders if own != Path("conf").absolute()]
     flags = ["--config-dir", *others] if others else []
-    return shlex.join(["benchctl", "run", *flags, "resume=true", f"out={folder}"])
+    return shell.join(["benchctl", "run", *flags, "resume=true", f"out={folder}"])

@@ -1,12 +1,12 @@
 """`run`: one side for a fixed number of rounds, or a sweep of such jobs."""
 
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from omegaconf import DictConfig
 
+from benchctl import shell
 from benchctl.commands.resume import is_unfinished, resume_command, resumed_overrides, split_off_resume
 from benchctl.config.app import App, job_overrides, resolved
 from benchctl.config.grammar import Translated, out_override, translate
@@ -82,8 +82,8 @@ def next_command(folder: Path, run: Run) -> str:
             # The manifests are quick to read, but know nothing of swept run keys or of what really ran.
             with suppress(UsageError):
                 if planned & {*planned_cases(other)} and _measured(run) & _measured(read_folder(other)):
-                    return shlex.join(["benchctl", "compare", str(other), str(folder)])
-    return shlex.join(["benchctl", "show", str(folder)])
+                    return shell.join(["benchctl", "compare", str(other), str(folder)])
+    return shell.join(["benchctl", "show", str(folder)])
 
 
 def _measured(run: Run) -> set[Case]:

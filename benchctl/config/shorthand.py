@@ -2,12 +2,12 @@
 
 import os
 import re
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from benchctl import shell
 from benchctl.config.catalog import peek
 from benchctl.config.definitions import definition_of, definitions, source_file
 from benchctl.config.overrides import TARGET_KEY, Override, literal
@@ -52,7 +52,7 @@ def parse_word(word: str) -> Word:
         if text == word and os.path.exists(path := os.path.expanduser(word)):
             if not path.endswith(".py") and not os.path.isdir(path):
                 raise UsageError(
-                    f"{word} is no Python file; to time a program, write --cmd {shlex.quote(word)}"
+                    f"{word} is no Python file; to time a program, write --cmd {shell.quote(word)}"
                 )
             if os.path.isdir(path) or any(kinds_in([path])):
                 return Benchmarks(os.path.normpath(path))
@@ -81,7 +81,7 @@ def spelled_out(
     paths, commands = ([word for word in words if isinstance(word, kind)] for kind in (Benchmarks, Command))
     named = [str(w) for w in words if isinstance(w, Target) or (isinstance(w, Override) and w.key == "suite")]
     if arguments is not None and len(chosen := [*dict.fromkeys(named), *paths[:1], *commands[:1]]) > 1:
-        both = shlex.join(["--a", chosen[0], "--b", chosen[1]])
+        both = shell.join(["--a", chosen[0], "--b", chosen[1]])
         raise UsageError(f"a run takes one function or suite; to compare two, use: benchctl ab {both}")
     found = [Override.of_text(TARGET_KEY, word, "++") for word in words if isinstance(word, Target)]
     if paths:  # Start-up is dear, so a process serves many of them.

@@ -1,7 +1,6 @@
 """Decides what a side will measure. Bad input is refused here, before any folder exists."""
 
 import os
-import shlex
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
+from benchctl import shell
 from benchctl.config import grid
 from benchctl.config.selection import is_named, selector
 from benchctl.config.settings import Settings, Suite
@@ -235,7 +235,7 @@ def _check_grid(worker: Worker, suite: Suite, size: str, has_partner: bool = Fal
         chosen = {name for name in names if is_chosen(name)}
         if not (chosen or checked.broken):
             raise UsageError(
-                f"no benchmark is selected; benchctl list {shlex.join(suite.benchmarks)} names them"
+                f"no benchmark is selected; benchctl list {shell.join(suite.benchmarks)} names them"
             )
         checked.points = [point for point, name in zip(checked.points, names, strict=True) if name in chosen]
     return checked

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, Protocol, Self, TypeVar, cast
 
@@ -18,7 +19,7 @@ import psutil
 import benchctl
 from benchctl import protocol
 from benchctl.protocol import Finished, Message, Refusal, Request
-from benchctl.reaper import MARK_VARIABLE, SCHEDULER_SIGNALS, kill_marked, python_command
+from benchctl.reaper import MARK_VARIABLE, OWN_GROUP, SCHEDULER_SIGNALS, kill_marked, python_command
 from benchctl.sides.side import WorkerEnv
 
 _Reply = TypeVar("_Reply")
@@ -62,7 +63,7 @@ def new_process(env: WorkerEnv, name: str, module: str, function: str, *descript
         stderr=subprocess.PIPE,
         pass_fds=descriptors,
         env={**_DEFAULT_VARIABLES, **os.environ, **env.variables, **marked(name)},
-        start_new_session=True,  # Ctrl-C is the engine's to handle.
+        **OWN_GROUP,
     )
 
 
@@ -72,6 +73,7 @@ class Worker:
     def __init__(self, process: Process, name: str) -> None:
         self.name, self._process = name, process
         self._older_pids = frozenset(psutil.pids()) - {process.pid}
+        self._interpreter_pid = process.pid
         self._requests = self._process.stdin
         self._replies: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
         self._printed_tail = ""
@@ -128,9 +130,16 @@ class Worker:
         found, self._was_suspended = self._was_suspended, False
         return found
 
+    @cached_property
+    def _interpreter(self) -> psutil.Process:
+        """What was started may only have launched it, as python.exe in a virtual environment does."""
+        started = psutil.Process(self._process.pid)
+        launched = started.children(recursive=True) if started.pid != self._interpreter_pid else []
+        return next((child for child in launched if child.pid == self._interpreter_pid), started)
+
     @contextmanager
     def paused(self) -> Iterator[None]:
-        process = psutil.Process(self._process.pid) if self.alive else None
+        process = self._interpreter if self.alive else None
         with suppress(psutil.Error):
             if process:
                 process.suspend()
@@ -189,6 +198,7 @@ class Worker:
             for line in stream:
                 print(line.removesuffix(protocol.GREETING).decode(errors="replace"), end="", file=sys.stderr)
                 if line.endswith(protocol.GREETING):
+                    self._interpreter_pid = int(stream.readline())
                     break
             while reply := protocol.receive(stream):
                 self._replies.put(reply)

@@ -2,13 +2,13 @@
 
 import os
 import re
-import shlex
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from benchctl import shell
 from benchctl.errors import UsageError
 from benchctl.kinds import kinds_in, python_files
 
@@ -49,14 +49,14 @@ def _fetch_command(tree: Path, revision: str) -> str:
     )
     depth = "--depth=1" if name == revision else "--unshallow"  # An ancestor needs the history.
     if name in ("HEAD", "@", "") or re.fullmatch("[0-9a-f]{4,39}", name):  # Servers know no short hashes.
-        return shlex.join(["git", "fetch", "--unshallow", remote])
+        return shell.join(["git", "fetch", "--unshallow", remote])
     if re.fullmatch("[0-9a-f]{40,}", name):
-        return shlex.join(["git", "fetch", depth, remote, name])
+        return shell.join(["git", "fetch", depth, remote, name])
     if name.startswith(f"{remote}/"):
-        return shlex.join(
+        return shell.join(
             ["git", "fetch", depth, remote, f"{name.removeprefix(f'{remote}/')}:refs/remotes/{name}"]
         )
-    return shlex.join(["git", "fetch", depth, remote, f"{name}:{name}"])
+    return shell.join(["git", "fetch", depth, remote, f"{name}:{name}"])
 
 
 def without_git_variables() -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -17,6 +18,7 @@ from benchctl.storage.manifests import FORMAT_VERSION
 
 MANIFEST, JOURNAL, SWEEP_MANIFEST = "run.json", "trials.ndjson", "sweep.json"
 _WRITER_LOCK = ".writing"
+_RENAME_TRIES, _RENAME_PAUSE_S = 20, 0.02
 PROFILES, HISTORY = "profiles.ndjson", "history.json"
 
 
@@ -155,9 +157,19 @@ def write_whole(path: Path, text: str) -> None:
                 file.write(text)
                 file.flush()
                 os.fsync(file.fileno())  # Or a power cut may leave the new name on an empty file.
-            draft.replace(path)
+            _replace(path, draft)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def _replace(path: Path, draft: Path) -> None:
+    """Windows renames nothing over a file that is open. A reader that stays is written under."""
+    for _ in range(_RENAME_TRIES):
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(_RENAME_PAUSE_S)
+    path.write_bytes(draft.read_bytes())
 
 
 def _write_manifest(path: Path, fields: Mapping[str, Any]) -> None:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from benchctl.worker.sources import Source
 
 _users_folders: list[str] = []
+_scratch_folders: list[str] = []
 _listed: set[str] = set()
 
 
@@ -27,15 +28,20 @@ def add_import_paths(paths: list[str], scratch: str | None) -> None:
     Installed packages keep their caches, also in a virtual environment below one of these folders.
     """
     _add_folders(paths)
+    _scratch_folders.extend([scratch] if scratch else [])
     loader = sys.modules["_frozen_importlib_external"].SourceFileLoader  # Already loaded, unlike importlib.
     write_cache = loader.set_data
 
     def write_unless_users(self: object, path: str, data: bytes, **options: object) -> None:
-        is_users = path.startswith(tuple(_users_folders)) and "site-packages" not in path
-        if not is_users or (scratch and path.startswith(scratch)):
+        if may_hold_caches(path):
             write_cache(self, path, data, **options)
 
     loader.set_data = write_unless_users
+
+
+def may_hold_caches(path: str) -> bool:
+    is_users = path.startswith(tuple(_users_folders)) and "site-packages" not in path
+    return not is_users or path.startswith(tuple(_scratch_folders))
 
 
 class FirstPaths:

@@ -101,8 +101,9 @@ def take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
     inbox, outbox = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
-    outbox.write(protocol.GREETING)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
+    outbox.write(b"%b%d\n" % (protocol.GREETING, os.getpid()))
     return inbox, outbox
 
 

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     Exchange = Callable[[Message], Message | None]
 
 _HELPED_SHARE = 0.05  # Of the warm-up's time, spent computing by other threads.
+_FEWEST_TICKS = 8  # Of a coarse CPU clock, for it to show other threads at work.
 _COMPUTING_SHARE = 0.5  # Of the warm-up's time, spent computing by this thread.
 
 
@@ -134,6 +135,8 @@ class _Trial:
                 other_devices=self._libraries.describe_others(),
             )
         wall_s, process_s, thread_s = Clock.wall(), Clock.process(), Clock.thread()
+        if in_turns and Clock.cpu_tick_s:
+            until = max(until, self._clock() + _FEWEST_TICKS * Clock.cpu_tick_s)
 
         def calls() -> None:
             is_growing = in_turns  # Sides agree on their batches, and so must know them by then.

@@ -121,7 +121,8 @@ def _fill(y: torch.Tensor, x: torch.Tensor, shape: Shape, config: int) -> Callab
     single_read = kernels.single_read if stride_c == 1 else kernels.transposing
     kernel = kernels.general if config == GENERAL else single_read
     grid = (-(-pixels // tile.pixels), items, 1)
-    compiled = kernel[grid](x, y, *arguments, num_warps=tile.warps)
+    # Fused multiply-adds are no longer the default from Triton 3.10 on.
+    compiled = kernel[grid](x, y, *arguments, num_warps=tile.warps, enable_fp_fusion=True)
     if not kernels.CAN_RELAUNCH or (x.data_ptr() | y.data_ptr()) % _ALIGNMENT:
         return None
     run = compiled[grid]

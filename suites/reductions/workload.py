@@ -53,7 +53,7 @@ class Pixel:
             most = MOST_CHANNELS[config]
             raise Skip(f"config {config} needs C to be a power of two from {FEWEST_CHANNELS} to {most}")
         if not find_spec("triton"):
-            raise Skip("the kernels need Triton, which exists for Linux: pip install 'benchctl[torch]'")
+            raise Skip("the kernels need Triton, which the extra 'torch' brings on Linux")
         if device == "cpu" and not is_interpreted():
             raise Skip("Triton was imported as a compiler; set TRITON_INTERPRET=1 to run on device=cpu")
 

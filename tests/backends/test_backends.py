@@ -1,4 +1,5 @@
 import sys
+from unittest.mock import Mock
 
 import pytest
 
@@ -44,11 +45,40 @@ def test_an_absent_device_is_a_skip_that_gives_the_choices(device, visible, name
         device_index("cupy", device, visible)
 
 
-def test_torch_prefers_an_apple_gpu_to_the_cpu_and_waits_for_it(monkeypatch):
-    torch, waits = pytest.importorskip("torch"), []
+@pytest.fixture
+def mac(monkeypatch):
+    """torch, made to believe in an Apple GPU."""
+    torch = pytest.importorskip("torch")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    monkeypatch.setattr(torch.mps, "synchronize", lambda: waits.append("mps"))
+    monkeypatch.setattr(torch, "ones", lambda *_, device: torch.tensor(1))
+    return torch
+
+
+def test_an_apple_gpu_that_cannot_allocate_is_passed_over(mac, monkeypatch):
+    monkeypatch.setattr(mac, "ones", Mock(side_effect=RuntimeError("MPS backend out of memory")))
+    assert TorchBackend(None).device == "cpu"
+    with pytest.raises(Skip, match="no usable Apple GPU"):
+        TorchBackend("mps")
+
+
+def test_an_apple_gpu_has_a_name_in_an_older_torch(mac, monkeypatch):
+    monkeypatch.delattr(mac.backends.mps, "get_name", raising=False)
+    assert TorchBackend(None).describe()["model"] == "Apple GPU"
+
+
+@pytest.mark.parametrize(("counters", "peak"), [({"peak": 700}, (600, "peak")), ({}, (0, "polled"))])
+def test_an_apple_gpus_peak_is_counted_where_torch_counts_it(mac, monkeypatch, counters, peak):
+    monkeypatch.setattr(mac.mps, "current_allocated_memory", lambda: 100)
+    accelerator = Mock(memory_stats=lambda: counters, max_memory_allocated=lambda: counters.get("peak", 0))
+    monkeypatch.setattr(mac, "accelerator", accelerator)
+    extra_bytes, method = TorchBackend(None).peak_extra_bytes(lambda: None)
+    assert (extra_bytes, method.split()[-1]) == peak
+
+
+def test_torch_prefers_an_apple_gpu_to_the_cpu_and_waits_for_it(mac, monkeypatch):
+    waits = []
+    monkeypatch.setattr(mac.mps, "synchronize", lambda: waits.append("mps"))
     backend = TorchBackend(None)
     backend.synchronize()
     assert (backend.device, backend.asynchronous, waits) == ("mps", True, ["mps"])

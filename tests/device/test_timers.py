@@ -12,6 +12,7 @@ from benchctl.backends import cupti as tracing
 from benchctl.backends import events
 from benchctl.backends.cuda import best_timer
 from benchctl.backends.cupy import CupyBackend
+from benchctl.backends.nvml import ManagedCard
 from benchctl.backends.torch import TorchBackend
 from support import run_trial
 
@@ -209,6 +210,19 @@ def test_the_right_physical_gpu_is_described(monkeypatch, library, visible, devi
     facts = backend.describe()
     assert (facts["model"], facts["uuid"], facts["index"]) == (f"card {physical}", UUIDS[physical], physical)
     assert backend.throttling() == [[], ["power cap", "temperature"]][physical]
+
+
+def test_a_mig_slice_is_described_by_its_card(monkeypatch):
+    nvml = types.SimpleNamespace(
+        NVMLError_NotFound=KeyError,
+        nvmlInit=lambda: None,
+        nvmlSystemGetDriverVersion=lambda: "1.0",
+        nvmlDeviceGetHandleByUUID={UUIDS[0].replace("GPU", "MIG"): "slice"}.__getitem__,
+        nvmlDeviceGetDeviceHandleFromMigDeviceHandle={"slice": 3}.get,
+        nvmlDeviceGetIndex=lambda handle: handle,
+    )
+    monkeypatch.setitem(sys.modules, "pynvml", nvml)
+    assert ManagedCard(UUIDS[0]).facts()["index"] == 3
 
 
 def raw_uuid(card):

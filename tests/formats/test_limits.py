@@ -1,5 +1,4 @@
 import gzip
-import resource
 import subprocess
 import sys
 
@@ -24,6 +23,7 @@ TOO_DEEP = "nested deeper than the limit of 100"
     ids=["10 GB of gzip", "nesting"],
 )
 def test_refusals_need_less_than_a_gigabyte(tmp_path, make, cause):
+    resource = pytest.importorskip("resource")
     done = subprocess.run(
         [*COMMAND, "show", save(tmp_path / "result.json", make())],
         capture_output=True,

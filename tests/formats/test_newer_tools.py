@@ -56,7 +56,7 @@ def test_a_file_that_pytest_codspeed_writes(inline):
     options = ["--codspeed", "--codspeed-warmup-time=0.01", "--codspeed-max-time=0.05"]
     subprocess.run([sys.executable, "-m", "pytest", *options], cwd=inline.path, check=True)
     (case,) = inline.json("show", ".codspeed")["cases"]
-    assert case["name"] == "test_it.py::test_nap" and case["seconds"] >= 0.01
+    assert case["name"].endswith("test_it.py::test_nap") and case["seconds"] >= 0.01
 
 
 @pytest.mark.parametrize("saved", [str, lambda text: text.replace("\n", "\r\n").replace("\t", "   ")])

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from benchctl import Run
 from benchctl.errors import UsageError
 from benchctl.formats.reading import read_result
-from support import COMMAND, ROOT, made_trials, outside_sample, store, strict_json
+from support import COMMAND, ROOT, made_trials, needs_posix, outside_sample, store, strict_json
 
 LOG = '[INFO] 3 cases {fast} [1/3]\n{"level": "info", "msg": "starting"}\nsay "hi\n'
 
@@ -193,6 +193,7 @@ def test_a_plugin_that_is_not_json_gets_the_decoded_text(tmp_path):
     assert [trial.seconds for trial in read_result(path, [Lines()]).trials] == [1, 2]
 
 
+@needs_posix("a path for standard input")
 def test_a_pipe_is_read():
     command = [*COMMAND, "show", "/dev/stdin", "--format", "json"]
     done = subprocess.run(

@@ -13,10 +13,9 @@ from benchctl.records import Run, Trial
 
 _NUMBER = r"\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 # What a benchmark prints comes between its name and its figures.
-_NAME, _FIGURES = (
-    re.compile(r"\s*(Benchmark[^\sa-z]\S*)"),
-    re.compile(rf"(?:^|\s)\d+\s+({_NUMBER}\s+ns/op\b.*)"),
-)
+_NAME = re.compile(r"\s*(Benchmark[^\sa-z]\S*)")
+# The iterations may be gone: at the start of a line they look like its number.
+_FIGURES = re.compile(rf"(?:^\s*|\d\s+)({_NUMBER}\s+ns/op\b.*)")
 _SETTING = re.compile(r"\s*(goos|goarch|pkg|cpu):\s+(.*\S)")
 _FAILURE = re.compile(r"--- FAIL: (Benchmark\S+)")
 _METRICS = {"B/op": ("allocated_bytes", 1), "allocs/op": ("allocations", 1), "MB/s": ("bytes_per_s", 1e6)}

@@ -14,9 +14,11 @@ from types import ModuleType
 from typing import Any
 
 import pytest
+from _pytest.assertion import rewrite
 
 from benchctl.errors import Failure, Skip, UsageError
 from benchctl.protocol import Begin, Finished
+from benchctl.worker.loading import may_hold_caches
 from benchctl.worker.sources.found import Benchmarks, Broken, shown_path
 from benchctl.worker.sources.pytest_fixture import BenchmarkFixture
 
@@ -33,6 +35,10 @@ def with_tests(
 ) -> None:
     """`files` are those that mention the fixture or the mark."""
     host = _Host(files, serve)
+    make_folder = (
+        rewrite.try_makedirs
+    )  # pytest caches the tests that it rewrites by itself, where this succeeds.
+    rewrite.try_makedirs = lambda cache_dir: may_hold_caches(str(cache_dir)) and make_folder(cache_dir)
     # Every process would repeat pytest's warnings.
     options = ["-o", f"cache_dir={os.path.join(folder, 'pytest')}", "-W", "ignore::pytest.PytestWarning"]
     with redirect_stdout(io.StringIO()):
