@@ -168,7 +168,7 @@ class Stack:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Trial:
-    """One measurement of one case. docs/results.md explains each field; what is unknown is None."""
+    """One measurement of one case. trial.schema.json explains each field; what is unknown is None."""
 
     case: Case
     round: int = 0
