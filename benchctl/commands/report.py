@@ -37,7 +37,13 @@ def sections_of(
         findings += told
         warnings += [text for text in found if _own_part(text) not in (warning for _, warning in said)]
     if len(results) == 1:
-        findings = next(iter(shown.values())).winner_lines()
+        (only,) = shown.values()
+        findings = only.winner_lines()
+    sections += [
+        Section(f"Findings of {name}", [], tables=tables)
+        for name, own in shown.items()
+        if (tables := own.own_tables())
+    ]
     sections += variants(results)
     time_metrics = [result.run.metric for result in results if result.run.metric != "memory_bytes"]
     sections += [
@@ -45,10 +51,7 @@ def sections_of(
         against_size(results, "Memory", ["peak_extra_bytes", "memory_bytes"], x, series),
         distributions(results),
         in_order(results),
-        *(
-            Section(f"Cases of {name}", [], tables=[s.main_table(), *s.own_tables()])
-            for name, s in shown.items()
-        ),
+        *(Section(f"Cases of {name}", [], tables=[own.main_table()]) for name, own in shown.items()),
         environment(results),
     ]
     return sections, list(dict.fromkeys(warnings)), findings

@@ -1,4 +1,5 @@
 import sys
+import time
 from unittest.mock import Mock
 
 import pytest
@@ -72,7 +73,7 @@ def test_an_apple_gpus_peak_is_counted_where_torch_counts_it(mac, monkeypatch, c
     monkeypatch.setattr(mac.mps, "current_allocated_memory", lambda: 100)
     accelerator = Mock(memory_stats=lambda: counters, max_memory_allocated=lambda: counters.get("peak", 0))
     monkeypatch.setattr(mac, "accelerator", accelerator)
-    extra_bytes, method = TorchBackend(None).peak_extra_bytes(lambda: None)
+    extra_bytes, method = TorchBackend(None).peak_extra_bytes(lambda: time.sleep(0.2))
     assert (extra_bytes, method.split()[-1]) == peak
 
 

@@ -189,6 +189,7 @@ def test_each_example_run_is_drawn_against_its_size(inline, suite, size):
     _, figures = report(inline, ROOT / "results/examples" / suite)
     assert {figure["layout"]["xaxis"]["title"]["text"] for figure in figures["Time against size"]} == {size}
     assert figures["Distribution"] and figures["Time in order of execution"]
+    assert next(iter(figures)) == ("Variants" if suite == "kmeans" else f"Findings of {suite}")
 
 
 def test_the_page_draws_a_long_history_a_screen_at_a_time(inline, browser):

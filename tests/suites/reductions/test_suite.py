@@ -95,5 +95,5 @@ def test_what_cannot_run_says_why(set_up, monkeypatch):
     with pytest.raises(ValueError, match="T must be at least 1"):
         set_up(0, T=0)
     monkeypatch.setattr("benchctl_suites.reductions.workload.find_spec", lambda name: None)
-    with pytest.raises(Skip, match=r"benchctl\[torch\]"):
+    with pytest.raises(Skip, match="the extra 'torch'"):
         set_up(0)
