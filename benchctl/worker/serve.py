@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 
 def serve() -> None:
     server = _Server(*take_standard_streams())
-    faulthandler.enable()
+    if sys.version_info >= (3, 14):
+        faulthandler.enable(c_stack=False)  # It would push the workload's last words out of the reason.
+    else:
+        faulthandler.enable()
     del sys.argv[1:]  # To the workload, this is a script that was given no arguments.
     server.loop(None)
 

@@ -129,6 +129,7 @@ def test_a_script_needs_no_guard(inline):
     assert (done.stdout, done.stderr) == ("once\nslower\n", "")
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="Hydra 1.3's own `main` does not start there")
 def test_a_callers_hydra_is_left_as_it_was(inline):
     inline.write("conf/config.yaml", "mine: 7")
     source = """

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -89,8 +90,9 @@ def test_large_inputs_and_outputs_stay_out_of_the_folder(awkward):
 def test_a_run_ends_with_its_folder_and_the_next_command(inline):
     inline.suite(PLAIN_WORK, grid={"x": [1, 2]})
     first, second = (inline.benchctl("run", "suite=demo", "repeats=2", *QUICK) for _ in range(2))
-    assert first.stderr.endswith("Saved in results/a\nNext: benchctl show results/a\n")
-    assert second.stderr.endswith("Saved in results/b\nNext: benchctl compare results/a results/b\n")
+    a, b = Path("results/a"), Path("results/b")
+    assert first.stderr.endswith(f"Saved in {a}\nNext: benchctl show {a}\n")
+    assert second.stderr.endswith(f"Saved in {b}\nNext: benchctl compare {a} {b}\n")
     cases = inline.json("compare", "results/a", "results/b")["cases"]
     assert sorted(case["params"]["x"] for case in cases) == [1, 2]
     assert all(case["interval"][0] <= case["ratio"] <= case["interval"][1] for case in cases)
@@ -102,7 +104,8 @@ def test_out_is_written_as_typed(inline, flags):
     out = "my runs/a=b #1 [x,y] ${z} 结果"
     before = inline.files()
     done = inline.benchctl("run", *flags, "suite=demo", "repeats=1", f"out={out}", *QUICK)
-    assert f"Next: benchctl show '{out}'" in done.stderr
+    quote = '"' if sys.platform == "win32" else "'"
+    assert f"Next: benchctl show {quote}{Path(out)}{quote}" in done.stderr
     assert all(new.startswith(out) for new in inline.files() - before - {"my runs"})
     assert inline.json("show", out)["cases"][0]["trials"] == 1
 

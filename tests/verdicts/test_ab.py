@@ -1,5 +1,6 @@
 """`ab` on real processes. Changes are tenfold sleeps, so that no test hangs on the machine's speed."""
 
+import shutil
 import subprocess
 import sys
 from itertools import pairwise
@@ -146,7 +147,7 @@ def test_a_crash_in_mid_turn_costs_that_side_only(inline):
         (["resume=true"], "ab cannot resume"),
         (["--budget", "soon"], "--budget takes a positive time"),
         (["--a-python", "./nowhere"], "no interpreter at ./nowhere"),
-        (["--a-rev", "main"], "not a git repository"),
+        (["--a-rev", "main"], "not a git repository" if shutil.which("git") else "revisions need git"),
     ],
 )
 def test_bad_input_is_refused(inline, arguments, said):
@@ -175,7 +176,8 @@ def test_the_device_is_locked_while_the_sides_take_turns(inline):
 def test_a_side_can_be_an_interpreter_without_benchctl(inline, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     inline.suite(PLAIN_WORK.replace("return self.x", "import sys; return sys.prefix"))
-    inline.benchctl("ab", "suite=demo", "--a-python", tmp_path / "bare/bin/python", *BRIEF, "repeats=1")
+    python = tmp_path / "bare" / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
+    inline.benchctl("ab", "suite=demo", "--a-python", python, *BRIEF, "repeats=1")
     assert outputs(inline) == [{str(tmp_path / "bare")}, {sys.prefix}]
 
 

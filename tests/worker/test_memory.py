@@ -43,6 +43,7 @@ class Process:
     def touch_and_free(self, size, for_readings=0):
         self.rss += size
         self.mark = max(self.mark, self.rss)
+        self._readings = threading.Semaphore(0)  # Those made before the rise do not count.
         for _ in range(for_readings):
             assert self._readings.acquire(timeout=30)
         self.rss -= size

@@ -4,8 +4,8 @@ import asyncio
 import inspect
 import pkgutil
 import statistics
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any
 from unittest import mock
@@ -49,17 +49,10 @@ class BenchmarkFixture:
         """The counts are benchctl's to choose."""
         if self._finished:
             raise UsageError("the benchmark fixture can be used only once in a test")
-        workload, outer_loop = (
-            _Workload(target, args, kwargs or {}, setup, teardown),
-            asyncio._get_running_loop(),
-        )
-        is_nested = outer_loop and inspect.iscoroutinefunction(target)
-        if is_nested:  # The test's own loop is busy with the test, so the target gets another.
-            asyncio._set_running_loop(None)
-        try:
+        workload = _Workload(target, args, kwargs or {}, setup, teardown)
+        is_nested = asyncio._get_running_loop() and inspect.iscoroutinefunction(target)
+        with _outside_the_loop() if is_nested else nullcontext():
             self._finished = self._measure(lambda: workload)
-        finally:
-            asyncio._set_running_loop(outer_loop)
         self.stats = _Stats(self._finished.fields["samples"])
         return asyncio.sleep(0, workload.output) if is_nested else workload.output
 
@@ -129,6 +122,19 @@ class _Workload:
         self._end_round()
         if self._loop:
             self._loop.close()
+
+
+@contextmanager
+def _outside_the_loop() -> Iterator[None]:
+    """A test's own loop is busy with the test, so the target gets another. A thread has one loop and task."""
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+    with ExitStack() as stack:
+        if task:
+            asyncio._leave_task(loop, task)
+            stack.callback(asyncio._enter_task, loop, task)
+        asyncio._set_running_loop(None)
+        stack.callback(asyncio._set_running_loop, loop)
+        yield
 
 
 def _complete(loop: asyncio.AbstractEventLoop, target: Any, /, *args: Any, **kwargs: Any) -> Any:
