@@ -89,6 +89,7 @@ class _Trial:
         seconds, modules = [], []
 
         def call() -> None:
+            gc.collect(1)  # What is young afterwards is the call's own.
             count = len(sys.modules)
             seconds.append(sampler.time_batch())
             modules.append(len(sys.modules) - count)

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -93,6 +94,6 @@ def test_asvs_memory_is_gated_and_its_root_says_what_to_name(inline):
         "compare", "results/box/old.json", "results/box/new.json", "--memory-threshold=10%", code=1
     )
     assert "larger" in done.stdout
-    assert "results/box/new.json" in inline.refusal("show", "results")
+    assert str(Path("results/box/new.json")) in inline.refusal("show", "results")
     inline.write("times.csv", 'name,iterations,real_time,cpu_time,time_unit\n"BM_it",1,2,2,ns\n')
     assert "--benchmark_out_format=json" in inline.refusal("show", "times.csv")

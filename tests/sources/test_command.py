@@ -1,25 +1,27 @@
 """`--cmd`."""
 
-import shlex
 import sys
 
 import pytest
 
-from support import BRIEF, QUICK, commit
+from benchctl import shell
+from support import BRIEF, QUICK, commit, needs_posix
 
-PYTHON = shlex.quote(sys.executable) + " -S"
+PYTHON = shell.quote(sys.executable) + " -S"
 
 
-@pytest.mark.parametrize("shell", [[], ["--shell"]])
-def test_a_value_stays_one_word_and_prepare_comes_before_each_time(inline, shell):
+@pytest.mark.parametrize("flags", [[], pytest.param(["--shell"], marks=needs_posix("sh"))])
+def test_a_value_stays_one_word_and_prepare_comes_before_each_time(inline, flags):
     inline.write(
         "note.py", "import os, sys; os.remove('fresh'); open('words', 'w').write(repr(sys.argv[1:]))"
     )
-    typed = ("--cmd", f"{PYTHON} note.py {{word}} 'x{{word}}'", "--prepare", "touch fresh", *shell)
+    inline.write("touch.py", "open('fresh', 'w')")
+    typed = ("--cmd", f"{PYTHON} note.py {{word}} 'x{{word}}'", "--prepare", f"{PYTHON} touch.py", *flags)
     inline.benchctl("run", *typed, "word='a b; $(c)'", "repeats=1", *QUICK)
     assert (inline.path / "words").read_text() == "['a b; $(c)', 'xa b; $(c)']"
 
 
+@needs_posix("wait4")
 def test_the_memory_and_cpu_time_are_the_programs_own(inline):
     program = "import time; block = b'x' * {size}; time.sleep(0.1)"
     inline.benchctl("run", "--cmd", f'{PYTHON} -c "{program}"', "size=100000000", "repeats=1", *QUICK)
@@ -28,6 +30,7 @@ def test_the_memory_and_cpu_time_are_the_programs_own(inline):
     assert 0 < trial["metrics"]["cpu_seconds"] < trial["seconds"] - 0.09
 
 
+@needs_posix("sh")
 def test_a_program_that_fails_gives_its_code_and_last_words(inline):
     typed = ("--cmd", "true", "--cmd", "echo no such file >&2; exit 4", "--shell")
     (case,) = inline.json("ab", *typed, *BRIEF, "repeats=1", code=3)["cases"]

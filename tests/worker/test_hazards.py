@@ -56,6 +56,10 @@ def test_what_can_be_iterated_and_is_done_passes():
         ("import functools, time\nnap = functools.cache(time.sleep)\ndef fn(): nap(0.05)", True),
         ("def fn():\n    items = iter(range(10**6))\n    yield lambda: sum(items)", True),
         ("def fn(): import xml.dom.minidom", True),
+        (
+            "def fn():\n    items, made = iter(range(10**6)), eval('lambda: 1')\n    yield lambda: sum(items)",
+            True,
+        ),
         ("import random\ndef fn(): yield random.sample(range(200_000), 200_000).sort", True),
         ("import time\nleft = [0.1]\ndef fn(): time.sleep(left.pop() if left else 0.001)", True),
         ("def fn():\n    import decimal, xml.dom.minidom\n    return sum(range(3000))", False),

@@ -152,6 +152,6 @@ def _coerce_items(value: Any, origin: Any, options: tuple[Any, ...]) -> Any:
 def _stored(value: Any) -> Any:
     if isinstance(value, enum.Enum):
         return value.name
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
+    if isinstance(value, os.PathLike):  # The same on every system, so that their cases pair.
+        return pathlib.PurePath(value).as_posix()
     return [_stored(item) for item in value] if isinstance(value, (list, tuple)) else value

@@ -1,13 +1,11 @@
 import json
 from dataclasses import replace
-from importlib.resources import files
 
-import jsonschema
 import pytest
 
 from benchctl import Run
 from benchctl_suites.cuda_graphs.document import CudaGraphsDocument
-from support import ROOT, made_trials, outside_sample, store, strict_json
+from support import ROOT, made_trials, outside_sample, schema_check, store, strict_json
 
 DOCUMENT = CudaGraphsDocument()
 EXAMPLE = ROOT / "results/examples/cuda_graphs"
@@ -56,8 +54,7 @@ def test_an_entry_has_the_allocation_first_and_the_other_keys_sorted():
     text = written(trials())
     entries = strict_json(text)
     assert text == json.dumps(entries, indent=2) + "\n"
-    schema = files("benchctl_suites.cuda_graphs").joinpath("document.schema.json").read_text()
-    jsonschema.validate(entries, json.loads(schema))
+    schema_check(entries, "suites/cuda_graphs/document.schema.json")
     assert list(entries[0]) == ["allocation", *sorted(set(entries[0]) - {"allocation"})]
     assert list(entries[0]["resources"]["cooperative"]) == sorted(KERNEL)
     assert (entries[0]["label"], entries[0]["instantiate_us"]) == ("retained", 14.25)

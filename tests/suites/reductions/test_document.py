@@ -1,9 +1,7 @@
 """The rules, and the cache as a run writes it and as it is read back."""
 
 import json
-from importlib.resources import files
 
-import jsonschema
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,7 +11,7 @@ from benchctl_suites.reductions import cache
 from benchctl_suites.reductions.choice import candidates, winner
 from benchctl_suites.reductions.document import ReductionsDocument
 from benchctl_suites.reductions.shapes import Shape, laid_out
-from support import outside_sample
+from support import outside_sample, schema_check
 
 DOCUMENT = ReductionsDocument()
 GPU = "Some GPU|sm90|132|cuda13.0|torch2.11.0"
@@ -75,8 +73,7 @@ def test_the_rules_give_the_choices_of_a_cache_from_elsewhere():
 def test_the_document_holds_medians_and_no_baseline():
     run = good_run(trials(3, [2, 9, 1]), trials("copy", [1]), trials(0, [4]), trials(2, [3]))
     assert DOCUMENT.write(run) == TEXT + "\n"
-    schema = json.loads(files("benchctl_suites.reductions").joinpath("document.schema.json").read_text())
-    jsonschema.validate(json.loads(TEXT), schema)
+    schema_check(json.loads(TEXT), "suites/reductions/document.schema.json")
 
 
 def test_a_candidate_that_failed_once_is_left_out():
