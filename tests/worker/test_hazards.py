@@ -57,7 +57,7 @@ def test_what_can_be_iterated_and_is_done_passes():
         ("def fn():\n    items = iter(range(10**6))\n    yield lambda: sum(items)", True),
         ("def fn(): import xml.dom.minidom", True),
         (
-            "def fn():\n    items, made = iter(range(10**6)), eval('lambda: 1')\n    yield lambda: sum(items)",
+            "def fn():\n    items, _ = iter(range(10**6)), eval('lambda: 1')\n    yield lambda: sum(items)",
             True,
         ),
         ("import random\ndef fn(): yield random.sample(range(200_000), 200_000).sort", True),
