@@ -92,11 +92,3 @@ class Known:
     def run(self):
         self.count += 1
         return self.tenth() if self.has_tenth and self.count % 10 == 0 else self.usual()
-
-
-class Empty:
-    def setup(self, backend):
-        pass
-
-    def run(self):
-        pass

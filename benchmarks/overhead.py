@@ -13,7 +13,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from command import HERE, benchctl, cases
-from known import Empty
+from empty import Empty
 
 from benchctl.engine.pool import worker_pool
 from benchctl.plugins import backend_targets
@@ -37,7 +37,7 @@ def start_s():
     load = Load(
         backend=backend_targets()["cpu"],
         device=None,
-        workload="known.Empty",
+        workload="empty.Empty",
         import_paths=[str(HERE)],
         options={},
     )

@@ -1,2 +1,2 @@
 name: empty
-_target_: known.Empty
+_target_: empty.Empty
