@@ -11,6 +11,7 @@ LARGEST = 1e100
 """Sums and squares of anything smaller stay finite."""
 Time = Annotated[float, msgspec.Meta(ge=0, lt=LARGEST, description="a time")]
 
+_QUOTED_CHARACTERS = 40
 _Shape = TypeVar("_Shape")
 
 
@@ -19,6 +20,8 @@ class Misfit(ValueError):
     where: str
     field: msgspec.structs.FieldInfo
     value: Any
+    detail: str
+    """In msgspec's words, which lead to the place within a value too long to quote."""
 
     @property
     def choices(self) -> list[str]:
@@ -32,8 +35,10 @@ class Misfit(ValueError):
     def __str__(self) -> str:
         if self.value is msgspec.NODEFAULT:
             return f"{self.where} has no {self.field.encode_name}"
+        if isinstance(self.value, (list, dict)) and len(str(self.value)) > _QUOTED_CHARACTERS:
+            return f"{self.where} is not readable: {self.detail}"
         wanted = f"one of {', '.join(self.choices)}" if self.choices else self.wanted
-        spelled = f"{json.dumps(self.value, default=str):.40} as its {self.field.encode_name}"
+        spelled = f"{json.dumps(self.value, default=str):.{_QUOTED_CHARACTERS}} as its {self.field.encode_name}"
         return f"{self.where} has {spelled}" + (f", which is not {wanted}" if wanted else "")
 
 
@@ -46,7 +51,7 @@ def shaped(record: object, shape: type[_Shape], where: str, strict: bool = True)
         for field in msgspec.structs.fields(shape):  # type: ignore[arg-type]
             value = given.get(field.encode_name, msgspec.NODEFAULT)
             if not fits(value, field.type, strict) if field.encode_name in given else field.required:
-                raise Misfit(where, field, value) from None
+                raise Misfit(where, field, value, str(error)) from None
         raise ValueError(f"{where} is not readable: {error}") from None
 
 

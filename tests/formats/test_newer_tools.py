@@ -43,6 +43,9 @@ def test_hyperfine_2_has_times_memory_and_failures(inline):
         "1",
     )
     assert bad["reason"] == "exit code 1"
+    results[0]["measurements"][2]["time_wall_clock"]["value"] = "n/a"
+    inline.write("new.json", json.dumps({"schema_version": 2, "results": results}))
+    assert "measurements[2].time_wall_clock.value" in inline.refusal("show", "new.json")
 
 
 def test_files_of_the_real_tools(inline):
