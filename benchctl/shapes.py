@@ -38,8 +38,9 @@ class Misfit(ValueError):
         if isinstance(self.value, (list, dict)) and len(str(self.value)) > _QUOTED_CHARACTERS:
             return f"{self.where} is not readable: {self.detail}"
         wanted = f"one of {', '.join(self.choices)}" if self.choices else self.wanted
-        spelled = f"{json.dumps(self.value, default=str):.{_QUOTED_CHARACTERS}} as its {self.field.encode_name}"
-        return f"{self.where} has {spelled}" + (f", which is not {wanted}" if wanted else "")
+        spelled = json.dumps(self.value, default=str)[:_QUOTED_CHARACTERS]
+        fault = f", which is not {wanted}" if wanted else ""
+        return f"{self.where} has {spelled} as its {self.field.encode_name}{fault}"
 
 
 def shaped(record: object, shape: type[_Shape], where: str, strict: bool = True) -> _Shape:
