@@ -22,12 +22,26 @@ def test_a_value_stays_one_word_and_prepare_comes_before_each_time(inline, flags
 
 
 @needs_posix("wait4")
-def test_the_memory_and_cpu_time_are_the_programs_own(inline):
-    program = "import time; block = b'x' * {size}; time.sleep(0.1)"
+def test_the_memory_is_the_programs_own(inline):
+    program = "block = b'x' * {size}"
     inline.benchctl("run", "--cmd", f'{PYTHON} -c "{program}"', "size=100000000", "repeats=1", *QUICK)
     (trial,) = inline.journal()
     assert 100e6 < trial["host_memory"]["peak_extra_bytes"] < 120e6
-    assert 0 < trial["metrics"]["cpu_seconds"] < trial["seconds"] - 0.09
+
+
+@needs_posix("wait4")
+def test_the_cpu_time_is_the_programs_own_without_its_sleep_or_its_cold_start(inline):
+    inline.write(
+        "spin.py",
+        "import os, time\n"
+        "until = 0.05 if os.path.exists('warm') else 0.6\n"
+        "open('warm', 'w')\n"
+        "while time.process_time() < until: pass\n"
+        "time.sleep(0.3)",
+    )
+    inline.benchctl("run", "--cmd", f"{PYTHON} spin.py", "repeats=1", *QUICK)
+    (trial,) = inline.journal()
+    assert 0.05 <= trial["metrics"]["cpu_seconds"] < 0.3 < trial["seconds"]
 
 
 @needs_posix("sh")

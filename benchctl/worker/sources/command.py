@@ -127,9 +127,8 @@ class _Workload:
         return seconds, usage
 
     def metrics(self, output: object) -> dict[str, float]:
-        return (
-            {"cpu_seconds": middle([u.ru_utime + u.ru_stime for u in self._usages])} if self._usages else {}
-        )
+        warm = self._usages[1:] or self._usages  # The first call is no sample of the time either.
+        return {"cpu_seconds": middle([u.ru_utime + u.ru_stime for u in warm])} if warm else {}
 
     def own_memory(self) -> dict[str, Any]:
         """A program starts with its parent's peak, so it is seen only above that."""
