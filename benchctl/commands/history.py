@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from operator import mul
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from benchctl.views.units import counted, thinned
 
 _NEW_IN_A_BATCH = 6  # Each is a worker in memory, and a longer way round for the turns.
 _SUSPICIOUS_P = 0.1  # Lenient, since a suspect is measured afresh.
+_MOST_BLURRED = 3  # In a row. A longer stretch is a noisy case, and would cost a test for each commit.
 
 
 def history(commits: Commits, revisions: str, steps: int, bisect_words: Sequence[str]) -> Path:
@@ -115,8 +116,25 @@ def _add_point(series: Series, commit: str, measured: Measurements, commits: Com
     series.points.append(Point(commit, base.ratio * level[0].ratio, (low, high)))
     changes = _estimates(ran[-1], own, metric) or [Estimate(series.points[-1].ratio / last.ratio, p_value=0)]
     least_log = math.log1p(commits.criteria.threshold)
+    suspects = blurred_step(series.points, least_log)
     if any(abs(math.log(c.ratio or 1)) > least_log and (c.p_value or 0) < _SUSPICIOUS_P for c in changes):
-        series.suspects.append((last.commit, commit))
+        suspects.append((last.commit, commit))
+    known = {*series.suspects, *((step.before, step.after) for step in series.steps)}
+    series.suspects += [ends for ends in dict.fromkeys(suspects) if ends not in known]
+
+
+def blurred_step(points: Sequence[Point], least_log: float) -> list[tuple[str, str]]:
+    """The neighbours that may hold a step up to the last point, where those before it fit either level."""
+
+    def are_apart(a: Point, b: Point) -> bool:
+        overlap = a.interval[0] <= b.interval[1] and b.interval[0] <= a.interval[1]
+        return not overlap and abs(math.log(b.ratio / a.ratio)) > least_log
+
+    for length in range(3, min(len(points), _MOST_BLURRED + 2) + 1):
+        first, *between, last = stretch = points[-length:]
+        if are_apart(first, last) and not any(are_apart(p, end) for p in between for end in (first, last)):
+            return list(pairwise(point.commit for point in stretch))
+    return []
 
 
 def _estimates(a: Summary | None, b: Summary, metric: str) -> list[Estimate]:

@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 from benchctl.commands import history
+from benchctl.storage.history import Point
 from support import QUICK, commit, git
 
 TYPED = ("history", "benchmarks.py", "repeats=3", *QUICK, "out=trend")
@@ -77,3 +78,21 @@ def test_a_commit_that_refuses_the_arguments_is_skipped(inline):
         "history", "bench.py:f", "n=5", "main~2..main", "repeats=2", "--threshold=1000%", *QUICK
     )
     assert len(found["cases"][0]["points"]) == 2 and " was skipped: " in found["warnings"][0]
+
+
+LOW, HIGH, BLURRED = (1.0, (0.98, 1.02)), (1.11, (1.09, 1.13)), (1.08, (0.9, 1.3))
+
+
+@pytest.mark.parametrize(
+    ("levels", "suspects"),
+    [
+        ([LOW, LOW, BLURRED, HIGH], ["bc", "cd"]),
+        ([HIGH, BLURRED, BLURRED, LOW], ["ab", "bc", "cd"]),
+        ([LOW, BLURRED, HIGH, HIGH], []),
+        ([LOW, BLURRED, LOW], []),
+        ([LOW, LOW, HIGH], []),
+    ],
+)
+def test_a_noisy_commit_does_not_hide_the_step_beside_it(levels, suspects):
+    line = [Point(name, *level) for name, level in zip("abcd", levels, strict=False)]
+    assert list(map("".join, history.blurred_step(line, 0.02))) == suspects
