@@ -134,12 +134,14 @@ class Peak:
 
 @dataclass(frozen=True, slots=True)
 class Turns:
-    """How a trial shared the machine with its partners. The rest is why it could not take turns."""
+    """How a trial shared the machine with its partners, and why, if it could not take turns."""
 
     length: TurnLength
     alone_s: float | None = None
     in_turns_s: float | None = None
     failure: str | None = None
+    position: int | None = None
+    """How many partners were set up before it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from benchctl.analysis.interval import Change, Estimate, mean_of, trimmed
+from benchctl.analysis.interval import Change, Estimate, mean_across, mean_of, trimmed
 from benchctl.analysis.summary import Summary, metric_value
 from benchctl.records import Trial, value_key
 
@@ -13,6 +13,7 @@ Partners = Sequence[tuple[Trial, Trial]]
 
 # From each end. Now and then a whole process runs far slower than its like, with no help from the code.
 _TRIMMED_SAMPLES, _TRIMMED_PAIRS = 0.2, 0.1
+_FEWEST_IN_AN_ORDER = 4  # Fewer replicates cannot spare a degree of freedom.
 
 
 def all_partners(a: Summary, b: Summary) -> Partners:
@@ -32,11 +33,24 @@ def _replicate(trial: Trial) -> str:
     return (trial.pair or "").partition("/")[0]
 
 
+def _position(trial: Trial) -> int:
+    return (trial.turns and trial.turns.position) or 0
+
+
 def _over_replicates(pairs: Partners, logs: Sequence[float], trimmed_share: float = 0) -> Change:
     by_replicate: dict[str, list[float]] = {}
     for (trial, _), log in zip(pairs, logs, strict=True):
         by_replicate.setdefault(_replicate(trial), []).append(log)
-    change = mean_of([fmean(mirrored) for mirrored in by_replicate.values()], trimmed_share)
+    # The side that is set up first can be several percent slower, for minutes on end.
+    a_led = {_replicate(a) for a, b in pairs if _position(a) < _position(b)}
+    by_order = [
+        [fmean(mirrored) for name, mirrored in by_replicate.items() if (name in a_led) == is_a_first]
+        for is_a_first in (True, False)
+    ]
+    if min(map(len, by_order)) >= _FEWEST_IN_AN_ORDER:
+        change = mean_across(by_order[0], by_order[1], trimmed_share)
+    else:
+        change = mean_of(by_order[0] + by_order[1], trimmed_share)
     return replace(change, alpha_share=min(trial.alpha_share or 1 for trial in pairs[-1]))
 
 

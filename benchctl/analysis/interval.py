@@ -75,6 +75,15 @@ def mean_of(logs: Sequence[float], trimmed_share: float = 0) -> Change:
     return Change(math.fsum(kept) / len(kept), math.sqrt(variance / len(kept)), len(kept) - 1)
 
 
+def mean_across(one: Sequence[float], other: Sequence[float], trimmed_share: float = 0) -> Change:
+    """Midway between two groups. What sets them apart is no error, and costs a degree of freedom."""
+    half_gap = (mean_of(other, 2 * trimmed_share).log - mean_of(one, 2 * trimmed_share).log) / 2
+    level = mean_of([log + half_gap for log in one] + [log - half_gap for log in other], trimmed_share)
+    imbalance = (len(one) + len(other)) ** 2 / (4 * len(one) * len(other))
+    widening = math.sqrt(imbalance * level.freedom / (level.freedom - 1))
+    return Change(level.log, level.standard_error * widening, level.freedom - 1)
+
+
 def difference(a: Change, b: Change) -> Change:
     """B less A, by Welch's rule."""
     total = a.standard_error**2 + b.standard_error**2

@@ -61,7 +61,7 @@ class Rounds:
                     if all(self._finished.has(own, number) for own in case.match.values()):
                         case.rounds_done = case.replicates = case.rounds_done + 1
                         continue
-                    placement = _draw_placement(case.match, f"{seed}/{position}/{number}")
+                    placement = _draw_placement(case.match, f"{seed}/{position}", number)
                     is_brisk = not self._rule.budget_s and case.replicates < tuning.BRISK_REPLICATES
                     placement = replace(placement, is_brisk=is_brisk)
                     for trials in self._replicate(position, case, placement):
@@ -82,7 +82,7 @@ class Rounds:
             with self._round:
                 for position, case in ((at, case) for at, case in cases.items() if case.is_sound):
                     placement = replace(
-                        _draw_placement(case.match, f"{seed}/profile/{number}"), is_profiled=True
+                        _draw_placement(case.match, f"{seed}/profile", number), is_profiled=True
                     )
                     yield self._measure(case, placement, self._rehearsals[position], next(self._replicates))
             self._round.pool.parents.end_round()
@@ -172,14 +172,16 @@ class Rounds:
         if self._probe:
             fields["conditions"]["probes"][probe.NAME] = self._probe.seconds()
         if len(ended.trials) > 1:
-            fields["turns"] = {"length": ended.length, **rehearsal.causes.get(side, {})}
+            position = list(ended.trials).index(side)
+            fields["turns"] = {"length": ended.length, "position": position, **rehearsal.causes.get(side, {})}
         if found := rehearsal.outputs.get(side):
             fields |= {"outputs": found.outputs, "outputs_reason": found.reason}
         return {**fields, "seconds": statistics.median(fields["samples"])}
 
 
-def _draw_placement(match: Match, seed: str) -> Placement:
-    rng = random.Random(seed)
-    order = rng.sample(list(match), len(match))
+def _draw_placement(match: Match, seed: str, number: int) -> Placement:
+    """Every second order is the one before in reverse, so that no side is first more often than another."""
+    order = random.Random(f"{seed}/order/{number // 2}").sample(list(match), len(match))
+    rng = random.Random(f"{seed}/{number}")
     core = rng.choice(sorted(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else None
-    return Placement(order, core, rng.getrandbits(32))
+    return Placement(order[::-1] if number % 2 else order, core, rng.getrandbits(32))

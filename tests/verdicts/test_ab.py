@@ -191,6 +191,14 @@ def test_doctor_reports_backends_noise_and_resolution(inline, monkeypatch):
     assert inline.files() == set()
 
 
+def test_each_side_is_set_up_first_in_one_of_every_two_pairs(inline):
+    inline.write("bench.py", "def idle(): pass")
+    inline.benchctl("ab", "bench.py:idle", *BRIEF, "repeats=6", "out=both")
+    a, b = ([trial["turns"]["position"] for trial in inline.journal(f"both/{side}")] for side in "ab")
+    assert [sorted(a[at : at + 2]) for at in (0, 2, 4)] == [[0, 1]] * 3
+    assert b == [1 - position for position in a]
+
+
 def test_the_seed_fixes_the_order_of_cases_and_of_sides_whatever_the_clock_says(inline):
     source = """
         import os, time

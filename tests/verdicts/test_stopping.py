@@ -10,13 +10,16 @@ from benchctl.analysis import looks
 from benchctl.analysis.comparison import compare
 from benchctl.analysis.ranking import ranked
 from benchctl.engine.stopping import CaseProgress, WhenKnown
-from benchctl.records import Metric
+from benchctl.records import Metric, Turns
 
 PAIR_S = 0.2
 
 
-def simulate(rng, ratios, noise, threshold=0.02, rare=1):
-    """`ratios` has each case's true times, by side. `rare` slows one of a later side's five calls."""
+def simulate(rng, ratios, noise, threshold=0.02, rare=1, first=1):
+    """`ratios` has each case's true times, by side. `rare` slows one of a later side's five calls.
+
+    `first` slows whichever side is set up first.
+    """
     rule, sides = WhenKnown(5, metric=Metric("seconds"), threshold=threshold), range(len(ratios[0]))
     cases = [CaseProgress(dict.fromkeys(sides, Case("demo", {"n": n}))) for n in range(len(ratios))]
     stored = [[] for _ in sides]
@@ -26,9 +29,13 @@ def simulate(rng, ratios, noise, threshold=0.02, rare=1):
             trials = {}
             for side, own in case.match.items():
                 time = ratios[number][side] * math.exp(rng.gauss(0, noise / math.sqrt(2)))
+                turns = Turns("short", position=(side + case.replicates) % len(sides))
+                time *= 1 if turns.position else first
                 samples = [time] if rare == 1 else [time] * 4 + [time * (rare if side else 1)]
                 name = f"{number}-{case.replicates}"
-                trials[side] = Trial(case=own, pair=name, process=name, seconds=time, samples=samples)
+                trials[side] = Trial(
+                    case=own, pair=name, process=name, seconds=time, samples=samples, turns=turns
+                )
             case.count(trials, PAIR_S)
             for side, trial in rule.review(case, trials, True, len(cases) * (len(sides) - 1)).items():
                 stored[side].append(trial)
@@ -51,6 +58,15 @@ def test_one_cases_interval_covers(ratio, noise):
     assert sum(not o.estimate.interval[0] <= ratio <= o.estimate.interval[1] for o in found) <= 15
     assert sum(o.verdict in ("slower", "faster") for o in found) <= 15 or ratio > 1
     assert sum(o.verdict == "slower" for o in found) >= 290 or ratio == 1
+
+
+@pytest.mark.parametrize("ratio", [1, 1.03])
+def test_a_cost_of_going_first_neither_hides_a_change_nor_passes_for_one(ratio):
+    rng = random.Random(0)
+    found = [outcomes(rng, ratio, 0.015, threshold=0.01, first=1.1)[0] for _ in range(100)]
+    assert sum(not o.estimate.interval[0] <= ratio <= o.estimate.interval[1] for o in found) <= 5
+    changes = sum(o.verdict in ("slower", "faster") for o in found)
+    assert changes >= 95 if ratio > 1 else changes <= 5
 
 
 def test_a_hundred_cases_cover_and_raise_one_false_alarm_in_twenty_at_most():
