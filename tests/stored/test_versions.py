@@ -59,7 +59,8 @@ def test_the_folder_of_ab_is_a_result(inline):
 def test_a_run_that_version_1_left_unfinished_resumes_in_its_order(inline):
     # Wine 8 lacks the call behind the default, `copy2`.
     shutil.copytree(HERE / "v1/interrupted", inline.path / "old", copy_function=shutil.copy)
-    inline.write("bench.py", "def total(n):\n    return sum(range(n))\n")
+    # As bytes, because the stored digest is of a file with these line ends.
+    (inline.path / "bench.py").write_bytes(b"def total(n):\n    return sum(range(n))\n")
     before = inline.journal("old")
     inline.benchctl("run", "resume=true", "out=old")
     after = inline.journal("old")
