@@ -5,6 +5,7 @@ no sum crosses programs. The output is channels-last. Triton compiles a version 
 and lays the loads along it, which makes a channels-first tile pass through shared memory.
 
 `WIDE` says that an offset may pass 2^31. `FLAT`, that pixels are evenly spaced, `stride_w` apart.
+`C` is a constant, since up to Triton 3.6 the interpreter cannot loop to an argument under NumPy 2.4.
 """
 
 # Triton gives annotations a meaning of its own.
@@ -44,7 +45,7 @@ def _activate(x, sum_of_squares, channels):
 
 @triton.jit
 def general(
-    x_ptr, y_ptr, channels, pixels, stride_b, stride_c, height, width, stride_t, stride_h, stride_w,
+    x_ptr, y_ptr, pixels, stride_b, stride_c, height, width, stride_t, stride_h, stride_w, C: tl.constexpr,
     TILE_PIXELS: tl.constexpr, TILE_CHANNELS: tl.constexpr, FLAT: tl.constexpr, WIDE: tl.constexpr,
 ):  # fmt: skip
     """Any C: one pass over the channels for the sum, and another for the output."""
@@ -53,26 +54,26 @@ def general(
     pixel = tl.program_id(0).to(INDEX) * TILE_PIXELS + tl.arange(0, TILE_PIXELS)
     offsets = item * stride_b + _pixel_offsets(pixel, height, width, stride_t, stride_h, stride_w, FLAT)
     sources = x_ptr + offsets[:, None]
-    targets = y_ptr + ((item * pixels + pixel) * channels)[:, None]
+    targets = y_ptr + ((item * pixels + pixel) * C)[:, None]
     is_pixel = (pixel < pixels)[:, None]
 
     squares = tl.zeros((TILE_PIXELS, TILE_CHANNELS), tl.float32)
-    for first in range(0, channels, TILE_CHANNELS):
+    for first in range(0, C, TILE_CHANNELS):
         channel = (first + tl.arange(0, TILE_CHANNELS)).to(INDEX)[None, :]
-        x = tl.load(sources + channel * stride_c, is_pixel & (channel < channels), other=0.0).to(tl.float32)
+        x = tl.load(sources + channel * stride_c, is_pixel & (channel < C), other=0.0).to(tl.float32)
         squares += x * x
     sum_of_squares = tl.sum(squares, axis=1)
 
-    for first in range(0, channels, TILE_CHANNELS):
+    for first in range(0, C, TILE_CHANNELS):
         channel = (first + tl.arange(0, TILE_CHANNELS)).to(INDEX)[None, :]
-        inside = is_pixel & (channel < channels)
+        inside = is_pixel & (channel < C)
         x = tl.load(sources + channel * stride_c, inside, eviction_policy="evict_first").to(tl.float32)
-        tl.store(targets + channel, _activate(x, sum_of_squares, channels).to(y_ptr.dtype.element_ty), inside)
+        tl.store(targets + channel, _activate(x, sum_of_squares, C).to(y_ptr.dtype.element_ty), inside)
 
 
 @triton.jit
 def single_read(
-    x_ptr, y_ptr, channels, pixels, stride_b, stride_c, height, width, stride_t, stride_h, stride_w,
+    x_ptr, y_ptr, pixels, stride_b, stride_c, height, width, stride_t, stride_h, stride_w, C: tl.constexpr,
     TILE_PIXELS: tl.constexpr, TILE_CHANNELS: tl.constexpr, FLAT: tl.constexpr, WIDE: tl.constexpr,
 ):  # fmt: skip
     """For channels-last, with C equal to TILE_CHANNELS. The tile stays in registers after the sum."""
@@ -126,7 +127,7 @@ def _activate_in_pairs(x, sum_of_squares, channels):
 
 @triton.jit
 def transposing(
-    x_ptr, y_ptr, channels, pixels, stride_b, stride_c, height, width, stride_t, stride_h, stride_w,
+    x_ptr, y_ptr, pixels, stride_b, stride_c, height, width, stride_t, stride_h, stride_w, C: tl.constexpr,
     TILE_PIXELS: tl.constexpr, TILE_CHANNELS: tl.constexpr, FLAT: tl.constexpr, WIDE: tl.constexpr,
 ):  # fmt: skip
     """`single_read` for channels-first. It transposes first, so that a pixel's sum stays within a warp."""

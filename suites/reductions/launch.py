@@ -116,8 +116,8 @@ def _fill(y: torch.Tensor, x: torch.Tensor, shape: Shape, config: int) -> Callab
     # Zeros for what goes unused, since Triton compiles anew for each pattern of multiples of 16.
     walk = (height, width, stride_t, stride_h, stride_w) if spacing is None else (0, 0, 0, 0, spacing)
     is_wide = max(shape.span, y.numel()) > 2**31 - tile.pixels * tile.channels
-    constants = (tile.pixels, tile.channels, spacing is not None, is_wide)
-    arguments = (channels, pixels, stride_b, stride_c, *walk, *constants)
+    constants = (channels, tile.pixels, tile.channels, spacing is not None, is_wide)
+    arguments = (pixels, stride_b, stride_c, *walk, *constants)
     single_read = kernels.single_read if stride_c == 1 else kernels.transposing
     kernel = kernels.general if config == GENERAL else single_read
     grid = (-(-pixels // tile.pixels), items, 1)

@@ -47,6 +47,20 @@ def test_the_general_kernel_takes_any_channel_count(make, verify, layout, channe
     verify(make((2, channels, 1, 3, 3), layout))
 
 
+def test_loops_have_the_plain_bounds_that_an_older_interpreter_needs(make, verify, device, monkeypatch):
+    if device != "cpu":
+        pytest.skip("needs the interpreter")
+    bounds = []
+
+    def noting_range(*given):
+        bounds.extend(given)
+        return range(*given)
+
+    monkeypatch.setattr("benchctl_suites.reductions.kernels.range", noting_range, raising=False)
+    verify(make((1, 96, 1, 1, 3)))
+    assert set(map(type, bounds)) == {int}
+
+
 @pytest.mark.parametrize("channels", [32, 128, 256, 512, 1024])
 @pytest.mark.parametrize("layout", LAYOUTS[:2])
 def test_every_tile(make, verify, layout, channels):
