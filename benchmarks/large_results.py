@@ -22,7 +22,7 @@ from pathlib import Path
 import msgspec
 
 from benchctl import Case, Peak, Run, Trial
-from benchctl.records import Rss
+from benchctl.common.records import Rss
 from benchctl.storage.folder import JOURNAL, RunWriter
 from benchctl.storage.journal import trial_line
 

@@ -15,10 +15,10 @@ from tempfile import TemporaryDirectory
 from command import HERE, benchctl, cases
 from empty import Empty
 
-from benchctl.engine.pool import worker_pool
-from benchctl.plugins import backend_targets
-from benchctl.protocol import Begin, Finish, Finished, Load, Sample
+from benchctl.common.protocol import Begin, Finish, Finished, Load, Sample
+from benchctl.engine.launch.pool import worker_pool
 from benchctl.sides.side import WorkerEnv
+from benchctl.spec.plugins import backend_targets
 
 ROUNDS, STARTS = 9, 100
 

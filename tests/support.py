@@ -16,7 +16,7 @@ import pytest
 import yaml
 
 from benchctl import Case, Run, Trial
-from benchctl.protocol import Begin, Finish, Ready, Sample
+from benchctl.common.protocol import Begin, Finish, Ready, Sample
 from benchctl.storage.folder import RunWriter
 from benchctl.worker import trial as phases
 

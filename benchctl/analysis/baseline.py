@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from benchctl.analysis.estimate import estimate_ratio
 from benchctl.analysis.interval import Estimate
 from benchctl.analysis.summary import Summary
-from benchctl.errors import unknown
-from benchctl.records import Case, Metric, point_key, value_text
+from benchctl.common.errors import unknown
+from benchctl.common.records import Case, Metric, point_key, value_text
 
 
 @dataclass(frozen=True)

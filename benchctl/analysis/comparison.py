@@ -13,9 +13,9 @@ from benchctl.analysis.pairing import nothing_in_common, pair_cases
 from benchctl.analysis.profiles import profile_of
 from benchctl.analysis.summary import Summary, figure_names, summarise
 from benchctl.analysis.verdicts import Outcome, judge
-from benchctl.errors import UsageError
-from benchctl.notices import Kind
-from benchctl.records import Case, Metric, Run
+from benchctl.common.errors import UsageError
+from benchctl.common.notices import Kind, Notice
+from benchctl.common.records import Case, Metric, Run
 
 DEFAULT_THRESHOLD = 0.02
 _NOT_SHOWN = "the times agree, but the sides may have run the same code"
@@ -37,7 +37,7 @@ class Comparison:
     only_a: Sequence[Summary]
     only_b: Sequence[Summary]
     across: dict[str, tuple[str, str]]
-    warnings: Sequence[str]
+    notices: Sequence[Notice]
     memory_threshold: float | None
     ranking: Sequence[Ranking] = ()
     """Only where there are more than two sides."""
@@ -73,11 +73,11 @@ def compare(
     measure = replace(Metric.named(metric), better=better) if better else Metric.named(metric)
     doubts = [Kind.CAVEAT(text=run.environment["doubt"]) for run in (a, b) if run.environment.get("doubt")]
     outcomes = judge(pairs, measure, threshold, family)
-    warnings = [
+    notices = [
         *doubts,
-        *pairing.warnings,
+        *pairing.notices,
         *_of_partners(outcomes, checks_outputs),
-        *_warnings(a, b, pairs, outcomes, metric),
+        *_notices(a, b, pairs, outcomes, metric),
     ]
     if doubts:
         outcomes = [
@@ -99,7 +99,7 @@ def compare(
         only_a=_not_skipped([*pairing.only_a, *(summary for summary, _ in left_over)]),
         only_b=_not_skipped([*pairing.only_b, *(summary for _, summary in left_over)]),
         across=pairing.across,
-        warnings=list(dict.fromkeys(warnings)),
+        notices=list(dict.fromkeys(notices)),
         memory_threshold=memory_threshold,
     )
 
@@ -154,7 +154,7 @@ def _failed_if_different(outcome: Outcome) -> Outcome:
     return replace(outcome, verdict="failed", reason=f"the outputs differ: {reason}") if is_wrong else outcome
 
 
-def _of_partners(outcomes: Sequence[Outcome], checks_outputs: bool) -> Iterator[str]:
+def _of_partners(outcomes: Sequence[Outcome], checks_outputs: bool) -> Iterator[Notice]:
     """What `ab` found when it rehearsed the cases. Each kind is said once, with its first case's details."""
     affected: dict[Kind, list[tuple[Summary, dict[str, object]]]] = {}
     for outcome in (outcome for outcome in outcomes if outcome.verdict != "failed"):
@@ -175,14 +175,16 @@ def _of_partners(outcomes: Sequence[Outcome], checks_outputs: bool) -> Iterator[
                 )
                 break
     for kind, found in affected.items():
-        yield kind(where=where([summary for summary, _ in found], [o.b for o in outcomes]), **found[0][1])
+        cases = [summary for summary, _ in found]
+        names = [summary.case.name for summary in cases]
+        yield kind(names, where=where(cases, [o.b for o in outcomes]), **found[0][1])
 
 
-def _warnings(a: Run, b: Run, pairs: Pairs, outcomes: Sequence[Outcome], metric: str) -> Iterator[str]:
-    yield from (*a.warnings, *b.warnings, *differences(a, b, pairs))
+def _notices(a: Run, b: Run, pairs: Pairs, outcomes: Sequence[Outcome], metric: str) -> Iterator[Notice]:
+    yield from (*a.notices, *b.notices, *differences(a, b, pairs))
     in_a, in_b = diagnostics(a, [pair[0] for pair in pairs]), diagnostics(b, [pair[1] for pair in pairs])
-    yield from (text if text in in_b else Kind.OF_ONE(name="A", notice=text) for text in in_a)
-    yield from (Kind.OF_ONE(name="B", notice=text) for text in in_b if text not in in_a)
+    yield from (text if text in in_b else text.of("A") for text in in_a)
+    yield from (text.of("B") for text in in_b if text not in in_a)
     changes = [outcome for outcome in outcomes if outcome.verdict in ("slower", "faster")]
     if Metric.named(metric).unit != "B" and any(
         not (found.drift or found.pair_count or found.turns) for found in changes

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from statistics import median
 
@@ -9,8 +10,8 @@ from benchctl.analysis.drift import median_condition
 from benchctl.analysis.environment_diff import device_info
 from benchctl.analysis.interval import mean_of
 from benchctl.analysis.summary import Summary
-from benchctl.notices import Kind, Notice
-from benchctl.records import Case, Run, Trial, value_text
+from benchctl.common.notices import Kind, Notice
+from benchctl.common.records import Case, Run, Trial, value_text
 
 _TREND, _FEWEST_FOR_TREND, _TREND_ALPHA = 1.05, 6, 0.01
 _MOST_FOR_TREND = 10
@@ -47,7 +48,8 @@ def diagnostics(run: Run, summaries: Sequence[Summary]) -> list[Notice]:
             for kind, details in check(summary):
                 affected.setdefault((kind, tuple(details.items())), []).append(summary)
     found = (
-        kind(where=where(cases, measured), **dict(details)) for (kind, details), cases in affected.items()
+        kind([s.case.name for s in cases], where=where(cases, measured), **dict(details))
+        for (kind, details), cases in affected.items()
     )
     return [*_caveats(run, measured), *found]
 
@@ -75,7 +77,12 @@ def _short_name(case: Case, others: Sequence[Case]) -> str:
 def _caveats(run: Run, measured: Sequence[Summary]) -> Iterable[Notice]:
     """What a backend says of its device, or a workload of its own figures."""
     found = (source.get("caveat") for s in measured for source in (device_info(run, s), s.metrics))
-    return dict.fromkeys(Kind.CAVEAT(text=text) for text in found if text and isinstance(text, str))
+    yield from dict.fromkeys(Kind.CAVEAT(text=text) for text in found if text and isinstance(text, str))
+    affected: dict[Notice, list[str]] = {}
+    for summary in measured:
+        for notice in summary.good_trials[0].notices or ():
+            affected.setdefault(notice, []).append(summary.case.name)
+    yield from (replace(notice, cases=tuple(names)) for notice, names in affected.items())
 
 
 def _undone(summary: Summary) -> Findings:
@@ -87,6 +94,7 @@ def _undone(summary: Summary) -> Findings:
         or trials[0].conditions["has_compiler"]
         or trials[0].device_memory
         or "caveat" in summary.metrics
+        or trials[0].notices
     ):
         return
     new_bytes = median((trial.host_memory and trial.host_memory.first_call_bytes) or 0 for trial in trials)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 from benchctl.analysis.summary import Summary
-from benchctl.records import Metric
+from benchctl.common.records import Metric
 
 # A probe resembles no workload exactly. One may feel a change more than the probes do, and a machine
 # that moved one way for the probes may have moved a little the other way for it.

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from benchctl.analysis.summary import Summary
-from benchctl.notices import Kind
-from benchctl.records import DeviceKey, Run, value_text
+from benchctl.common.notices import Kind, Notice
+from benchctl.common.records import DeviceKey, Run, value_text
 
 _MACHINE_FACTS = {
     "host": "host",
@@ -27,7 +27,7 @@ _METHODS = {
 }
 
 
-def differences(a: Run, b: Run, pairs: Sequence[tuple[Summary, Summary]]) -> list[str]:
+def differences(a: Run, b: Run, pairs: Sequence[tuple[Summary, Summary]]) -> list[Notice]:
     found = list(_environment_differences(a.environment, b.environment))
     for summary_a, summary_b in pairs:
         found += _device_differences(device_info(a, summary_a), device_info(b, summary_b))

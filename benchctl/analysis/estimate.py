@@ -6,7 +6,7 @@ from operator import sub
 from benchctl.analysis.drift import Drift
 from benchctl.analysis.interval import Change, Estimate, difference, mean_of
 from benchctl.analysis.summary import Summary
-from benchctl.records import Metric
+from benchctl.common.records import Metric
 
 
 def estimate_ratio(a: Summary, b: Summary, metric: str, drift: Drift | None = None) -> Estimate:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from benchctl.analysis.drift import median_condition, probe_seconds
 from benchctl.analysis.interval import Change, Estimate, mean_of
 from benchctl.analysis.summary import Summary
-from benchctl.probes import PROBES, floor
+from benchctl.common.probes import PROBES, floor
 
 # A process whose probe stayed further above the run's best never saw the core's fast state.
 _FAST_STATE = 1.2

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from benchctl.analysis.comparison import Comparison
-from benchctl.config.overrides import TARGET_KEY, Override, parsed
-from benchctl.config.selection import case_text
-from benchctl.records import Case, Run, value_text
-from benchctl.target import Target
+from benchctl.common.records import Case, Run, value_text
+from benchctl.common.target import Target
+from benchctl.spec.overrides import TARGET_KEY, Override, parsed
+from benchctl.spec.selection import case_text
 
 # `ab` decides these itself.
 _LEFT_OUT = ("out", "seed", "repeats", "resume", "hydra", "suite.rev", "suite.build", "suite.cases")

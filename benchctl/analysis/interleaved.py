@@ -7,7 +7,7 @@ from statistics import fmean
 
 from benchctl.analysis.interval import Change, Estimate, mean_across, mean_of, trimmed
 from benchctl.analysis.summary import Summary, metric_value
-from benchctl.records import Trial, value_key
+from benchctl.common.records import Trial, value_key
 
 Partners = Sequence[tuple[Trial, Trial]]
 

@@ -10,7 +10,7 @@ from itertools import combinations
 from benchctl.analysis import interleaved
 from benchctl.analysis.summary import Summary
 from benchctl.analysis.verdicts import Outcome, judge
-from benchctl.records import Metric
+from benchctl.common.records import Metric
 
 END_SHARE = 0.7
 """For an interval that ends because the time is up."""

@@ -6,7 +6,7 @@ from statistics import median_low
 from typing import Literal
 
 from benchctl.analysis.summary import Summary, metric_value
-from benchctl.records import Trial
+from benchctl.common.records import Trial
 
 PARTS = {
     "peak_extra_bytes": "each call",

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from benchctl import shell
 from benchctl.analysis.summary import Summary
-from benchctl.errors import UsageError, unknown
-from benchctl.notices import Kind
-from benchctl.records import Case, Run, point_key, shared_ends, value_key, value_text
+from benchctl.common import shell
+from benchctl.common.errors import UsageError, unknown
+from benchctl.common.notices import Kind, Notice
+from benchctl.common.records import Case, Run, point_key, shared_ends, value_key, value_text
 
 # Where the same work ran may differ unasked. Any other axis can change the work itself, as a size
 # does, and is passed over only on request.
@@ -25,7 +25,7 @@ class Pairing:
     only_b: Sequence[Summary]
     across: dict[str, tuple[str, str]]
     """The axes on which partners differ, with each side's values."""
-    warnings: Sequence[str] = ()
+    notices: Sequence[Notice] = ()
 
 
 def pair_cases(
@@ -47,16 +47,18 @@ def pair_cases(
         pairs = _match_anywhere(side_a, side_b, ignore) or pairs
     if not pairs:
         raise nothing_in_common(side_a, side_b, _hint(side_a, side_b, axes, ignore))
-    pairs, warnings = (pairs, []) if _VERSION in ignore else _of_same_code(pairs)
+    pairs, notices = (pairs, []) if _VERSION in ignore else _of_same_code(pairs)
     if not pairs:
-        raise UsageError("\n  ".join(["no case can be compared", *warnings[:2]]))
+        raise UsageError(
+            "\n  ".join(["no case can be compared", *(notice.message for notice in notices[:2])])
+        )
     paired_a, paired_b = ({summary.case for summary in side} for side in zip(*pairs, strict=True))
     return Pairing(
         pairs=pairs,
         only_a=[summary for summary in side_a if summary.case not in paired_a],
         only_b=[summary for summary in side_b if summary.case not in paired_b],
         across=_differences(pairs, axes),
-        warnings=warnings,
+        notices=notices,
     )
 
 
@@ -73,7 +75,7 @@ def renamed(run: Run, rules: Sequence[Sequence[str]]) -> Run:
             run,
             trials=[replace(trial, case=cases[trial.case]) for trial in run.trials],
             cases=list(cases.values()),
-            warnings=[*run.warnings, Kind.RENAMED(old=old, new=new)],
+            notices=[*run.notices, Kind.RENAMED(old=old, new=new)],
         )
     return run
 
@@ -107,7 +109,7 @@ def _version(summary: Summary) -> object:
     return summary.good_trials[0].conditions.get(_VERSION) if is_imported and summary.good_trials else None
 
 
-def _of_same_code(pairs: _Pairs) -> tuple[_Pairs, list[str]]:
+def _of_same_code(pairs: _Pairs) -> tuple[_Pairs, list[Notice]]:
     kept: _Pairs = []
     changed: dict[str, None] = {}
     for a, b in pairs:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from benchctl.analysis.interval import mean_of, significant
 from benchctl.analysis.summary import Summary
-from benchctl.records import Frame, Run, Stack, Trial
+from benchctl.common.records import Frame, Run, Stack, Trial
 
 _Key = TypeVar("_Key")
 # Of the call's time. Less is not worth a look, and is within the sampler's own bias.

@@ -5,7 +5,7 @@ from statistics import median
 
 from benchctl.analysis.environment_diff import device_info
 from benchctl.analysis.summary import Summary, metric_value
-from benchctl.records import Run
+from benchctl.common.records import Run
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 from benchctl.analysis.interval import ALPHA, mean_of
 from benchctl.analysis.summary import Summary
-from benchctl.records import value_key, value_text
+from benchctl.common.records import value_key, value_text
 
 MEMORY = "peak_extra_bytes"
 

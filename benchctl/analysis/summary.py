@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import fmean, median, median_low
 from typing import Any
 
-from benchctl.records import Case, Run, Status, Trial
+from benchctl.common.records import Case, Run, Status, Trial
 
 _OWN_FIGURES = ("seconds", "wall_seconds", "first_call_seconds", "peak_extra_bytes")
 _OTHER_PEAKS = ("first_call_bytes", "later_call_bytes", "growth_bytes")

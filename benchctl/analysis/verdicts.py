@@ -15,7 +15,7 @@ from benchctl.analysis.interval import ALPHA, Estimate, significant
 from benchctl.analysis.memory import MemoryChange
 from benchctl.analysis.profiles import Profile
 from benchctl.analysis.summary import Summary
-from benchctl.records import Metric, Trial
+from benchctl.common.records import Metric, Trial
 
 Verdict = Literal["slower", "faster", "same", "unclear", "failed"]
 

@@ -13,14 +13,14 @@ from benchctl.api.keywords import Call, criteria_of, varied
 from benchctl.api.results import Result, Verdicts
 from benchctl.commands import compare as comparing
 from benchctl.commands.show import show
-from benchctl.config.catalog import find_catalog
-from benchctl.config.overrides import Override
-from benchctl.config.settings import seconds
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
+from benchctl.common.records import Trial
 from benchctl.formats.folders import read_folder, side_folders
 from benchctl.formats.reading import read_result
-from benchctl.records import Trial
 from benchctl.sides.snapshots import Making
+from benchctl.spec.catalog import find_catalog
+from benchctl.spec.overrides import Override
+from benchctl.spec.settings import seconds
 
 _Target = str | Callable[..., object]
 _Source = Literal["tree", "revision"] | None
@@ -47,7 +47,7 @@ def run(
 ) -> Result:
     """Measure a function, a workload class, or a target as it is typed. `keys`: `grid`, and run keys."""
     from benchctl.commands import run as running  # Hydra is slow to load, and reading needs none of it.
-    from benchctl.config.app import hydra_app
+    from benchctl.spec.hydra_app import hydra_app
 
     with _calling(config_dir) as call, _folder(out) as folder:
         words = [*call.words([target] if target is not None else [], keys), folder]
@@ -82,7 +82,7 @@ def ab(
 ) -> Verdicts:
     """Measure sides in turns. `a` and `b` hold what is one side's alone: a target, or a dict of keys."""
     from benchctl.commands import ab as versus
-    from benchctl.config.app import hydra_app
+    from benchctl.spec.hydra_app import hydra_app
 
     with _calling(keys.get("config_dir")) as call, _folder(out) as folder:
         criteria = criteria_of(
@@ -111,7 +111,7 @@ def ab(
                 app, shared, typed, timing, Making(build, benchmarks_from), criteria, call, profile
             )
         runs = [read_folder(side).in_memory() for side in side_folders(measured.folder)]
-        found = comparing.compare(runs, measured.labels, criteria, measured.warnings)
+        found = comparing.compare(runs, measured.labels, criteria, measured.notices)
         return Verdicts(replace(found, settling=None))
 
 
@@ -143,8 +143,8 @@ def load_rows(path: _Place) -> list[dict[str, Any]]:
     """
     with _calling(None) as call:
         result = read_result(Path(path).expanduser(), call.catalog.formats(call))
-    for warning in result.warnings:
-        warnings.warn(warning, stacklevel=2)
+    for notice in result.notices:
+        warnings.warn(notice.message, stacklevel=2)
     identities = {
         case: {"name": case.name, "suite": case.suite, **{f"params.{k}": v for k, v in case.params.items()}}
         for case in result.by_case()

@@ -15,13 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from benchctl.commands.compare import Criteria
-from benchctl.config.catalog import Catalog
-from benchctl.config.overrides import Override, literal
-from benchctl.config.shorthand import Command, Word, parse_word, run_keys, suite_keys
-from benchctl.errors import UsageError, describe, unknown
-from benchctl.notices import Notice
-from benchctl.records import Trial
-from benchctl.target import HANDED_OVER, Target
+from benchctl.common.errors import UsageError, describe, unknown
+from benchctl.common.notices import Notice
+from benchctl.common.records import Trial
+from benchctl.common.target import HANDED_OVER, Target
+from benchctl.spec.catalog import Catalog
+from benchctl.spec.overrides import Override, literal
+from benchctl.spec.shorthand import Command, Word, parse_word, run_keys, suite_keys
 
 _log = logging.getLogger("benchctl")
 
@@ -91,7 +91,7 @@ class Call:
         _log.info("%s", message)
 
     def warn(self, notice: Notice) -> None:
-        warnings.warn(str(notice), stacklevel=2)
+        warnings.warn(notice.message, stacklevel=2)
 
     @contextmanager
     def watch(self, title: str, *_: object) -> Iterator[Callable[[Trial, str], None]]:

@@ -20,7 +20,7 @@ class _Answer:
 
     def __init__(self, found: Shown | Compared) -> None:
         self._json, self._tables = strict_json(found.document()), found.tables()
-        self._notes = [f"warning: {warning}" for warning in found.warnings]
+        self._notes = [f"warning: {warning.message}" for warning in found.notices]
         document = self.to_dict()
         vars(self).update(document, cases=[SimpleNamespace(**case) for case in document["cases"]])
 

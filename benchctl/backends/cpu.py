@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from benchctl.errors import Skip
+from benchctl.common.errors import Skip
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from uuid import UUID
 
 from benchctl.backends.cupti import CuptiTimer, tracing
 from benchctl.backends.events import EventTimer, Stream
-from benchctl.errors import Skip
+from benchctl.common.errors import Skip
 
 # The L2 cache does not evict strictly by age, so a write of its own size would leave lines behind.
 FLUSH_BYTES_PER_CACHE_BYTE = 4

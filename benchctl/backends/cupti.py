@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
-from benchctl.errors import Skip, describe
+from benchctl.common.errors import Skip, describe
 
 _KINDS = ("CONCURRENT_KERNEL", "MEMCPY", "MEMCPY2", "MEMSET")
 _BUFFER_BYTES = 1 << 18  # CUPTI asks for more when one is full. A small one is quicker to hand over.

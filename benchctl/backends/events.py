@@ -5,7 +5,7 @@ from collections.abc import Callable
 from statistics import median
 from typing import Any, Protocol
 
-from benchctl.errors import Skip
+from benchctl.common.errors import Skip
 
 # The stall ends by itself. One that waited for the host would deadlock a workload that synchronises.
 _SHORTEST_STALL_S, _LONGEST_STALL_S = 100e-6, 5e-3

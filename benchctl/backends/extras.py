@@ -4,8 +4,8 @@ import json
 from importlib import import_module
 from typing import Any
 
-from benchctl import shell
-from benchctl.errors import Skip
+from benchctl.common import shell
+from benchctl.common.errors import Skip
 
 
 def require(module: str, needed_by: str, extra: str, remark: str = "", hardware: str = "") -> Any:

@@ -10,7 +10,7 @@ from benchctl.backends.cuda import device_index, device_waiter, uuid_of
 from benchctl.backends.cupti import tracing
 from benchctl.backends.extras import require
 from benchctl.backends.nvml import ManagedCard
-from benchctl.errors import Skip
+from benchctl.common.errors import Skip
 
 
 class JaxBackend:

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-from benchctl.errors import Skip, describe
+from benchctl.common.errors import Skip, describe
 
 # The bits of nvmlClocksEventReasons that slow a working card. The others mean idle, or a chosen clock.
 _SLOWDOWNS = {0x4: "power cap", 0x8: "hardware slowdown", 0x60: "temperature", 0x80: "power brake"}

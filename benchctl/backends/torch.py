@@ -9,8 +9,8 @@ from benchctl.backends.ceilings import gpu_ceilings, host_ceilings
 from benchctl.backends.cuda import FLUSH_BYTES_PER_CACHE_BYTE, best_timer, device_index, release_kept_lines
 from benchctl.backends.extras import require
 from benchctl.backends.nvml import ManagedCard
-from benchctl.errors import Skip
-from benchctl.polling import highest_during
+from benchctl.common.errors import Skip
+from benchctl.common.polling import highest_during
 
 
 class TorchBackend:

@@ -13,7 +13,7 @@ from benchctl.backends.extras import require
 from benchctl.backends.wgpu_clock import Clock, Pass
 from benchctl.backends.wgpu_pool import Buffer, Pool
 from benchctl.backends.wgpu_queue import Queue
-from benchctl.errors import Skip
+from benchctl.common.errors import Skip
 
 Dispatch = tuple[Any, Sequence[Buffer], int | Sequence[int]]
 """A kernel, the buffers for its bindings 0, 1, ..., and the number of workgroups."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from benchctl.backends.wgpu_pool import Pool
 from benchctl.backends.wgpu_queue import Queue
-from benchctl.errors import Skip
+from benchctl.common.errors import Skip
 
 _KEPT_PASSES = 2048  # A query set holds 4096 stamps at most.
 

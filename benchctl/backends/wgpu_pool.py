@@ -4,7 +4,7 @@ import operator
 from collections import defaultdict
 from typing import Any
 
-from benchctl.errors import Skip
+from benchctl.common.errors import Skip
 
 _STORAGE = "STORAGE|UNIFORM|COPY_SRC|COPY_DST"
 

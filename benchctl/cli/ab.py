@@ -5,22 +5,22 @@ from argparse import Namespace
 from dataclasses import replace
 from typing import Any
 
-from benchctl import shell
 from benchctl.analysis.comparison import Comparison
 from benchctl.analysis.hints import case_flags
 from benchctl.cli.compare import criteria_of, deliver
 from benchctl.cli.words import without, words_of
 from benchctl.commands.ab import Timing, TypedSide, ab, dealt
 from benchctl.commands.compare import compare
-from benchctl.config.app import hydra_app
-from benchctl.config.catalog import find_catalog
-from benchctl.config.grammar import values_of
-from benchctl.config.overrides import Override
-from benchctl.config.settings import seconds
-from benchctl.config.shorthand import parse_word
-from benchctl.errors import UsageError
+from benchctl.common import shell
+from benchctl.common.errors import UsageError
 from benchctl.formats.folders import read_folder, side_folders
 from benchctl.sides.snapshots import Making
+from benchctl.spec.catalog import find_catalog
+from benchctl.spec.grammar import values_of
+from benchctl.spec.hydra_app import hydra_app
+from benchctl.spec.overrides import Override
+from benchctl.spec.settings import seconds
+from benchctl.spec.shorthand import parse_word
 from benchctl.views.progress import Terminal, say
 
 
@@ -33,7 +33,7 @@ def main(options: Namespace) -> int:
         measured = ab(app, shared, sides, timing, making, criteria, Terminal(), options.profile)
     say(f"Saved in {measured.folder}")
     runs = list(map(read_folder, side_folders(measured.folder)))
-    found = compare(runs, measured.labels, criteria, measured.warnings)
+    found = compare(runs, measured.labels, criteria, measured.notices)
     wants_more = any(o.verdict == "unclear" and o.pair_count for o in found.comparison.outcomes)
     settling = _with_more_time(options, found.comparison) if wants_more else None
     # A case that fails only in A is most often one that B has fixed or added.

@@ -6,7 +6,7 @@ from benchctl.cli.commits import commits_of
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.cli.output import emit
 from benchctl.commands.bisect import bisect
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
 
 
 def main(options: Namespace) -> int:

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from benchctl.cli.parsers import COMMANDS, Parser
-from benchctl.config import shorthand
-from benchctl.config.catalog import Catalog, find_catalog, peek
-from benchctl.config.definitions import definitions
-from benchctl.config.overrides import Override, last_value, parsed
-from benchctl.plugins import backend_targets
-from benchctl.records import value_text
+from benchctl.common.records import value_text
+from benchctl.spec import shorthand
+from benchctl.spec.catalog import Catalog, find_catalog, peek
+from benchctl.spec.definitions import definitions
+from benchctl.spec.overrides import Override, last_value, parsed
+from benchctl.spec.plugins import backend_targets
 
 _VALUES = {
     "device": ["cpu", "cuda", "mps"],

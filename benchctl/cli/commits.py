@@ -8,11 +8,11 @@ from benchctl.cli.ab import timing_of
 from benchctl.cli.compare import criteria_of
 from benchctl.cli.words import words_of
 from benchctl.commands.commits import Commits
-from benchctl.config.app import hydra_app
-from benchctl.config.catalog import find_catalog
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
 from benchctl.sides.ancestry import is_range
 from benchctl.sides.snapshots import Making
+from benchctl.spec.catalog import find_catalog
+from benchctl.spec.hydra_app import hydra_app
 from benchctl.views.progress import Terminal
 
 

@@ -6,8 +6,8 @@ from dataclasses import fields
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.cli.output import emit, preface
 from benchctl.commands.compare import NOTHING_COMPARED, Compared, Criteria, compare, read_sides, sides_in
-from benchctl.config.catalog import find_catalog
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
+from benchctl.spec.catalog import find_catalog
 from benchctl.views.comment import pull_request_comment
 from benchctl.views.progress import Terminal, say
 
@@ -26,7 +26,7 @@ def criteria_of(options: Namespace) -> Criteria:
 def deliver(found: Compared, style: str, fails_in_b: bool = False) -> int:
     hint = found.settling and f"To settle what is unclear: {found.settling}"
     if style == "markdown":
-        preface(found.warnings, hint)
+        preface(found.notices, hint)
         comment = pull_request_comment(
             found.comparison, found.tables()[0], found.settling, found.gate_failures
         )

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from benchctl.cli.candidates import candidates
 from benchctl.cli.exit_codes import ExitCode
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
 
 # Each hands the line up to the cursor to benchctl, so that a saved script never goes out of date.
 _SCRIPTS = {

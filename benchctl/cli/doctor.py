@@ -4,8 +4,8 @@ from argparse import Namespace
 
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.commands.doctor import noise_here
-from benchctl.config.settings import seconds
 from benchctl.engine.survey import survey_backends
+from benchctl.spec.settings import seconds
 from benchctl.storage import environment
 from benchctl.views.machine import backend_table, machine_line, noise_table
 from benchctl.views.progress import Terminal, warn
@@ -16,9 +16,9 @@ def main(options: Namespace) -> int:
     budget_s = seconds("--budget", options.budget)
     print(printable(machine_line(environment.capture([]))), end="\n\n", flush=True)
     print_table(backend_table(survey_backends(with_timers=True)))
-    noise, warnings = noise_here(budget_s, Terminal())
+    noise, notices = noise_here(budget_s, Terminal())
     print()
     print_table(noise_table(noise, budget_s))
-    for warning in warnings:
+    for warning in notices:
         warn(warning)
     return ExitCode.DONE

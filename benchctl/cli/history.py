@@ -7,7 +7,7 @@ from benchctl.cli.exit_codes import ExitCode
 from benchctl.cli.output import emit
 from benchctl.cli.words import without
 from benchctl.commands.history import history
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
 from benchctl.formats.folders import read_history
 from benchctl.views.history import ShownHistory
 from benchctl.views.progress import say

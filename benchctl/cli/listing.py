@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchctl.cli.exit_codes import ExitCode
-from benchctl.config.catalog import Catalog, find_catalog, peek
-from benchctl.config.settings import as_list
-from benchctl.config.shorthand import Benchmarks, parse_word, suite_keys
+from benchctl.common.errors import UsageError
+from benchctl.common.kinds import kinds_in, python_files
 from benchctl.engine.survey import survey_backends
-from benchctl.errors import UsageError
 from benchctl.formats.stored import Stored, stored_in
-from benchctl.kinds import kinds_in, python_files
+from benchctl.spec.catalog import Catalog, find_catalog, peek
+from benchctl.spec.settings import as_list
+from benchctl.spec.shorthand import Benchmarks, parse_word, suite_keys
 from benchctl.views.machine import backend_table
 from benchctl.views.progress import Terminal
 from benchctl.views.rendering import print_table, printable
@@ -44,7 +44,7 @@ def main(options: Namespace) -> int:
 
 def _list_benchmarks(options: Namespace, catalog: Catalog) -> int:
     from benchctl.commands.listing import benchmark_names  # It loads Hydra.
-    from benchctl.config.app import hydra_app
+    from benchctl.spec.hydra_app import hydra_app
 
     words = list(map(parse_word, options.paths))
     for word in (word for word in words if not isinstance(word, Benchmarks)):

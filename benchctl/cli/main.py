@@ -15,7 +15,7 @@ from typing import Any, TextIO
 import benchctl
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.cli.parsers import COMMANDS, Parser
-from benchctl.errors import UsageError, unknown
+from benchctl.common.errors import UsageError, unknown
 
 # There a pipe would get a code page of 256 characters, and a closed one is an "invalid argument".
 _ON_WINDOWS = sys.platform == "win32"

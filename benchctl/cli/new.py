@@ -7,10 +7,10 @@ from argparse import Namespace
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchctl import shell
 from benchctl.cli.exit_codes import ExitCode
-from benchctl.config.catalog import Catalog, find_catalog
-from benchctl.errors import UsageError
+from benchctl.common import shell
+from benchctl.common.errors import UsageError
+from benchctl.spec.catalog import Catalog, find_catalog
 from benchctl.views.progress import say
 
 _WORKLOAD = '''\

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+from benchctl.common.notices import Notice
 from benchctl.views import rendering
 from benchctl.views.progress import say, warn
 from benchctl.views.table import Table
@@ -10,30 +11,30 @@ from benchctl.views.table import Table
 
 class Answer(Protocol):
     @property
-    def warnings(self) -> Sequence[str]: ...
+    def notices(self) -> Sequence[Notice]: ...
 
     def document(self) -> dict[str, Any]: ...
 
     def tables(self) -> list[Table]: ...
 
 
-def preface(warnings: Sequence[str], hint: str | None) -> None:
+def preface(notices: Sequence[Notice], hint: str | None) -> None:
     """First, so that the answer comes last."""
-    for warning in warnings:
+    for warning in notices:
         warn(warning)
     if hint:
         say(hint)
 
 
 def emit(found: Answer, style: str, hint: str | None = None) -> None:
-    preface(found.warnings, hint)
+    preface(found.notices, hint)
     if style == "json":
         print(rendering.strict_json(found.document()), flush=True)
     elif style == "csv":
         print(rendering.csv_text(list(map(rendering.flattened, _rows(found.document())))), flush=True)
     elif style == "markdown":
-        # It will be read far from the terminal, so the warnings travel with it.
-        quoted = [f"> **Warning:** {rendering.markdown_text(warning)}" for warning in found.warnings]
+        # It will be read far from the terminal, so the notices travel with it.
+        quoted = [f"> **Warning:** {rendering.markdown_text(warning.message)}" for warning in found.notices]
         print("\n\n".join([*map(rendering.markdown, found.tables()), *quoted]), flush=True)
     else:
         for position, table in enumerate(found.tables()):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
 
 _WORD = "KEY=VALUE"
 _EXAMPLES = {

@@ -9,10 +9,11 @@ from benchctl.cli.compare import criteria_of
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.commands.report import sections_of
 from benchctl.commands.show import show
-from benchctl.config.catalog import find_catalog
-from benchctl.errors import Skip, UsageError
+from benchctl.common.errors import Skip, UsageError
+from benchctl.common.notices import Notice
 from benchctl.formats.folders import read_history, side_folders
 from benchctl.formats.reading import read_result
+from benchctl.spec.catalog import find_catalog
 from benchctl.storage.folder import write_whole, writing_to
 from benchctl.views.history import ShownHistory
 from benchctl.views.progress import Terminal, say, warn
@@ -25,22 +26,27 @@ def main(options: Namespace) -> int:
     from benchctl.views.report.page import page
 
     _refuse_overwriting(options.output, options.results)
-    sections, warnings, findings = _sections(options)
+    sections, notices, findings = _sections(options)
     with writing_to(options.output):
         options.output.parent.mkdir(parents=True, exist_ok=True)
     write_whole(
         options.output,
-        page(", ".join(path.resolve().name for path in options.results), findings, warnings, sections),
+        page(
+            ", ".join(path.resolve().name for path in options.results),
+            findings,
+            [n.message for n in notices],
+            sections,
+        ),
     )
-    for warning in warnings:
+    for warning in notices:
         warn(warning)
     say(f"Saved in {options.output}")
     return ExitCode.DONE
 
 
-def _sections(options: Namespace) -> tuple[list[Section], list[str], list[str]]:
+def _sections(options: Namespace) -> tuple[list[Section], list[Notice], list[str]]:
     if len(options.results) == 1 and (history := read_history(options.results[0])):
-        return trend_sections(ShownHistory(history)), ShownHistory(history).warnings, []
+        return trend_sections(ShownHistory(history)), ShownHistory(history).notices, []
     catalog, terminal = find_catalog(options.config_dir), Terminal()
     paths = [path for given in options.results for path in side_folders(given) or [given]]
     runs = [read_result(path, catalog.formats(terminal)) for path in paths]

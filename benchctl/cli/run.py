@@ -10,11 +10,11 @@ from benchctl.cli.words import words_of
 from benchctl.commands.resume import resume_command
 from benchctl.commands.run import next_command, refuse_fruitless, revision_keys, run, understood
 from benchctl.commands.show import show
-from benchctl.config.app import App, hydra_app
-from benchctl.config.catalog import find_catalog
-from benchctl.config.grammar import Translated, out_override
-from benchctl.config.overrides import last_value
 from benchctl.formats.folders import read_folder
+from benchctl.spec.catalog import find_catalog
+from benchctl.spec.grammar import Translated, out_override
+from benchctl.spec.hydra_app import App, hydra_app
+from benchctl.spec.overrides import last_value
 from benchctl.views.progress import Terminal
 
 _KEYS = """

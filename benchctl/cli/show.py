@@ -2,13 +2,13 @@
 
 from argparse import Namespace
 
-from benchctl import shell
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.cli.output import emit
 from benchctl.commands.show import show
-from benchctl.config.catalog import find_catalog
+from benchctl.common import shell
 from benchctl.formats.folders import read_history, side_folders
 from benchctl.formats.reading import read_result
+from benchctl.spec.catalog import find_catalog
 from benchctl.views.history import ShownHistory
 from benchctl.views.progress import Terminal, say
 

@@ -3,9 +3,9 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from benchctl.config.overrides import Override
-from benchctl.config.shorthand import Command, Word, parse_word, suite_keys
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
+from benchctl.spec.overrides import Override
+from benchctl.spec.shorthand import Command, Word, parse_word, suite_keys
 
 
 def words_of(options: Namespace) -> list[Word]:

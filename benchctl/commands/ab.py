@@ -10,23 +10,23 @@ from pathlib import Path
 from typing import Any
 
 from benchctl.commands.compare import Criteria
-from benchctl.config.app import App
-from benchctl.config.definitions import definition_of
-from benchctl.config.grammar import translate
-from benchctl.config.overrides import Override
-from benchctl.config.shorthand import Command, Word, arguments_of, spelled_out
+from benchctl.common.errors import UsageError
+from benchctl.common.notices import Kind, Notice
+from benchctl.common.observer import Observer
+from benchctl.common.target import Target
 from benchctl.engine import tuning
 from benchctl.engine.experiment import Experiment, measure
 from benchctl.engine.stopping import StoppingRule, WhenKnown
-from benchctl.errors import UsageError
-from benchctl.notices import Kind, Notice
-from benchctl.observer import Observer
 from benchctl.sides import git
 from benchctl.sides.opening import opened_sides
 from benchctl.sides.side import Side, SideSpec
 from benchctl.sides.snapshots import Making
+from benchctl.spec.definitions import definition_of
+from benchctl.spec.grammar import translate
+from benchctl.spec.hydra_app import App
+from benchctl.spec.overrides import Override
+from benchctl.spec.shorthand import Command, Word, arguments_of, spelled_out
 from benchctl.storage.folder import refuse_unusable, side_names
-from benchctl.target import Target
 
 _DEFAULT_LABEL = "the default"
 _SHARED_KEYS = ("out", "seed", "repeats", "resume")
@@ -83,7 +83,7 @@ class Timing:
 class Measured:
     folder: Path
     labels: list[str]
-    warnings: list[Notice]
+    notices: list[Notice]
 
 
 def ab(
@@ -117,10 +117,10 @@ def ab(
             title, sides, rule, out, varied, criteria.ignore, False, criteria.check_outputs, profiles
         )
         folder = measure(experiment, observer)
-        warnings = [] if any(side.origins and side.origins.doubt for side in sides) else sameness
+        notices = [] if any(side.origins and side.origins.doubt for side in sides) else sameness
         for later in sides[1:]:
-            warnings += [*_unlike_defaults(sides[0], later), *_edited(sides[0], later)]
-    return Measured(folder, labels, warnings)
+            notices += [*_unlike_defaults(sides[0], later), *_edited(sides[0], later)]
+    return Measured(folder, labels, notices)
 
 
 def dealt(

@@ -9,9 +9,9 @@ from benchctl.analysis import interleaved
 from benchctl.analysis.bisection import Belief
 from benchctl.analysis.verdicts import Outcome
 from benchctl.commands.commits import Commits
+from benchctl.common.errors import UsageError
+from benchctl.common.notices import Kind
 from benchctl.engine.stopping import StoppingRule
-from benchctl.errors import UsageError
-from benchctl.notices import Kind
 from benchctl.sides import ancestry, git
 from benchctl.sides.ancestry import Commit
 from benchctl.views.bisection import Bisected
@@ -33,7 +33,7 @@ def bisect(commits: Commits, revisions: str) -> Bisected:
     changed = sorted(filter(_has_changed, outcomes), key=lambda o: (o.verdict != "slower", -abs(_log(o))))
     if not changed:
         widest = max(outcomes, key=lambda outcome: abs(_log(outcome)))
-        return Bisected(widest, warnings=list(commits.observer.warnings))
+        return Bisected(widest, notices=list(commits.observer.notices))
     search = _Search(commits, ends := changed[0])
     if len(changed) > 1:
         commits.observer.warn(Kind.OTHER_CASES(name=ends.b.case.name, count=len(changed) - 1))
@@ -41,7 +41,7 @@ def bisect(commits: Commits, revisions: str) -> Bisected:
         search.look_for_other_steps(good, bad)
     else:
         commits.observer.warn(Kind.NO_STEP())
-    return replace(found or Bisected(ends), skipped=search.skipped, warnings=list(commits.observer.warnings))
+    return replace(found or Bisected(ends), skipped=search.skipped, notices=list(commits.observer.notices))
 
 
 def _has_changed(outcome: Outcome) -> bool:

@@ -10,24 +10,24 @@ from benchctl.analysis.summary import Summary, summarise
 from benchctl.analysis.verdicts import Outcome, judge
 from benchctl.commands.ab import Timing
 from benchctl.commands.compare import Criteria
-from benchctl.config.app import App
-from benchctl.config.grammar import translate
-from benchctl.config.overrides import Override
-from benchctl.config.selection import case_text
-from benchctl.config.settings import RESERVED_AXES
-from benchctl.config.shorthand import Word, arguments_of, spelled_out
+from benchctl.common.errors import UsageError
+from benchctl.common.notices import Notice
+from benchctl.common.observer import Observer
+from benchctl.common.records import Case, Trial
 from benchctl.engine.experiment import Experiment, measure
 from benchctl.engine.plan import UnloadableWorkload
 from benchctl.engine.stopping import StoppingRule
-from benchctl.errors import UsageError
 from benchctl.formats.folders import read_folder
-from benchctl.notices import Notice
-from benchctl.observer import Observer
-from benchctl.records import Case, Trial
 from benchctl.sides.builds import BuildFailed, has_extensions
 from benchctl.sides.opening import opened_sides
 from benchctl.sides.side import SideSpec
 from benchctl.sides.snapshots import Making
+from benchctl.spec.grammar import translate
+from benchctl.spec.hydra_app import App
+from benchctl.spec.overrides import Override
+from benchctl.spec.selection import case_text
+from benchctl.spec.settings import RESERVED_AXES
+from benchctl.spec.shorthand import Word, arguments_of, spelled_out
 from benchctl.storage.folder import side_names
 
 Measurements = dict[str, dict[Case, Summary]]
@@ -39,13 +39,13 @@ class _Quiet:
     """There are many small experiments, so each warning is given once, and none has a bar."""
 
     observer: Observer
-    warnings: dict[str, None] = field(default_factory=dict)
+    notices: dict[Notice, None] = field(default_factory=dict)
 
     def say(self, message: str) -> None:
         self.observer.say(message)
 
     def warn(self, notice: Notice) -> None:
-        self.warnings[notice] = None
+        self.notices[notice] = None
 
     @contextmanager
     def watch(self, *_: object) -> Iterator[Callable[[Trial, str], None]]:

@@ -5,17 +5,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from benchctl import shell
 from benchctl.analysis import comparison
 from benchctl.analysis.hints import settling_arguments
 from benchctl.analysis.pairing import renamed
 from benchctl.analysis.ranking import ranked
-from benchctl.config.catalog import Catalog
-from benchctl.errors import UsageError
+from benchctl.common import shell
+from benchctl.common.errors import UsageError
+from benchctl.common.notices import Notice
+from benchctl.common.observer import Observer
+from benchctl.common.records import Metric, Run
 from benchctl.formats.folders import side_folders
 from benchctl.formats.reading import read_result
-from benchctl.observer import Observer
-from benchctl.records import Metric, Run
+from benchctl.spec.catalog import Catalog
 from benchctl.storage.folder import side_names
 from benchctl.views.comparison import comparison_json, comparison_table
 from benchctl.views.table import Table
@@ -60,8 +61,8 @@ class Compared:
     """Not where they were printed as they happened."""
 
     @property
-    def warnings(self) -> Sequence[str]:
-        return self.comparison.warnings
+    def notices(self) -> Sequence[Notice]:
+        return self.comparison.notices
 
     def document(self) -> dict[str, Any]:
         return comparison_json(self.comparison, self.settling)
@@ -71,7 +72,7 @@ class Compared:
 
 
 def compare(
-    runs: Sequence[Run], names: Sequence[str], criteria: Criteria, warnings: Sequence[str] = ()
+    runs: Sequence[Run], names: Sequence[str], criteria: Criteria, notices: Sequence[Notice] = ()
 ) -> Compared:
     """Each later run with the first."""
     a, *later = runs
@@ -100,7 +101,7 @@ def compare(
     failures += comparison.memory_gate_failures(found, criteria.strict)
     arguments = settling_arguments(a, later[0], found)
     settling = shell.join(["benchctl", "ab", *arguments, *criteria.carried_flags()]) if arguments else None
-    return Compared(replace(found, warnings=[*warnings, *found.warnings]), names, settling, failures)
+    return Compared(replace(found, notices=[*notices, *found.notices]), names, settling, failures)
 
 
 def sides_in(folder: Path) -> list[Path]:

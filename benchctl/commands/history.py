@@ -6,16 +6,16 @@ from itertools import groupby, pairwise
 from operator import mul
 from pathlib import Path
 
-from benchctl import shell
 from benchctl.analysis import interleaved
 from benchctl.analysis.interval import Estimate
 from benchctl.analysis.summary import Summary
 from benchctl.commands.commits import Commits, Measurements, exact_text
+from benchctl.common import shell
+from benchctl.common.errors import UsageError
+from benchctl.common.notices import Kind
+from benchctl.common.records import Case
 from benchctl.engine.stopping import StoppingRule
-from benchctl.errors import UsageError
 from benchctl.formats.folders import read_history
-from benchctl.notices import Kind
-from benchctl.records import Case
 from benchctl.sides import ancestry, git
 from benchctl.sides.ancestry import Commit
 from benchctl.storage import folder as storage
@@ -96,7 +96,7 @@ def _add_batch(found: History, batch: Sequence[Commit], commits: Commits) -> Non
             elif (summary.value(summary.own_metric(found.metric)) or 0) > 0:
                 by_case[case] = Series(case.suite, dict(case.params), [Point(commit.id, 1, (1, 1))])
     found.cases = list(by_case.values())
-    found.warnings = list(dict.fromkeys([*found.warnings, *map(str, commits.observer.warnings)]))
+    found.notices = list(dict.fromkeys([*found.notices, *commits.observer.notices]))
 
 
 def _add_point(series: Series, commit: str, measured: Measurements, commits: Commits) -> None:

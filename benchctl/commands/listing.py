@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from benchctl.config.app import App
-from benchctl.config.shorthand import Word, spelled_out
+from benchctl.common.observer import Observer
+from benchctl.common.records import NAME_AXIS
+from benchctl.engine.launch.pool import worker_pool
 from benchctl.engine.plan import make_plans
-from benchctl.engine.pool import worker_pool
-from benchctl.observer import Observer
-from benchctl.records import NAME_AXIS
 from benchctl.sides.side import SideSpec, side_in_place
+from benchctl.spec.hydra_app import App
+from benchctl.spec.shorthand import Word, spelled_out
 
 
 def benchmark_names(app: App, words: Sequence[Word], observer: Observer) -> list[str]:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from benchctl.commands.compare import Criteria, compare
 from benchctl.commands.show import Shown
-from benchctl.errors import UsageError
-from benchctl.notices import Kind, Notice
+from benchctl.common.errors import UsageError
+from benchctl.common.notices import Kind, Notice
 from benchctl.views import units
 from benchctl.views.comparison import by_importance, headline
 from benchctl.views.report import sizes
@@ -24,18 +24,23 @@ _MOST_NAMED = 5
 
 def sections_of(
     shown: Mapping[str, Shown], criteria: Criteria, x: str | None, series: str | None
-) -> tuple[list[Section], list[str], list[str]]:
-    """And the warnings, and what was found. Later results are compared with the first."""
+) -> tuple[list[Section], list[Notice], list[str]]:
+    """And the notices, and what was found. Later results are compared with the first."""
     results = [Result(name, own.run, own.summaries) for name, own in shown.items()]
     sizes.check_choices([summary for result in results for summary in result.summaries], x, series)
-    said = [(name, warning) for name, own in shown.items() for warning in own.warnings]
-    warnings = [_attributed(warning, name) if len(results) > 1 else warning for name, warning in said]
+    # What reading a result has shown already names its file or folder.
+    notices = [
+        notice.of(name) if len(results) > 1 and notice not in own.run.notices else notice
+        for name, own in shown.items()
+        for notice in own.notices
+    ]
+    reported = {notice.kind for notice in notices}
     sections, findings = [], []
     for other in results[1:]:
-        own, found, told = _comparison(results[0], other, criteria)
-        sections += own
-        findings += told
-        warnings += [text for text in found if _own_part(text) not in (warning for _, warning in said)]
+        compared_sections, compared_notices, compared_findings = _comparison(results[0], other, criteria)
+        sections += compared_sections
+        findings += compared_findings
+        notices += [notice for notice in compared_notices if notice.kind not in reported]
     if len(results) == 1:
         (only,) = shown.values()
         findings = only.winner_lines()
@@ -54,19 +59,12 @@ def sections_of(
         *(Section(f"Cases of {name}", [], tables=[own.main_table()]) for name, own in shown.items()),
         environment(results),
     ]
-    return sections, list(dict.fromkeys(warnings)), findings
+    return sections, list(dict.fromkeys(notices)), findings
 
 
-def _attributed(warning: str, name: str) -> str:
-    names_its_place = isinstance(warning, Notice) and warning.details.keys() & {"path", "folder"}
-    return warning if names_its_place else Kind.OF_ONE(name=name, notice=warning)
-
-
-def _own_part(warning: str) -> str:
-    return str(warning.details.get("notice", warning)) if isinstance(warning, Notice) else warning
-
-
-def _comparison(a: Result, b: Result, criteria: Criteria) -> tuple[list[Section], Sequence[str], list[str]]:
+def _comparison(
+    a: Result, b: Result, criteria: Criteria
+) -> tuple[list[Section], Sequence[Notice], list[str]]:
     try:
         found = compare([a.run, b.run], [a.name, b.name], criteria)
     except UsageError as error:
@@ -80,4 +78,4 @@ def _comparison(a: Result, b: Result, criteria: Criteria) -> tuple[list[Section]
     told = [f"{b.name} over {a.name}: {headline(found.comparison)}"]
     told += [f"{names[o.b.case]} is slower: {units.ratio(o.estimate.ratio)}x" for o in worst]
     section = replace(ratios(found.comparison, a.name, b.name), tables=found.tables())
-    return [section, *flames(found.comparison, f"Where the time of {b.name} went")], found.warnings, told
+    return [section, *flames(found.comparison, f"Where the time of {b.name} went")], found.notices, told

@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from benchctl import shell
-from benchctl.config.catalog import Catalog
-from benchctl.config.grammar import Translated, translate, values_of
-from benchctl.config.overrides import LAUNCHER_KEY, Override, last_value, parsed
+from benchctl.common import shell
+from benchctl.common.errors import UsageError, unknown
+from benchctl.common.observer import Observer
 from benchctl.engine.resume import FREE_KEYS, refusal
-from benchctl.errors import UsageError, unknown
-from benchctl.observer import Observer
+from benchctl.spec.catalog import Catalog
+from benchctl.spec.grammar import Translated, translate, values_of
+from benchctl.spec.overrides import LAUNCHER_KEY, Override, last_value, parsed
 from benchctl.storage import folder as storage
 from benchctl.storage.unfinished import complete_jobs, stored_run, stored_sweep
 from benchctl.sweeps.launchers import chosen_launcher

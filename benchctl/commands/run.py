@@ -6,20 +6,20 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
-from benchctl import shell
 from benchctl.commands.resume import is_unfinished, resume_command, resumed_overrides, split_off_resume
-from benchctl.config.app import App, job_overrides, resolved
-from benchctl.config.grammar import Translated, out_override, translate
-from benchctl.config.overrides import Override
-from benchctl.config.shorthand import Word, arguments_of, spelled_out, suite_keys
+from benchctl.common import shell
+from benchctl.common.errors import UsageError
+from benchctl.common.observer import Observer
+from benchctl.common.records import Case, Run
 from benchctl.engine.experiment import Outcome, lone_experiment, measure
-from benchctl.errors import UsageError
 from benchctl.formats.folders import planned_cases, read_folder
-from benchctl.observer import Observer
-from benchctl.records import Case, Run
 from benchctl.sides import git
 from benchctl.sides.opening import opened_side
 from benchctl.sides.side import SideSpec
+from benchctl.spec.grammar import Translated, out_override, translate
+from benchctl.spec.hydra_app import App, job_overrides, resolved
+from benchctl.spec.overrides import Override
+from benchctl.spec.shorthand import Word, arguments_of, spelled_out, suite_keys
 from benchctl.storage.folder import refuse_unusable
 from benchctl.sweeps.launchers import chosen_launcher, require_extra
 from benchctl.sweeps.sweep import run_sweep

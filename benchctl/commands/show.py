@@ -7,12 +7,12 @@ from typing import Any
 from benchctl.analysis.baseline import speedups, winners
 from benchctl.analysis.diagnostics import diagnostics
 from benchctl.analysis.summary import Summary, figure_names, summarise
-from benchctl.config.catalog import Catalog
-from benchctl.config.overrides import Override
-from benchctl.errors import UsageError, describe, unknown
-from benchctl.notices import Kind
-from benchctl.observer import Observer
-from benchctl.records import Run
+from benchctl.common.errors import UsageError, describe, unknown
+from benchctl.common.notices import Kind, Notice
+from benchctl.common.observer import Observer
+from benchctl.common.records import Run
+from benchctl.spec.catalog import Catalog
+from benchctl.spec.overrides import Override
 from benchctl.views.result import Speedups, own_table, result_json, result_table, winner_lines
 from benchctl.views.scaling import growth_tables
 from benchctl.views.table import Table
@@ -24,14 +24,14 @@ class Shown:
     summaries: Sequence[Summary]
     metric: str
     speedups: Speedups
-    warnings: Sequence[str]
+    notices: Sequence[Notice]
     catalog: Catalog
     observer: Observer
     says_failures: bool = True
     """Not where they were printed as they happened."""
 
     def document(self) -> dict[str, Any]:
-        return result_json(self.summaries, self.metric, self.speedups, self.warnings, self.run)
+        return result_json(self.summaries, self.metric, self.speedups, self.notices, self.run)
 
     def tables(self) -> list[Table]:
         *tables, last = (self.main_table(), *growth_tables(self.summaries, self.metric), *self.own_tables())
@@ -70,5 +70,5 @@ def show(
             raise UsageError(f"--baseline takes AXIS=VALUE, not {baseline!r}")
         gains = speedups(summaries, chosen.key, chosen.value, metric)
     return Shown(
-        run, summaries, metric, gains, [*run.warnings, *diagnostics(run, summaries)], catalog, observer
+        run, summaries, metric, gains, [*run.notices, *diagnostics(run, summaries)], catalog, observer
     )

@@ -16,8 +16,8 @@ from importlib.machinery import all_suffixes
 from pathlib import Path
 
 import benchctl
-from benchctl.plugins import package_folder
 from benchctl.sides.side import Side
+from benchctl.spec.plugins import package_folder
 
 _KERNEL_SUFFIXES = (".cu", ".cuh", ".ptx", ".wgsl", ".metal", ".cl")
 _INSTALLED = {"site-packages", "dist-packages"}

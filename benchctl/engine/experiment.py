@@ -8,15 +8,15 @@ from pathlib import Path
 
 from benchctl.analysis.pairing import pair_cases
 from benchctl.analysis.summary import Summary
+from benchctl.common.observer import Observer
+from benchctl.common.records import Case
 from benchctl.engine import recording, resume
-from benchctl.engine.locks import DeviceLocks
+from benchctl.engine.launch.locks import DeviceLocks
+from benchctl.engine.launch.pool import WorkerPool, worker_pool
 from benchctl.engine.plan import Plan, make_plans, slow_starts
-from benchctl.engine.pool import WorkerPool, worker_pool
 from benchctl.engine.round import Round
 from benchctl.engine.rounds import Rounds
 from benchctl.engine.stopping import Match, StoppingRule
-from benchctl.observer import Observer
-from benchctl.records import Case
 from benchctl.sides.side import Side
 from benchctl.storage import folder as storage
 
@@ -61,7 +61,7 @@ def measure(experiment: Experiment, observer: Observer, outcome: Outcome | None 
         wanted = [finished.plan_for(plan) for plan in plans]
         _matches(wanted, experiment)
         is_new_run = len(plans) == 1 and not finished.stored
-        for notice in dict.fromkeys(chain(*(p.warnings for p in plans), slow_starts(plans[0]) * is_new_run)):
+        for notice in dict.fromkeys(chain(*(p.notices for p in plans), slow_starts(plans[0]) * is_new_run)):
             observer.warn(notice)
         with DeviceLocks(experiment.title, observer) as locks:
             locks.hold(chain(*(plan.devices for plan in wanted)))

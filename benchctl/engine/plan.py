@@ -8,20 +8,20 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
-from benchctl import shell
-from benchctl.config import grid
-from benchctl.config.selection import is_named, selector
-from benchctl.config.settings import Settings, Suite
-from benchctl.engine.pool import WorkerPool, worker_pool
+from benchctl.common import shell
+from benchctl.common.errors import UsageError, unknown
+from benchctl.common.notices import Kind, Notice
+from benchctl.common.protocol import CheckedPoints, CheckPoints, Imports, ListImports, Load, TrialFailure
+from benchctl.common.records import NAME_AXIS, Case, DeviceKey
+from benchctl.engine.launch.pool import WorkerPool, worker_pool
+from benchctl.engine.launch.worker import Worker
 from benchctl.engine.survey import describe
 from benchctl.engine.tuning import START_TIMEOUT_S, TOLERABLE_START_UP_S
-from benchctl.engine.workers import Worker
-from benchctl.errors import UsageError, unknown
-from benchctl.notices import Kind, Notice
-from benchctl.plugins import backend_targets, package_folder
-from benchctl.protocol import CheckedPoints, CheckPoints, Imports, ListImports, Load, Refusal
-from benchctl.records import NAME_AXIS, Case, DeviceKey
 from benchctl.sides.side import Side
+from benchctl.spec import grid
+from benchctl.spec.plugins import backend_targets, package_folder
+from benchctl.spec.selection import is_named, selector
+from benchctl.spec.settings import Settings, Suite
 
 _LENT = ("asv_runner", "pympler")
 """To an interpreter that lacks them. Both are pure Python."""
@@ -45,7 +45,7 @@ class Plan:
     start_s: list[float] = field(default_factory=list)
     """How long a worker took to start, for each device."""
     sizes: dict[str, str] = field(default_factory=dict)
-    warnings: list[Notice] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
     module_files: dict[str, str] = field(default_factory=dict)
     """What workers had imported once they had loaded the workload."""
     preloadable: list[list[str]] = field(default_factory=list)
@@ -56,15 +56,19 @@ def load_request(
     side: Side, pool: WorkerPool, backend: str, device: str | None, in_turns: bool = False
 ) -> Load:
     suite = side.settings.suite
+    target: dict[str, Any] = {"kind": "callable", "reference": str(side.target)}
+    if side.benchmarks:
+        target = {"kind": "paths", "paths": list(side.benchmarks)}
+    if side.target.is_command:
+        target = {"kind": "command", "prepare": suite.prepare, "shell": suite.shell}
     return Load(
         backend=backend_targets()[backend],
         device=device,
         import_paths=list(side.env.import_paths),
         first_paths=list(side.env.first_paths),
-        workload=str(side.target),
+        target=target,
         pickled=side.pickled,
         scratch=side.env.scratch,
-        options={"benchmarks": list(side.benchmarks), "prepare": suite.prepare, "shell": suite.shell},
         shared_folder=os.path.join(pool.folder, side.name),
         spare_paths=[str(folder.parent) for name in _LENT if (folder := package_folder(name))]
         if side.benchmarks
@@ -129,7 +133,7 @@ def make_plan(side: Side, pool: WorkerPool) -> Plan:
             if reason := _try_backend(plan, pool, backend, device):
                 refusals[backend, device] = reason
     if not plan.devices:
-        kind = UnloadableWorkload if plan.warnings else UsageError
+        kind = UnloadableWorkload if plan.notices else UsageError
         raise kind("; ".join(dict.fromkeys(refusals.values())))
     if not plan.cases:
         if suite.cases:
@@ -141,7 +145,7 @@ def make_plan(side: Side, pool: WorkerPool) -> Plan:
             plan.unavailable.update(dict.fromkeys(cases, reason))
     if len(set(plan.sizes.values())) > 1:
         chosen = ", ".join(f"{size} on {device}" for device, size in plan.sizes.items())
-        plan.warnings.append(Kind.SIZES_DIFFER(sizes=chosen))
+        plan.notices.append(Kind.SIZES_DIFFER(sizes=chosen))
     plan.cases[:] = dict.fromkeys([*plan.cases, *plan.unavailable])
     return plan
 
@@ -159,15 +163,15 @@ def _try_backend(plan: Plan, pool: WorkerPool, backend: str, device: str | None)
     with pool.start(side.env) as worker:
         loaded = worker.ask(load_request(side, pool, backend, device), start_timeout_s(side))
         start_s = time.monotonic() - started
-        if isinstance(loaded, Refusal):
+        if isinstance(loaded, TrialFailure):
             if loaded.status == "skipped":
                 return loaded.reason
             what = " ".join(side.benchmarks) or side.target
             notice = Kind.UNLOADABLE(what=f"{what} on backend {backend}", reason=loaded.reason)
             if settings.backends:
-                raise UnloadableWorkload(notice)
-            plan.warnings.append(notice)
-            return notice
+                raise UnloadableWorkload(notice.message)
+            plan.notices.append(notice)
+            return notice.message
         if DeviceKey(backend, loaded.device) in map(DeviceKey.of, plan.devices):
             return None
         size = _size(settings, loaded.device)
@@ -205,7 +209,7 @@ def check_grids(jobs: Sequence[Side]) -> None:
             with pool.start(first.env) as worker:
                 # A workload that cannot be loaded here may load where its job runs, and else fails there.
                 if not isinstance(
-                    worker.ask(load_request(first, pool, "cpu", None), start_timeout_s(first)), Refusal
+                    worker.ask(load_request(first, pool, "cpu", None), start_timeout_s(first)), TrialFailure
                 ):
                     for side in group:
                         _check_grid_at_either_size(worker, side.settings)
@@ -228,7 +232,7 @@ def _check_grid(worker: Worker, suite: Suite, size: str, has_partner: bool = Fal
         CheckPoints(points=grid.points(suite, size), null_axes=null_axes, has_partner=has_partner),
         START_TIMEOUT_S,
     )
-    if isinstance(checked, Refusal):
+    if isinstance(checked, TrialFailure):
         raise UsageError(checked.reason)
     if suite.select or suite.benchmarks:
         names, is_chosen = [str(point.get(NAME_AXIS, "")) for point in checked.points], selector(suite.select)

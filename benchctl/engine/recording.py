@@ -5,22 +5,22 @@ from pathlib import Path
 from typing import Any, Self
 
 from benchctl.analysis.environment_diff import differences_within
+from benchctl.common.errors import describe
+from benchctl.common.notices import Kind
+from benchctl.common.observer import Observer
+from benchctl.common.records import DeviceKey, Run, Trial
+from benchctl.common.workload import Format
 from benchctl.engine import digests
+from benchctl.engine.launch.pool import WorkerPool
 from benchctl.engine.packages import package_versions
 from benchctl.engine.plan import Plan
-from benchctl.engine.pool import WorkerPool
 from benchctl.engine.resume import Finished
 from benchctl.engine.survey import with_ceilings
-from benchctl.errors import describe
 from benchctl.formats.folders import read_folder
-from benchctl.notices import Kind
-from benchctl.observer import Observer
-from benchctl.records import DeviceKey, Run, Trial
 from benchctl.storage import environment
 from benchctl.storage import folder as storage
 from benchctl.storage.journal import trial_line
 from benchctl.storage.unfinished import mend_journal
-from benchctl.workload import Format
 
 
 class Recording:
@@ -63,7 +63,7 @@ class Recording:
     def complete(self, pool: WorkerPool) -> None:
         found, origins = self._writer.manifest["environment"], self._plan.side.origins
         if origins and origins.doubt:
-            found = {**found, "doubt": origins.doubt}
+            found = {**found, "doubt": origins.doubt.message}
         self._writer.mark_complete(
             environment=with_ceilings(found, self.rated_devices, pool, self._plan.side.env)
         )

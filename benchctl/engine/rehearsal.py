@@ -12,14 +12,14 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchctl.config.settings import RESERVED_AXES
+from benchctl.common.protocol import Finished
+from benchctl.common.records import TurnLength, point_key
 from benchctl.engine import tuning
 from benchctl.engine.outputs import Finding, compare_saved
 from benchctl.engine.round import Ended, Placement, Round
 from benchctl.engine.stopping import Match
 from benchctl.engine.turns import Agreement
-from benchctl.protocol import Finished
-from benchctl.records import TurnLength, point_key
+from benchctl.spec.settings import RESERVED_AXES
 
 Causes = dict[int, dict[str, Any]]
 """Why there are no turns, by the side that showed it."""

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from benchctl.common.errors import UsageError
+from benchctl.common.records import Case, DeviceKey, value_key, value_text
 from benchctl.engine import digests
 from benchctl.engine.plan import Plan
-from benchctl.errors import UsageError
-from benchctl.records import Case, DeviceKey, value_key, value_text
 from benchctl.sides.side import Side
 from benchctl.storage.unfinished import StoredRun, finished_trials, stored_run
 

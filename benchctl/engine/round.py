@@ -7,17 +7,17 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchctl.config.settings import RESERVED_AXES
+from benchctl.common.protocol import Begin, Finish, Finished, Imports, ListImports, Sample, TrialFailure
+from benchctl.common.records import Case, DeviceKey, TurnLength
 from benchctl.engine import tuning
-from benchctl.engine.locks import DeviceLocks
-from benchctl.engine.open_trial import OpenTrial
+from benchctl.engine.launch.locks import DeviceLocks
+from benchctl.engine.launch.open_trial import OpenTrial
+from benchctl.engine.launch.pool import WorkerPool
+from benchctl.engine.launch.worker import Worker
 from benchctl.engine.plan import Plan, load_request, start_timeout_s
-from benchctl.engine.pool import WorkerPool
 from benchctl.engine.stopping import Match
 from benchctl.engine.turns import Turns
-from benchctl.engine.workers import Worker
-from benchctl.protocol import Begin, Finish, Finished, Imports, ListImports, Refusal, Sample
-from benchctl.records import Case, DeviceKey, TurnLength
+from benchctl.spec.settings import RESERVED_AXES
 
 
 @dataclass(frozen=True)
@@ -171,7 +171,7 @@ class Round(ExitStack):
             trials[position] = OpenTrial(self._workers[key], side.settings.timeout_s)
         for position in new:
             loaded = trials[position].worker.answer(start_timeout_s(self.plans[position].side))
-            if isinstance(loaded, Refusal):
+            if isinstance(loaded, TrialFailure):
                 trials[position].end = loaded
                 trials[position].worker.close()
             self._start_s = time.monotonic() - started

@@ -9,14 +9,14 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
+from benchctl.common.observer import Standing
+from benchctl.common.protocol import TrialFailure
+from benchctl.common.records import Trial
 from benchctl.engine import probe, tuning
 from benchctl.engine.rehearsal import Rehearsal, failures_from_turns, rehearse
 from benchctl.engine.resume import Finished
 from benchctl.engine.round import Ended, Placement, Round
 from benchctl.engine.stopping import CaseProgress, Match, StoppingRule, Trials
-from benchctl.observer import Standing
-from benchctl.protocol import Refusal
-from benchctl.records import Trial
 from benchctl.storage.journal import trial_from_fields
 
 
@@ -166,7 +166,7 @@ class Rounds:
     def _fields(self, ended: Ended, side: int, rehearsal: Rehearsal) -> dict[str, Any]:
         trial = ended.trials[side]
         assert trial.end
-        if isinstance(trial.end, Refusal):
+        if isinstance(trial.end, TrialFailure):
             return {**vars(trial.end), "process": trial.worker.name}
         fields = {**trial.end.fields, "status": "ok", "process": trial.worker.name}
         if self._probe:

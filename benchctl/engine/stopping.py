@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from benchctl.analysis import looks
 from benchctl.analysis.summary import Summary
+from benchctl.common.observer import Standing
+from benchctl.common.records import Case, Metric, Trial
 from benchctl.engine import tuning
-from benchctl.observer import Standing
-from benchctl.records import Case, Metric, Trial
 
 # Each by its side's position. A case that has no partner is measured alone.
 Match = dict[int, Case]

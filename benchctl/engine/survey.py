@@ -3,13 +3,13 @@
 from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
-from benchctl.engine.pool import WorkerPool, worker_pool
+from benchctl.common.protocol import Describe, Load, Loaded, TrialFailure
+from benchctl.common.records import DeviceKey
+from benchctl.engine.launch.pool import WorkerPool, worker_pool
+from benchctl.engine.launch.worker import Worker
 from benchctl.engine.tuning import START_TIMEOUT_S
-from benchctl.engine.workers import Worker
-from benchctl.plugins import backend_targets
-from benchctl.protocol import Describe, Load, Loaded, Refusal
-from benchctl.records import DeviceKey
 from benchctl.sides.side import WorkerEnv
+from benchctl.spec.plugins import backend_targets
 
 
 def survey_backends(with_timers: bool = False) -> list[dict[str, Any]]:
@@ -21,7 +21,7 @@ def survey_backends(with_timers: bool = False) -> list[dict[str, Any]]:
 def _survey(pool: WorkerPool, name: str, with_timers: bool) -> dict[str, Any]:
     with pool.start(WorkerEnv()) as worker:
         loaded = _open(worker, WorkerEnv(), name, None)
-        if isinstance(loaded, Refusal):  # Reasons are listed apart from their backends.
+        if isinstance(loaded, TrialFailure):  # Reasons are listed apart from their backends.
             return {
                 "device": None,
                 "reason": f"backend {name}: " * (name not in loaded.reason) + loaded.reason,
@@ -32,7 +32,7 @@ def _survey(pool: WorkerPool, name: str, with_timers: bool) -> dict[str, Any]:
 
 def describe(worker: Worker, topic: Literal["device", "timer", "ceilings"]) -> dict[str, Any]:
     report = worker.ask(Describe(topic=topic), START_TIMEOUT_S)
-    return {"reason": report.reason} if isinstance(report, Refusal) else report.fields
+    return {"reason": report.reason} if isinstance(report, TrialFailure) else report.fields
 
 
 def with_ceilings(
@@ -45,14 +45,16 @@ def with_ceilings(
             return {}
         with pool.start(env) as worker:
             loaded = _open(worker, env, *key)
-            found = {"reason": loaded.reason} if isinstance(loaded, Refusal) else describe(worker, "ceilings")
+            found = (
+                {"reason": loaded.reason}
+                if isinstance(loaded, TrialFailure)
+                else describe(worker, "ceilings")
+            )
         return {"ceilings_reason": found["reason"]} if "reason" in found else {"ceilings": found}
 
     return {**environment, "devices": [{**d, **ceilings(DeviceKey.of(d))} for d in environment["devices"]]}
 
 
-def _open(worker: Worker, env: WorkerEnv, backend: str, device: str | None) -> Loaded | Refusal:
-    request = Load(
-        backend=backend_targets()[backend], device=device, import_paths=list(env.import_paths), options={}
-    )
+def _open(worker: Worker, env: WorkerEnv, backend: str, device: str | None) -> Loaded | TrialFailure:
+    request = Load(backend=backend_targets()[backend], device=device, import_paths=list(env.import_paths))
     return worker.ask(request, START_TIMEOUT_S)

@@ -8,10 +8,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from statistics import median
 
+from benchctl.common.protocol import Sample
 from benchctl.engine import tuning
-from benchctl.engine.open_trial import OpenTrial
+from benchctl.engine.launch.open_trial import OpenTrial
 from benchctl.engine.tuning import Scrutiny
-from benchctl.protocol import Sample
 
 
 @dataclass

@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
-from benchctl import limits
-from benchctl.errors import UsageError, describe
+from benchctl.common import limits
+from benchctl.common.errors import UsageError, describe
+from benchctl.common.notices import Kind
+from benchctl.common.records import Run
+from benchctl.common.workload import Format
 from benchctl.formats.salvage import Piece, pieces_in, whole_records
 from benchctl.formats.text import Text, plain_lines, read_text
-from benchctl.notices import Kind
-from benchctl.records import Run
 from benchctl.storage.folder import JOURNAL, MANIFEST
 from benchctl.storage.journal import NotJsonLines, read_trials
 from benchctl.storage.nesting import TooDeep
-from benchctl.workload import Format
 
 LARGE_JOURNAL_BYTES = 16_000_000
 """Beyond this, samples are read only when they are needed."""
@@ -82,13 +82,13 @@ def read_journal(path: Path) -> Run:
     try:
         with plain_lines(path) as lines:
             left_in = path.absolute() if path.stat().st_size > LARGE_JOURNAL_BYTES else None
-            trials, warnings = read_trials(lines, str(path), left_in=left_in)
+            trials, notices = read_trials(lines, str(path), left_in=left_in)
     except NotJsonLines as error:
         if path.stat().st_size > limits.FILE_BYTES:
             raise UsageError(f"{error}; one this large must be as benchctl wrote it") from error
         saved = open_saved(path)
         return _read_saved_journal(saved, _records(saved, _Journal()))
-    return Run(trials=trials, warnings=warnings, complete=not warnings)
+    return Run(trials=trials, notices=notices, complete=not notices)
 
 
 def _read_saved_journal(saved: SavedFile, records: Sequence[Piece]) -> Run:
@@ -188,7 +188,8 @@ def _read(candidate: Format, text: str, path: Path) -> Run:
     except Exception as error:  # A plugin's surprise at a damaged file is still about the file.
         cause = error if isinstance(error, ValueError | UsageError) else describe(error)
         raise UsageError(f"cannot read {path} as {_name(candidate)}: {cause}") from error
-    return run
+    notes = [Kind.FORMAT_NOTE(note=sentence) for sentence in run.warnings]
+    return replace(run, warnings=(), notices=[*run.notices, *notes])
 
 
 def _name(candidate: Format) -> str:
@@ -196,11 +197,11 @@ def _name(candidate: Format) -> str:
 
 
 def _with_notes(run: Run, saved: SavedFile, is_cut_off: bool) -> Run:
-    notes = list(saved.text.warnings)
+    notes = list(saved.text.notices)
     if is_cut_off:
         kind, case = (Kind.CUT_OFF, run.trials[-1].case.name) if run.trials else (Kind.LAST_TRIAL_LOST, None)
         notes.insert(0, kind(path=saved.path, line=_last_line(saved), case=case))
-    return replace(run, warnings=[*notes, *run.warnings], complete=run.complete and not is_cut_off)
+    return replace(run, notices=[*notes, *run.notices], complete=run.complete and not is_cut_off)
 
 
 def _last_line(saved: SavedFile) -> int:

@@ -8,13 +8,13 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeVar
 
-from benchctl import limits
 from benchctl.analysis.environment_diff import devices_in, differences_within, listed
-from benchctl.config.overrides import parsed
-from benchctl.errors import UsageError
+from benchctl.common import limits
+from benchctl.common.errors import UsageError
+from benchctl.common.notices import Kind
+from benchctl.common.records import Case, Run, Trial, value_key
 from benchctl.formats.files import open_saved, read_journal
-from benchctl.notices import Kind
-from benchctl.records import Case, Run, Trial, value_key
+from benchctl.spec.overrides import parsed
 from benchctl.storage.folder import HISTORY, JOURNAL, MANIFEST, PROFILES, SWEEP_MANIFEST, side_names
 from benchctl.storage.history import History
 from benchctl.storage.manifests import RunManifest, SweepManifest, parse_manifest
@@ -96,12 +96,12 @@ def _read_job(folder: Path) -> _Job:
     journal, manifest_path = own_file(folder, JOURNAL) or folder / JOURNAL, own_file(folder, MANIFEST)
     if not manifest_path:
         run = read_journal(journal)
-        return _Job(replace(run, warnings=[*run.warnings, Kind.NO_MANIFEST(folder=folder)]))
+        return _Job(replace(run, notices=[*run.notices, Kind.NO_MANIFEST(folder=folder)]))
     manifest, run = _read_manifest(manifest_path, RunManifest), read_journal(journal)
     short = _cases_short_of_trials(run, cases := manifest.planned, manifest.config)
     complete = manifest.complete and run.complete and not short
     kind = Kind.CASES_INCOMPLETE if short else Kind.RUN_INCOMPLETE
-    incomplete = kind(folder=folder, trials=len(run.trials), short=short, cases=len(cases))
+    incomplete = kind(folder=folder, trials=len(run.trials), short=short, planned=len(cases))
     edited = Kind.EDITED(files=listed(manifest.edited), folder=folder)
     run = replace(
         run,
@@ -113,7 +113,7 @@ def _read_job(folder: Path) -> _Job:
         label=manifest.label,
         profiles=read_journal(path).trials if (path := own_file(folder, PROFILES)) else (),
         complete=complete,
-        warnings=[*run.warnings, *([] if complete else [incomplete]), *([edited] if manifest.edited else [])],
+        notices=[*run.notices, *([] if complete else [incomplete]), *([edited] if manifest.edited else [])],
     )
     return _Job(
         run, [run.environment, *(later.environment for later in manifest.resumed)], manifest.sources or {}
@@ -122,17 +122,17 @@ def _read_job(folder: Path) -> _Job:
 
 def _with_circumstances(run: Run, jobs: Sequence[_Job], folder: Path) -> Run:
     """One table must not hide that its figures come from different machines, or from different code."""
-    environments, warnings = [found for job in jobs for found in job.environments], list(run.warnings)
+    environments, notices = [found for job in jobs for found in job.environments], list(run.notices)
     if differing := differences_within(environments):
-        warnings.append(Kind.MIXED_MACHINES(folder=folder, differences=differing))
+        notices.append(Kind.MIXED_MACHINES(folder=folder, differences=differing))
     digests: dict[str, set[str]] = {}
     for name, digest in (item for job in jobs for item in job.sources.items()):
         digests.setdefault(name, set()).add(digest)
     if changed := [name for name, found in digests.items() if len(found) > 1]:
-        warnings.append(Kind.MIXED_CODE(folder=folder, files=listed(changed)))
+        notices.append(Kind.MIXED_CODE(folder=folder, files=listed(changed)))
     hosts = sorted({str(found["host"]) for found in environments if found.get("host")})
     environment = {**run.environment, "host": ", ".join(hosts)} if len(hosts) > 1 else run.environment
-    return replace(run, environment=environment, warnings=warnings, sources=jobs[0].sources)
+    return replace(run, environment=environment, notices=notices)
 
 
 def _cases_short_of_trials(run: Run, cases: Sequence[Case], config: dict[str, Any]) -> int:
@@ -175,7 +175,7 @@ def _read_sweep(folder: Path, job_folders: Sequence[Path]) -> Run:
     merged = _merged([_with_params(job, {key: _config_value(job, key) for key in swept}) for job in jobs])
     if manifest_path and len(jobs) < (planned := _read_manifest(manifest_path, SweepManifest).jobs or 0):
         lacking = Kind.SWEEP_INCOMPLETE(folder=folder, jobs=len(jobs), planned=planned)
-        merged = replace(merged, complete=False, warnings=[*merged.warnings, lacking])
+        merged = replace(merged, complete=False, notices=[*merged.notices, lacking])
     return _with_circumstances(merged, read, folder)
 
 
@@ -198,7 +198,7 @@ def _merged(runs: Sequence[Run]) -> Run:
         overrides=[override for override in runs[0].overrides if all(override in r.overrides for r in runs)],
         environment={**runs[0].environment, "devices": list(devices.values())},
         complete=all(run.complete for run in runs),
-        warnings=[warning for run in runs for warning in run.warnings],
+        notices=[warning for run in runs for warning in run.notices],
     )
 
 

@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
+from benchctl.common.notices import Kind, Notice
+from benchctl.common.records import Run
+from benchctl.common.workload import Format
 from benchctl.formats.files import read_file, read_journal
 from benchctl.formats.folders import own_file, read_folder
 from benchctl.formats.repeats import read_repeats, repeat_files
-from benchctl.notices import Kind
-from benchctl.records import Run
 from benchctl.storage.folder import JOURNAL, MANIFEST, SWEEP_MANIFEST
-from benchctl.workload import Format
 
 
 def read_result(path: Path, formats: Iterable[Format]) -> Run:
@@ -31,7 +31,9 @@ def read_result(path: Path, formats: Iterable[Format]) -> Run:
     if run is None:
         raise UsageError(f"{path} is too large for the memory that this process may use")
     if not run.trials:
-        raise UsageError("; ".join([f"{path} holds no finished trial", *run.warnings[:1]]))
+        raise UsageError(
+            "; ".join([f"{path} holds no finished trial", *(notice.message for notice in run.notices[:1])])
+        )
     return run
 
 
@@ -43,7 +45,7 @@ def _read(path: Path, formats: Iterable[Format]) -> Run:
     if name in (MANIFEST, JOURNAL, SWEEP_MANIFEST) and _is_in_own_folder(path):
         return read_folder(path.parent)
     run = read_journal(path) if name == JOURNAL and path.is_file() else read_file(path, formats)
-    return replace(run, warnings=[*run.warnings, *_look_alikes(run)])
+    return replace(run, notices=[*run.notices, *_look_alikes(run)])
 
 
 def _is_in_own_folder(path: Path) -> bool:
@@ -53,7 +55,7 @@ def _is_in_own_folder(path: Path) -> bool:
     return bool(own_file(path.parent, MANIFEST) and own_file(path.parent, JOURNAL))
 
 
-def _look_alikes(run: Run) -> list[str]:
+def _look_alikes(run: Run) -> list[Notice]:
     """An edit by hand can split one case into two."""
     spellings: dict[str, dict[str, None]] = {}
     for case in run.by_case():

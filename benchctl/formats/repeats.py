@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchctl.analysis.environment_diff import differences_within
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
+from benchctl.common.notices import Kind
+from benchctl.common.records import Run, value_text
+from benchctl.common.workload import Format
 from benchctl.formats.files import read_file
 from benchctl.formats.folders import own_file
-from benchctl.notices import Kind
-from benchctl.records import Run, value_text
 from benchctl.storage.folder import HISTORY, JOURNAL, MANIFEST, SWEEP_MANIFEST
-from benchctl.workload import Format
 
 _MUST_AGREE = {"tool": "tool", "git_commit": "commit", "cpu": "CPU", "python": "Python"}
 _CURED = (Kind.ONLY_SUMMARY, Kind.ONE_PROCESS)
@@ -43,8 +43,11 @@ def read_repeats(files: Sequence[Path], formats: Sequence[Format]) -> Run:
         for path, run in runs.items()
         for trial in run.trials
     ]
-    warnings = (
-        text for run in runs.values() for text in run.warnings if not any(kind.marks(text) for kind in _CURED)
+    notices = (
+        text
+        for run in runs.values()
+        for text in run.notices
+        if not any(kind.matches(text) for kind in _CURED)
     )
     differing = differences_within([run.environment for run in runs.values()])
     mixed = [Kind.MIXED_MACHINES(folder=files[0].parent, differences=differing)] if differing else []
@@ -53,7 +56,7 @@ def read_repeats(files: Sequence[Path], formats: Sequence[Format]) -> Run:
         environment=runs[files[0]].environment,
         metric=runs[files[0]].metric,
         complete=all(run.complete for run in runs.values()),
-        warnings=[*dict.fromkeys(warnings), *mixed],
+        notices=[*dict.fromkeys(notices), *mixed],
     )
 
 

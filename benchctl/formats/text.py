@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from benchctl import limits
-from benchctl.errors import UsageError
-from benchctl.notices import Kind
+from benchctl.common import limits
+from benchctl.common.errors import UsageError
+from benchctl.common.notices import Kind, Notice
 
 _CHUNK_BYTES = 1 << 20
 _GZIP_MARK = b"\x1f\x8b"
@@ -29,7 +29,7 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 class Text:
     content: str
     """With `\\n` for every line end, and no byte-order mark."""
-    warnings: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     is_cut_off: bool = False
     """Whether a gzip stream broke off. What came before the break is in `content`."""
 

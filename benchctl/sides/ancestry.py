@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
 from benchctl.sides.git import commit_of, run_git
 
 

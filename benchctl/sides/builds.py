@@ -15,9 +15,9 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-from benchctl import reaper
-from benchctl.errors import UsageError
-from benchctl.observer import Observer
+from benchctl.common import reaper
+from benchctl.common.errors import UsageError
+from benchctl.common.observer import Observer
 from benchctl.sides import cache, git
 
 SOURCE_FOLDERS = ("", "src", "python", "lib")

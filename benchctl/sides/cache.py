@@ -13,7 +13,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
 from benchctl.storage.folder import writing_to
 
 FOLDER_VARIABLE, LIMIT_VARIABLE = "BENCHCTL_CACHE_DIR", "BENCHCTL_CACHE_GB"

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from benchctl import shell
-from benchctl.errors import UsageError
-from benchctl.kinds import kinds_in, python_files
+from benchctl.common import shell
+from benchctl.common.errors import UsageError
+from benchctl.common.kinds import kinds_in, python_files
 
 _SUBMODULE_MODE = "160000"
 

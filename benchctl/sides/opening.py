@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from benchctl.config.catalog import Catalog
-from benchctl.observer import Observer
+from benchctl.common.observer import Observer
 from benchctl.sides.cache import scratch_folder
 from benchctl.sides.side import Side, SideSpec, side_in_place
 from benchctl.sides.snapshots import Making, in_snapshots
+from benchctl.spec.catalog import Catalog
 
 
 @contextmanager

@@ -9,9 +9,9 @@ from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 
-from benchctl.errors import UsageError
-from benchctl.notices import Kind, Notice
-from benchctl.protocol import Imports
+from benchctl.common.errors import UsageError
+from benchctl.common.notices import Kind, Notice
+from benchctl.common.protocol import Imports
 from benchctl.sides.builds import SOURCE_FOLDERS
 
 _INSTALLED = {"site-packages", "dist-packages"}

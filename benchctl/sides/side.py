@@ -10,18 +10,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from benchctl.config.catalog import Catalog
-from benchctl.config.definitions import source_file
-from benchctl.config.overrides import Override
-from benchctl.config.settings import Settings, parse_settings
-from benchctl.errors import UsageError
-from benchctl.observer import Observer
-from benchctl.plugins import load_format
+from benchctl.common.errors import UsageError
+from benchctl.common.observer import Observer
+from benchctl.common.target import Target
+from benchctl.common.workload import Format
 from benchctl.sides.builds import Builder
 from benchctl.sides.origins import Origins
+from benchctl.spec.catalog import Catalog
+from benchctl.spec.definitions import source_file
+from benchctl.spec.overrides import Override
+from benchctl.spec.plugins import load_format
+from benchctl.spec.settings import Settings, parse_settings
 from benchctl.storage.environment import stored_variables
-from benchctl.target import Target
-from benchctl.workload import Format
 
 _OLDEST_PYTHON = (3, 11)
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from benchctl.config.definitions import definition_of
-from benchctl.kinds import kinds_in, python_files
-from benchctl.notices import Kind
-from benchctl.observer import Observer
+from benchctl.common.kinds import kinds_in, python_files
+from benchctl.common.notices import Kind
+from benchctl.common.observer import Observer
+from benchctl.common.target import Target
 from benchctl.sides import builds, git
 from benchctl.sides.origins import Origins
 from benchctl.sides.side import Side
-from benchctl.target import Target
+from benchctl.spec.definitions import definition_of
 
 _SET_APART = re.compile(
     r"(asv_|micro|py)?(bench(es|marks?|marking)?|perf(ormance)?|tests?)(_suite)?", re.IGNORECASE

@@ -11,8 +11,8 @@ from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
-from benchctl.errors import UsageError
-from benchctl.records import Run, Trial
+from benchctl.common.errors import UsageError
+from benchctl.common.records import Run, Trial
 from benchctl.storage.journal import trial_line
 from benchctl.storage.manifests import FORMAT_VERSION
 

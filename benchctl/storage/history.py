@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from benchctl.records import Case
+from benchctl.common.notices import Notice
+from benchctl.common.records import Case
 from benchctl.storage.folder import HISTORY, write_whole
 from benchctl.storage.manifests import FORMAT_VERSION
 
@@ -57,7 +58,9 @@ class History(Struct):
     metric: str
     commits: list[Entry] = []
     cases: list[Series] = []
+    notices: list[Notice] = []
     warnings: list[str] = []
+    """Earlier releases stored their warnings as sentences alone."""
 
 
 def write_history(folder: Path, history: History) -> None:

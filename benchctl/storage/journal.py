@@ -11,11 +11,11 @@ from typing import Any, get_type_hints
 
 import msgspec
 
-from benchctl import limits
-from benchctl.errors import UsageError
-from benchctl.notices import Kind
-from benchctl.records import Case, Peak, Rss, Status, Trial
-from benchctl.shapes import LARGEST, Time, shaped
+from benchctl.common import limits
+from benchctl.common.errors import UsageError
+from benchctl.common.notices import Kind, Notice
+from benchctl.common.records import Case, Peak, Rss, Status, Trial
+from benchctl.spec.validation import LARGEST, Time, validated
 from benchctl.storage.nesting import TooDeep, check_nesting
 from benchctl.storage.samples import Samples, StoredSamples
 
@@ -66,8 +66,8 @@ def read_trials(
     source: str,
     line_numbers: Iterable[int] | None = None,
     left_in: Path | None = None,
-) -> tuple[list[Trial], list[str]]:
-    """The trials, and warnings. Only the last line may be unfinished: that is what a kill leaves.
+) -> tuple[list[Trial], list[Notice]]:
+    """The trials, and notices. Only the last line may be unfinished: that is what a kill leaves.
 
     With `left_in`, the file that `lines` are from, samples stay there until something asks for them.
     """
@@ -117,7 +117,7 @@ def _parsed(text: bytes, decoder: msgspec.json.Decoder[Any]) -> tuple[Any, bytes
 
 
 def _checked(record: Mapping[str, Any]) -> Any:
-    return shaped({name: value for name, value in record.items() if value is not None}, _Line, "it")
+    return validated({name: value for name, value in record.items() if value is not None}, _Line, "it")
 
 
 def _trial(case: Case, line: Any, samples: Sequence[float]) -> Trial:

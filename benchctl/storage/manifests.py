@@ -5,9 +5,9 @@ from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta, Struct
 
-from benchctl.errors import UsageError
-from benchctl.records import Case
-from benchctl.shapes import shaped
+from benchctl.common.errors import UsageError
+from benchctl.common.records import Case
+from benchctl.spec.validation import validated
 
 FORMAT_VERSION = 1
 
@@ -55,6 +55,6 @@ def parse_manifest(fields: object, shape: type[_Shape], path: Path) -> _Shape:
             f"{path} has format version {version}, and this benchctl reads up to {FORMAT_VERSION}; upgrade it"
         )
     try:
-        return shaped(fields, shape, "it")
+        return validated(fields, shape, "it")
     except ValueError as error:
         raise UsageError(f"{path} is damaged: {error}") from None

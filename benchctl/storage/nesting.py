@@ -3,7 +3,7 @@
 import re
 from itertools import accumulate
 
-from benchctl.limits import NESTING
+from benchctl.common.limits import NESTING
 
 STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
 _NOT_A_BRACKET = re.compile(rf'(?:{STRING}|[^"\[\]{{}}]++)++')

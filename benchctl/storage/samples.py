@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from benchctl.errors import UsageError
-from benchctl.shapes import Time
+from benchctl.common.errors import UsageError
+from benchctl.spec.validation import Time
 
 Samples = tuple[Time, ...]
 

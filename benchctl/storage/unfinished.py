@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchctl.errors import UsageError
-from benchctl.records import Trial
-from benchctl.shapes import fits
+from benchctl.common.errors import UsageError
+from benchctl.common.records import Trial
+from benchctl.spec.validation import is_valid
 from benchctl.storage.folder import JOURNAL, MANIFEST, SWEEP_MANIFEST, job_folders, writing_to
 from benchctl.storage.journal import read_trials
 from benchctl.storage.manifests import RunManifest, SweepManifest, parse_manifest
@@ -36,7 +36,7 @@ def stored_run(folder: Path) -> StoredRun | None:
         raise UsageError(f"cannot resume {folder}: benchctl run did not write it, and ab does not resume")
     if not journal.is_file():
         raise UsageError(f"cannot resume {folder}: its {JOURNAL} is missing")
-    if manifest.seed is None or not fits(manifest.environment.get("devices"), list[dict[str, Any]]):
+    if manifest.seed is None or not is_valid(manifest.environment.get("devices"), list[dict[str, Any]]):
         raise UsageError(
             f"cannot resume {folder}: its {MANIFEST} is damaged, and lacks the seed or the devices"
         )

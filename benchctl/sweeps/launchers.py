@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchctl.backends.extras import require
-from benchctl.config.overrides import LAUNCHER_KEY, Override, last_value
-from benchctl.errors import Skip, UsageError, describe
-from benchctl.notices import Kind
-from benchctl.observer import Observer
+from benchctl.common.errors import Skip, UsageError, describe
+from benchctl.common.notices import Kind
+from benchctl.common.observer import Observer
+from benchctl.spec.overrides import LAUNCHER_KEY, Override, last_value
 from benchctl.storage.environment import THREAD_VARIABLES
 
 _EXTRAS = {

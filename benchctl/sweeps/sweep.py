@@ -10,17 +10,17 @@ from pathlib import Path
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from benchctl.config.app import App, job_overrides, resolved
-from benchctl.config.catalog import Catalog
-from benchctl.config.grammar import Translated, out_override
-from benchctl.config.overrides import Override
+from benchctl.common.errors import UsageError
+from benchctl.common.observer import Observer
 from benchctl.engine.experiment import Outcome, lone_experiment, measure
 from benchctl.engine.plan import check_grids
 from benchctl.engine.resume import refuse_changes
-from benchctl.errors import UsageError
-from benchctl.observer import Observer
 from benchctl.sides.opening import opened_side
 from benchctl.sides.side import Side, SideSpec, side_in_place
+from benchctl.spec.catalog import Catalog
+from benchctl.spec.grammar import Translated, out_override
+from benchctl.spec.hydra_app import App, job_overrides, resolved
+from benchctl.spec.overrides import Override
 from benchctl.storage import folder as storage
 from benchctl.storage.unfinished import complete_jobs, stored_run, stored_sweep
 from benchctl.sweeps import launchers

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from benchctl.analysis.verdicts import Outcome
+from benchctl.common.notices import Notice
 from benchctl.views import units
+from benchctl.views.notices import notices_json
 from benchctl.views.table import Column, Table, label
 
 
@@ -24,7 +26,7 @@ class Bisected:
     probability: float | None = None
     confirmed: Outcome | None = None
     skipped: Sequence[str] = ()
-    warnings: Sequence[str] = ()
+    notices: Sequence[Notice] = ()
 
     def document(self) -> dict[str, Any]:
         step, ends = self.confirmed and self.confirmed.estimate, self.ends.estimate
@@ -36,7 +38,7 @@ class Bisected:
             "name": self.ends.b.case.name,
             "ends": {"ratio": ends.ratio, "interval": ends.interval, "verdict": self.ends.verdict},
             "skipped": list(self.skipped),
-            "warnings": list(self.warnings),
+            **notices_json(self.notices),
         }
 
     def tables(self) -> list[Table]:

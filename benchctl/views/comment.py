@@ -30,7 +30,7 @@ def pull_request_comment(
     head = [f"### benchctl: {markdown_text(headline(comparison))}", *map(markdown_text, table.above)]
     tail = [
         *map(markdown_text, notes),
-        *(f"> **Warning:** {markdown_text(warning)}" for warning in comparison.warnings),
+        *(f"> **Warning:** {markdown_text(notice.message)}" for notice in comparison.notices),
         *(["To settle what is unclear:", _code_block(settling)] if settling else []),
     ]
     shown = [_markdown_rows(table, notable or rest)]

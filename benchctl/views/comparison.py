@@ -9,9 +9,10 @@ from benchctl.analysis.comparison import Comparison
 from benchctl.analysis.memory import PARTS, TYPICAL, Change, MemoryChange
 from benchctl.analysis.summary import Summary
 from benchctl.analysis.verdicts import Outcome, has_mixed_clocks
-from benchctl.notices import Kind
-from benchctl.records import Case, Metric, point_key, value_key, value_text
+from benchctl.common.notices import Kind, Notice
+from benchctl.common.records import Case, Metric, point_key, value_key, value_text
 from benchctl.views import units
+from benchctl.views.notices import notices_json
 from benchctl.views.profile import profile_lines, shift_json
 from benchctl.views.table import VERDICT_STYLES, Column, Labels, Table, label, reasons_with_cases
 
@@ -40,7 +41,7 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str, says_fail
     ]
     above = [labels.title, f"A is {name_a}, B is {name_b}; {_what_is_compared(comparison)}"]
     return Table(
-        above=[line for line in (*above, _pairing_note(comparison)) if line],
+        above=[line for line in (*above, *(n.message for n in _pairing_notices(comparison))) if line],
         columns=columns,
         below=[
             *reasons_with_cases(labels, reasons),
@@ -142,7 +143,6 @@ def headline(comparison: Comparison) -> str:
 
 
 def comparison_json(comparison: Comparison, settling: str | None = None) -> dict[str, Any]:
-    note = _pairing_note(comparison)
     ranking = [
         {"name": case.name, "params": dict(_shared(comparison, case).params), "best": best}
         for case, best in comparison.ranking
@@ -157,7 +157,7 @@ def comparison_json(comparison: Comparison, settling: str | None = None) -> dict
         **({"ranking": ranking} if ranking else {}),
         "geomean": comparison.geomean,
         "next": settling,
-        "warnings": [*([note] if note else []), *comparison.warnings],
+        **notices_json([*_pairing_notices(comparison), *comparison.notices]),
     }
 
 
@@ -228,9 +228,9 @@ def _what_is_compared(comparison: Comparison) -> str:
     return f"{' and '.join(filter(None, timers))} time{turns}".strip()
 
 
-def _pairing_note(comparison: Comparison) -> str:
+def _pairing_notices(comparison: Comparison) -> list[Notice]:
     axes = [f"{axis} ({in_a} in A, {in_b} in B)" for axis, (in_a, in_b) in comparison.across.items()]
-    return Kind.PAIRED_ACROSS(axes=" and ".join(axes)) if axes and not comparison.ranking else ""
+    return [Kind.PAIRED_ACROSS(axes=" and ".join(axes))] if axes and not comparison.ranking else []
 
 
 def _unpaired_notes(side: str, summaries: Sequence[Summary], paired: Sequence[Case]) -> list[str]:

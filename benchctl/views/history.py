@@ -6,9 +6,10 @@ from typing import Any
 import msgspec
 
 from benchctl.analysis.environment_diff import listed
-from benchctl.notices import Kind
+from benchctl.common.notices import Kind, Notice
 from benchctl.storage.history import History
 from benchctl.views import units
+from benchctl.views.notices import notices_json
 from benchctl.views.table import VERDICT_STYLES, Column, Table, label
 
 
@@ -17,7 +18,7 @@ class ShownHistory:
     history: History
 
     @property
-    def warnings(self) -> list[str]:
+    def notices(self) -> list[Notice]:
         commits, cases = self.history.commits, self.history.cases
         skipped = [entry for entry in commits if entry.failure]
         said = [
@@ -26,7 +27,8 @@ class ShownHistory:
         ]
         suspects = list(dict.fromkeys(after[:8] for series in cases for _, after in series.suspects))
         unfinished = [Kind.STEPS_UNCONFIRMED(commits=listed(suspects))] if suspects else []
-        return [*self.history.warnings, *said, *unfinished]
+        untyped = [Kind.CAVEAT(text=text) for text in self.history.warnings]
+        return [*untyped, *self.history.notices, *said, *unfinished]
 
     def document(self) -> dict[str, Any]:
         return {
@@ -37,7 +39,7 @@ class ShownHistory:
                 | msgspec.to_builtins({"points": series.points, "steps": series.steps})
                 for series in self.history.cases
             ],
-            "warnings": self.warnings,
+            **notices_json(self.notices),
         }
 
     def tables(self) -> list[Table]:

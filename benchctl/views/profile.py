@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchctl.analysis.profiles import Profile, Shift
-from benchctl.records import Frame
+from benchctl.common.records import Frame
 from benchctl.views import units
 
 _MOST_SHOWN, _LONGEST_NAME = 3, 120

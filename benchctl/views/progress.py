@@ -9,8 +9,9 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from benchctl.observer import Standing
-from benchctl.records import Case, Trial
+from benchctl.common.notices import Notice
+from benchctl.common.observer import Standing
+from benchctl.common.records import Case, Trial
 from benchctl.views.rendering import printable
 from benchctl.views.units import counted
 
@@ -21,8 +22,8 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
-def warn(notice: str) -> None:
-    say(f"warning: {notice}")
+def warn(notice: Notice) -> None:
+    say(f"warning: {notice.message}")
 
 
 class Terminal:

@@ -9,8 +9,10 @@ from benchctl.analysis.interval import Estimate
 from benchctl.analysis.memory import PARTS
 from benchctl.analysis.rates import rate_of
 from benchctl.analysis.summary import Summary, figure_names
-from benchctl.records import WORK_METRICS, Case, Run
+from benchctl.common.notices import Notice
+from benchctl.common.records import WORK_METRICS, Case, Run
 from benchctl.views import units
+from benchctl.views.notices import notices_json
 from benchctl.views.scaling import growth_json
 from benchctl.views.table import Column, Table, basis, label, reasons_with_cases
 
@@ -130,7 +132,7 @@ def result_json(
     summaries: Sequence[Summary],
     metric: str,
     speedups: Speedups,
-    warnings: Sequence[str],
+    notices: Sequence[Notice],
     run: Run,
 ) -> dict[str, Any]:
     cases = [_case_json(run, summary, metric, speedups) for summary in summaries]
@@ -138,7 +140,7 @@ def result_json(
         "metric": metric,
         "cases": cases,
         "growth": growth_json(summaries, metric),
-        "warnings": list(warnings),
+        **notices_json(notices),
     }
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from benchctl.analysis.scaling import MEMORY, Exponent, Series, growth, is_label
 from benchctl.analysis.summary import Summary
-from benchctl.records import value_text
+from benchctl.common.records import value_text
 from benchctl.views.table import Column, Labels, Table, label, reasons_with_cases
 from benchctl.views.units import UNKNOWN
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from benchctl.records import NAME_AXIS, Trial, shared_ends, value_key, value_text
+from benchctl.common.records import NAME_AXIS, Trial, shared_ends, value_key, value_text
 from benchctl.views.units import counted
 
 VERDICT_STYLES = {"failed": "bold red", "slower": "red", "faster": "green", "unclear": "yellow", "same": ""}

@@ -8,7 +8,7 @@ from __future__ import annotations
 import gc
 import sys
 
-from benchctl.errors import Skip
+from benchctl.common.errors import Skip
 from benchctl.worker.loading import resolve
 
 TYPE_CHECKING = False

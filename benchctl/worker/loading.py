@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 import sys
 
-from benchctl.errors import UsageError, unknown
-from benchctl.protocol import Imports
-from benchctl.target import BENCHMARKS, COMMAND, Target
+from benchctl.common.errors import UsageError, unknown
+from benchctl.common.protocol import Imports
+from benchctl.common.target import Target
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from benchctl.protocol import Load
+    from benchctl.common.protocol import Load
     from benchctl.worker.sources import Source
 
 _users_folders: list[str] = []
@@ -142,12 +142,13 @@ def _own_callables(module: Any) -> list[str]:
 
 
 def with_source(load: Load, serve: Callable[[Source], None]) -> None:
-    if load.workload == BENCHMARKS:
+    assert load.target
+    if load.target["kind"] == "paths":
         _import("benchctl.worker.sources.found").with_found(load, serve)
-    elif load.workload == COMMAND:
+    elif load.target["kind"] == "command":
         serve(_import("benchctl.worker.sources.command").CommandSource(load))
     else:
-        serve(source_of(str(load.workload), load.pickled))
+        serve(source_of(load.target["reference"], load.pickled))
 
 
 def source_of(target: str, pickled: bytes | None = None) -> Source:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
 from benchctl.worker.plain import plain
 
 TYPE_CHECKING = False
@@ -20,9 +20,9 @@ def judge_first(workload: Any, output: object) -> dict[str, Any]:
     if not is_borrowed(workload):
         refuse_deferred(output)
     elif _is_deferred(output):
-        from benchctl.notices import Kind
+        from benchctl.common.notices import Kind
 
-        return {"caveat": str(Kind.LAZY(kind=type(output).__name__))}
+        return {"caveat": Kind.LAZY(kind=type(output).__name__).message}
     return {}
 
 

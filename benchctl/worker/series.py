@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from benchctl.errors import Skip
+from benchctl.common.errors import Skip
 from benchctl.worker.meters.conditions import middle
 from benchctl.worker.sampler import SAMPLE_S, Sampler
 

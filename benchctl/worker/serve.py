@@ -7,17 +7,28 @@ import gc
 import os
 import sys
 
-from benchctl import clocks, protocol  # noqa: F401  Before a workload can freeze the clocks.
-from benchctl.errors import Failure, Skip, UsageError, describe
-from benchctl.preloading import Preloadable
-from benchctl.protocol import Begin, CheckPoints, Describe, ListImports, Load, Loaded, Refusal, Report
+from benchctl.common import (
+    protocol,
+)
+from benchctl.common.errors import ReportedFailure, Skip, UsageError, describe
+from benchctl.common.preloading import Preloadable
+from benchctl.common.protocol import (
+    Begin,
+    CheckPoints,
+    Describe,
+    ListImports,
+    Load,
+    Loaded,
+    Report,
+    TrialFailure,
+)
 from benchctl.worker import loading
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import IO, Any
 
-    from benchctl.protocol import Message
+    from benchctl.common.protocol import Message
     from benchctl.worker.sources import Source
 
 
@@ -86,9 +97,9 @@ class _Server:
         if load.first_paths:
             sys.meta_path.insert(0, loading.FirstPaths(list(load.first_paths)))
         self._backend = loading.resolve(load.backend)(load.device)
-        if load.workload:
+        if load.target:
             loading.with_source(load, self._serve_from)
-        return None if load.workload else Loaded(device=str(self._backend.device))
+        return None if load.target else Loaded(device=str(self._backend.device))
 
     def _serve_from(self, source: Source) -> None:
         """A callback, so that pytest can stay in control of its stack until the engine hangs up."""
@@ -116,15 +127,15 @@ def _flush_prints() -> None:
             stream.flush()
 
 
-def _refusal(error: BaseException) -> Refusal:
+def _refusal(error: BaseException) -> TrialFailure:
     if isinstance(error, Skip):
-        return Refusal(status="skipped", reason=str(error) or "skipped without a reason")
-    if isinstance(error, Failure):
-        return Refusal(
+        return TrialFailure(status="skipped", reason=str(error) or "skipped without a reason")
+    if isinstance(error, ReportedFailure):
+        return TrialFailure(
             status="failed", reason=str(error)[:2_000], traceback=error.details and error.details[-10_000:]
         )
     if isinstance(error, UsageError):
-        return Refusal(status="failed", reason=str(error))
+        return TrialFailure(status="failed", reason=str(error))
     import traceback
 
     report = traceback.TracebackException.from_exception(error)
@@ -134,4 +145,4 @@ def _refusal(error: BaseException) -> Refusal:
     phase = getattr(error, "benchctl_phase", None)
     reason = f"{describe(error)} (in {phase})" if phase else describe(error)
     # An exception's text may quote a whole input.
-    return Refusal(status="failed", reason=reason[:2_000], traceback="".join(report.format())[-10_000:])
+    return TrialFailure(status="failed", reason=reason[:2_000], traceback="".join(report.format())[-10_000:])

@@ -7,9 +7,9 @@ import gc
 import os
 import sys
 
-from benchctl.clocks import Clock
-from benchctl.errors import Skip, describe
-from benchctl.protocol import Finished, Ready, Sample, Sampled
+from benchctl.common.clocks import Clock
+from benchctl.common.errors import Skip, describe
+from benchctl.common.protocol import Finished, Ready, Sample, Sampled
 from benchctl.worker import outputs
 from benchctl.worker.libraries import Libraries, has_compiler
 from benchctl.worker.meters.conditions import Conditions
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from benchctl.protocol import Begin, Message
+    from benchctl.common.protocol import Begin, Message
     from benchctl.worker.meters import Meter
 
     Exchange = Callable[[Message], Message | None]

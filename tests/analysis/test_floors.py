@@ -6,7 +6,7 @@ import pytest
 
 from benchctl import Case, Run, Trial
 from benchctl.analysis.comparison import compare
-from benchctl.records import Rss
+from benchctl.common.records import Rss
 
 
 def run(seed, scale=1, slow_share=0.5, speed=1, floats=1, resident=15e6, has_floors=True):

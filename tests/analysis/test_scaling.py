@@ -9,7 +9,7 @@ from scipy.stats import linregress, t
 from benchctl import Run
 from benchctl.analysis.scaling import growth
 from benchctl.analysis.summary import summarise
-from benchctl.records import Peak
+from benchctl.common.records import Peak
 from support import made_trials, store
 
 SIZES = (1_000, 10_000, 100_000, 1_000_000)

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from benchctl.commands.run import understood
-from benchctl.config.shorthand import parse_word
+from benchctl.spec.shorthand import parse_word
 from benchctl.views.progress import Terminal
 from support import PLAIN_WORK, QUICK, ROOT
 
@@ -176,7 +176,7 @@ def test_a_worker_loads_nothing_slow_for_a_plain_function(project):
         from benchctl.backends.cpu import CpuBackend
         from benchctl.worker.loading import source_of
         import benchctl.worker.trial
-        begin = benchctl.protocol.Begin(point={{"n": 5}})
+        begin = benchctl.common.protocol.Begin(point={{"n": 5}})
         workload = source_of({f"{file}:fn"!r}).host(begin, lambda build: build())
         workload.setup(CpuBackend(None))
         print(workload.run(), sorted({{"inspect", "typing", "re", "functools"}} & {{*sys.modules}}))

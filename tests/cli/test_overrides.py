@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
-from benchctl.config import grammar
-from benchctl.config.overrides import literal, parsed
+from benchctl.spec import grammar
+from benchctl.spec.overrides import literal, parsed
 
 
 def translate(words, is_sweep):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchctl import plugins
+from benchctl.spec import plugins
 from support import PLAIN_WORK, QUICK, Project
 
 ONCE = ("repeats=1", *QUICK)

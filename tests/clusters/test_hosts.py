@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from benchctl import Run
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
 from benchctl.storage.folder import RunWriter
 from benchctl.sweeps.launchers import as_submitted, this_submitter
 from benchctl.views.progress import Terminal

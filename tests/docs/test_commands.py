@@ -23,13 +23,13 @@ import pytest
 from manual import PAGES, benchctl_calls, blocks_of, prose_of, text_of, words_of
 
 from benchctl.cli.parsers import Parser
-from benchctl.config.app import hydra_app
-from benchctl.config.catalog import find_catalog
-from benchctl.config.grammar import translate
-from benchctl.config.overrides import Override
-from benchctl.config.shorthand import run_keys
 from benchctl.engine.plan import check_grids
 from benchctl.sides.side import SideSpec, side_in_place
+from benchctl.spec.catalog import find_catalog
+from benchctl.spec.grammar import translate
+from benchctl.spec.hydra_app import hydra_app
+from benchctl.spec.overrides import Override
+from benchctl.spec.shorthand import run_keys
 from support import QUICK, ROOT, lacking
 
 BUILT_IN = [path.stem for path in (ROOT / "conf/suite").glob("*.yaml")]
@@ -141,7 +141,7 @@ class Reader:
 @pytest.mark.parametrize("page", [page for page in PAGES if any(block.lines for block in blocks_of(page))])
 def test_a_page_can_be_followed(inline, monkeypatch, page):
     monkeypatch.chdir(inline.path)
-    monkeypatch.setattr("benchctl.records.Trial.gives_rates", False)  # Ceilings take seconds.
+    monkeypatch.setattr("benchctl.common.records.Trial.gives_rates", False)  # Ceilings take seconds.
     monkeypatch.setattr("benchctl.cli.listing.survey_backends", list)  # So does opening each backend.
     if "import torch" in text_of(page):
         pytest.importorskip("torch")

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import yaml
 
 from benchctl.cli.parsers import COMMANDS, Parser
-from benchctl.config.grid import points
+from benchctl.spec.grid import points
 from support import ROOT
 
 PAGE = (ROOT / "docs/writing-a-suite.md").read_text(encoding="utf-8")

@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchctl.config.grid import is_excluded, points
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
+from benchctl.spec.grid import is_excluded, points
 
 SIZES = {
     "small": [{"task": "a", "n": [1, 2]}, {"task": "b", "n": 2}, {"file": "*"}],
@@ -75,6 +75,6 @@ def test_an_exclusion_is_a_partial_point(entry, excluded):
 def test_a_grid_beyond_the_limit_is_refused(monkeypatch):
     with pytest.raises(UsageError, match="1,000,000,000 cases"):
         expand(**{axis: list(range(1000)) for axis in "xyz"})
-    monkeypatch.setattr("benchctl.limits.CASES", 5)
+    monkeypatch.setattr("benchctl.common.limits.CASES", 5)
     with pytest.raises(UsageError, match="6 cases"):
         expand(x=[1, 2])

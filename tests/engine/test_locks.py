@@ -15,7 +15,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from benchctl.engine.locks import DeviceLocks
+from benchctl.engine.launch.locks import DeviceLocks
 from support import COMMAND, PLAIN_WORK, QUICK
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and permissions")

@@ -11,14 +11,15 @@ from pathlib import Path
 import psutil
 import pytest
 
-from benchctl import Run, shell
+from benchctl import Run
 from benchctl.backends.cpu import CpuBackend
-from benchctl.clocks import Clock
-from benchctl.engine.pool import worker_pool
-from benchctl.plugins import backend_targets
-from benchctl.protocol import Begin, Finish, Load, Ready, Sample
-from benchctl.reaper import OWN_GROUP
+from benchctl.common import shell
+from benchctl.common.clocks import Clock
+from benchctl.common.protocol import Begin, Finish, Load, Ready, Sample
+from benchctl.common.reaper import OWN_GROUP
+from benchctl.engine.launch.pool import worker_pool
 from benchctl.sides.side import WorkerEnv
+from benchctl.spec.plugins import backend_targets
 from benchctl.storage.folder import RunWriter
 from benchctl.worker.trial import run_trial
 from support import COMMAND, QUICK, made_trials, needs_posix, store, wait_until
@@ -29,7 +30,7 @@ def test_the_interpreter_is_paused_and_not_its_launcher(project):
     launcher = project.write("python", f'#!/bin/sh\n{shell.quote(sys.executable)} "$@"\nexit $?\n')
     launcher.chmod(0o755)
     with worker_pool() as pool, pool.start(WorkerEnv(python=str(launcher))) as worker:
-        worker.ask(Load(backend=backend_targets()["cpu"], device=None, import_paths=[], options={}), 60)
+        worker.ask(Load(backend=backend_targets()["cpu"], device=None, import_paths=[]), 60)
         with worker.paused():
             wait_until(lambda: psutil.Process(worker._interpreter_pid).status() == psutil.STATUS_STOPPED)
             assert psutil.Process(worker._process.pid).status() != psutil.STATUS_STOPPED

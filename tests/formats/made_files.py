@@ -3,9 +3,9 @@
 import functools
 import json
 
-from benchctl import plugins
 from benchctl.analysis.summary import summarise
 from benchctl.formats.reading import read_result
+from benchctl.spec import plugins
 from benchctl.storage.journal import trial_line
 from support import made_trials
 

@@ -8,7 +8,7 @@ from formats import made_files as made
 from formats.made_files import cases_of, google_row, nvbench_state, read, samples_of, save, times_of
 
 from benchctl.analysis.comparison import compare
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
 
 GPU_MEAN = "nv/cold/time/gpu/mean"
 

@@ -5,8 +5,8 @@ import sys
 import pytest
 from formats.made_files import TEXTS, read, save
 
-from benchctl import limits
-from benchctl.errors import UsageError
+from benchctl.common import limits
+from benchctl.common.errors import UsageError
 from benchctl.formats import files
 from support import COMMAND, PLAIN_WORK, ROOT
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchctl import Case, Peak, Trial
-from benchctl.records import Rss
+from benchctl.common.records import Rss
 from support import InlineProject, store, strict_json
 
 texts = st.text(st.characters(), max_size=8) | st.sampled_from(

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchctl import Run
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
 from benchctl.formats.reading import read_result
 from support import COMMAND, ROOT, made_trials, needs_posix, outside_sample, store, strict_json
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from benchctl import shell
+from benchctl.common import shell
 from support import BRIEF, QUICK, commit, needs_posix
 
 PYTHON = shell.quote(sys.executable) + " -S"

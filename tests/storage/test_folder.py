@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from benchctl import Run
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
 from benchctl.formats.folders import read_folder
 from benchctl.storage import folder as storage
 from support import made_trials

@@ -9,8 +9,8 @@ from benchctl import Case, Run, Trial
 from benchctl.analysis import looks
 from benchctl.analysis.comparison import compare
 from benchctl.analysis.ranking import ranked
+from benchctl.common.records import Metric, Turns
 from benchctl.engine.stopping import CaseProgress, WhenKnown
-from benchctl.records import Metric, Turns
 
 PAIR_S = 0.2
 

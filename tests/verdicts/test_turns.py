@@ -5,10 +5,10 @@ from statistics import median
 
 import pytest
 
-from benchctl.engine.open_trial import OpenTrial
+from benchctl.common.protocol import Ready, Sampled, TrialFailure
+from benchctl.engine.launch.open_trial import OpenTrial
 from benchctl.engine.tuning import BROAD_SCRUTINY
 from benchctl.engine.turns import Agreement, Turns
-from benchctl.protocol import Ready, Refusal, Sampled
 
 CALL_S, CALLS_TO_REFILL = 1e-3, 4
 
@@ -25,7 +25,7 @@ class FakeWorker:
 
     def ask(self, order, timeout_s, used_s):
         if self.fails:
-            return Refusal(status="failed", reason="it broke")
+            return TrialFailure(status="failed", reason="it broke")
         for _ in range(round(order.lead_s / CALL_S)):
             self.call()
         seconds = [self.call() for _ in range(order.count)]

@@ -11,7 +11,7 @@ from formats import made_files as made
 from formats.made_files import TEXTS, save
 
 from benchctl import Peak
-from benchctl.records import Stack
+from benchctl.common.records import Stack
 from benchctl.storage import history
 from benchctl.storage.journal import trial_line
 from support import ROOT, lacking, made_trials, store

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NewType
 
 import pytest
 
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
 from benchctl.worker.sources.arguments import of_class
 from support import QUICK
 

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from benchctl.backends.cpu import CpuBackend
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
 from benchctl.worker.sources.functions import FunctionWorkload
 from support import run_trial
 

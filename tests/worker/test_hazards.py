@@ -13,7 +13,7 @@ import time
 
 import pytest
 
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
 from benchctl.worker.outputs import refuse_deferred
 from support import COMMAND, QUICK, made_trials, store
 

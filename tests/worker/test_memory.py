@@ -114,7 +114,7 @@ def test_polling_finds_a_peak_below_an_earlier_one(process, keeps_mark):
 
 
 def test_a_call_too_short_to_poll_is_unknown_and_not_zero(process, monkeypatch):
-    monkeypatch.setattr("benchctl.polling._INTERVAL_S", 60)
+    monkeypatch.setattr("benchctl.common.polling._INTERVAL_S", 60)
     process.touch_and_free(200 * MB)
     found = peak_of(lambda: process.touch_and_free(20 * MB), PolledMemory().peak_extra_bytes)
     assert found["peak_extra_bytes"] is None and "too short" in found["reason"]

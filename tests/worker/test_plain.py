@@ -5,7 +5,7 @@ from http import HTTPStatus
 import numpy as np
 import pytest
 
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
 from benchctl.worker.plain import plain
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchctl import Skip
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
 from benchctl.worker.meters.host import host_memory
 from support import run_trial
 

@@ -11,13 +11,13 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from benchctl import limits
-from benchctl.errors import UsageError
+from benchctl.common import limits
+from benchctl.common.errors import UsageError
+from benchctl.common.records import Case, Run, Trial
 from benchctl.formats.text import read_text
 from benchctl.formats.tools import importer
 from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, mapping, text_of
-from benchctl.records import Case, Run, Trial
-from benchctl.shapes import shaped
+from benchctl.spec.validation import validated
 
 _TOOL = "asv"
 _UNIT_OF_PREFIX = {"time": "seconds", "timeraw": "seconds", "mem": "bytes", "peakmem": "bytes"}
@@ -39,7 +39,7 @@ def _has_shape(document: Document) -> bool:
 
 
 def _convert(document: Document, folder: Path | None) -> Run:
-    file = shaped(document, _File, "it")
+    file = validated(document, _File, "it")
     rows = {name: _row(file, name) for name in file.results}
     limits.check_case_count(sum(math.prod(map(len, row["params"])) for row in rows.values()), "it")
     index = _benchmark_index(folder)
@@ -58,7 +58,7 @@ def _row(file: _File, name: str) -> Document:
         version = mapping(file.benchmark_version).get(name)
         row = {"version": version, **(found if isinstance(found, dict) else {"result": found})}
         row["statistic"] = "median" if row.get("stats") else "unnamed statistic"
-    return {**row, "params": [list(map(str, values)) for values in shaped(row, _Axes, name).params or ()]}
+    return {**row, "params": [list(map(str, values)) for values in validated(row, _Axes, name).params or ()]}
 
 
 def _benchmark_index(folder: Path | None) -> Document:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from benchctl.common.records import Run, Trial
 from benchctl.formats.tools import importer
 from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, mapping, text_of
-from benchctl.records import Run, Trial
-from benchctl.shapes import Time, shaped
+from benchctl.spec.validation import Time, validated
 
 _TOOL = "pytest-codspeed"
 
@@ -30,7 +30,7 @@ def _convert(document: Document, _folder: Path | None) -> Run:
     if mapping(document.get("instrument")).get("type", "walltime") != "walltime":
         raise ValueError("it holds no times; run pytest with --codspeed-mode=walltime")
     listed = enumerate(document.get("benchmarks") or (), start=1)
-    rows = [shaped(row, _Row, f"benchmark {number}") for number, row in listed]
+    rows = [validated(row, _Row, f"benchmark {number}") for number, row in listed]
     parts = (row.uri.removesuffix("]").partition("[") for row in rows)
     entries = (
         (row.uri, name, {"id": id_} if id_ else {}) for row, (name, _, id_) in zip(rows, parts, strict=True)

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from benchctl.common.notices import Kind
+from benchctl.common.records import Run, Trial
 from benchctl.formats.salvage import undecorated
 from benchctl.formats.tools import importer
 from benchctl.formats.tools.importer import Document
-from benchctl.notices import Kind
-from benchctl.records import Run, Trial
 
 _NUMBER = r"\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 # What a benchmark prints comes between its name and its figures.
@@ -50,7 +50,7 @@ class GoBenchmarks:
         # Go ends with a line of its own, so a last line of figures may have lost some.
         if _FIGURES.search(last := text.rpartition("\n")[2]) and not last.rstrip().endswith(("/op", "/s")):
             cut = Kind.CUT_OFF(path="the file", line=text.count("\n") + 1, case=trials[-1].case.name)
-            return replace(run, warnings=[cut, *run.warnings], complete=False)
+            return replace(run, notices=[cut, *run.notices], complete=False)
         return run
 
 

@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from benchctl.common.notices import Kind
+from benchctl.common.records import Case, Run, Trial
 from benchctl.formats.tools import importer
 from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, text_of
-from benchctl.notices import Kind
-from benchctl.records import Case, Run, Trial
-from benchctl.shapes import Time, shaped
+from benchctl.spec.validation import Time, validated
 
 _TOOL = "Google Benchmark"
 _UNIT_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
@@ -60,12 +60,12 @@ def _convert(document: Document, _folder: Path | None) -> Run:
         "tool_build": text_of(context.get("library_build_type")),
     }
     scaled = [Kind.FREQUENCY_SCALING()] if context.get("cpu_scaling_enabled") else []
-    return Run(trials=trials, cases=list(cases.values()), environment=environment, warnings=scaled)
+    return Run(trials=trials, cases=list(cases.values()), environment=environment, notices=scaled)
 
 
 def _named_rows(rows: Sequence[Any]) -> Iterator[tuple[str, str | None, Document]]:
     """Each row with its case's name, and the aggregate that it holds, if any."""
-    names = [shaped(row, _Named, f"row {number}").name for number, row in enumerate(rows, start=1)]
+    names = [validated(row, _Named, f"row {number}").name for number, row in enumerate(rows, start=1)]
     known = set(names)
     for name, row in zip(names, rows, strict=True):
         if "real_time" not in row and row.keys() & {"big_o", "rms", "real_coefficient"}:
@@ -109,7 +109,7 @@ def _trial(case: Case, row: Document, statistic: str | None) -> Trial:
         )
     if isinstance(row.get("real_time"), float) and math.isnan(row["real_time"]):
         return importer.failure(case, "its time is not a finite number")
-    timed = shaped(row, _Timed, case.name)
+    timed = validated(row, _Timed, case.name)
     seconds = timed.real_time * (unit_s := _UNIT_SECONDS[timed.time_unit])
     cpu = {"cpu_seconds": row["cpu_time"] * unit_s} if importer.is_number(row.get("cpu_time")) else {}
     return Trial(

@@ -13,10 +13,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from benchctl.common.records import Case, Peak, Run, Trial, value_text
 from benchctl.formats.tools import importer
 from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, mapping
-from benchctl.records import Case, Peak, Run, Trial, value_text
-from benchctl.shapes import Time, shaped
+from benchctl.spec.validation import Time, validated
 
 _TOOL = "hyperfine"
 _Parameters = dict[str, str]
@@ -57,7 +57,7 @@ def _has_shape(document: Document) -> bool:
 
 def _convert(document: Document, _folder: Path | None) -> Run:
     results = [
-        shaped(result, _Result, f"result {n}") for n, result in enumerate(document["results"], start=1)
+        validated(result, _Result, f"result {n}") for n, result in enumerate(document["results"], start=1)
     ]
     commands = [result.name or result.command for result in results]
     parameters = [_parameters(result) for result in results]

@@ -12,9 +12,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from benchctl.notices import Kind
-from benchctl.records import NAME_AXIS, Case, Run, Trial, point_key
-from benchctl.shapes import LARGEST, Time, fits, shaped
+from benchctl.common.notices import Kind, Notice
+from benchctl.common.records import NAME_AXIS, Case, Run, Trial, point_key
+from benchctl.spec.validation import LARGEST, Time, is_valid, validated
 
 Document = dict[str, Any]
 
@@ -51,8 +51,8 @@ class Importer:
 
 def completed(run: Run, tool: str) -> Run:
     known = {key: value for key, value in run.environment.items() if value not in (None, "", [])}
-    warnings = [*run.warnings, *_limits_of(run, tool)]
-    return replace(run, environment={"tool": tool, **known}, warnings=warnings, metric=_only_metric(run))
+    notices = [*run.notices, *_limits_of(run, tool)]
+    return replace(run, environment={"tool": tool, **known}, notices=notices, metric=_only_metric(run))
 
 
 def _only_metric(run: Run) -> str | None:
@@ -75,7 +75,7 @@ def _finite_or_nan(text: str) -> float:
     return value if math.isfinite(value) else math.nan
 
 
-def _limits_of(run: Run, tool: str) -> list[str]:
+def _limits_of(run: Run, tool: str) -> list[Notice]:
     """What the data cannot support."""
     good = {case: [t for t in trials if t.status == "ok"] for case, trials in run.by_case().items()}
     measured = [trials for trials in good.values() if trials]
@@ -93,7 +93,7 @@ def _limits_of(run: Run, tool: str) -> list[str]:
         kind(
             tool=tool,
             metrics=metrics,
-            cases="each case" if n == len(measured) else f"{n} of {len(good)} cases",
+            which="each case" if n == len(measured) else f"{n} of {len(good)} cases",
         )
         for kind, n in counts.items()
         if n
@@ -142,12 +142,12 @@ class _Timed(Struct):
 
 
 def time_of(value: object, where: str) -> float:
-    return shaped({"time": value}, _Timed, where).time
+    return validated({"time": value}, _Timed, where).time
 
 
 def times_or_nothing(values: Any) -> Sequence[float]:
     """For samples that come beside a summary, which serves if they are damaged."""
-    return list(map(float, values)) if fits(values, list[Time]) else ()
+    return list(map(float, values)) if is_valid(values, list[Time]) else ()
 
 
 def numbers_in(record: object, without: Iterable[str] = ()) -> Document:

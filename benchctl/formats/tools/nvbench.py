@@ -8,11 +8,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from benchctl import limits
+from benchctl.common import limits
+from benchctl.common.records import Case, Run, Trial
 from benchctl.formats.tools import importer
 from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, mapping, text_of
-from benchctl.records import Case, Run, Trial
-from benchctl.shapes import shaped
+from benchctl.spec.validation import validated
 
 _TOOL = "nvbench"
 _OLD_TAGS = {
@@ -68,7 +68,7 @@ def _convert(document: Document, folder: Path | None) -> Run:
 
 def _states(benchmarks: Sequence[Any]) -> Iterator[tuple[str, str, Document]]:
     for number, record in enumerate(benchmarks, start=1):
-        benchmark = shaped(record, _Benchmark, f"benchmark {number}")
+        benchmark = validated(record, _Benchmark, f"benchmark {number}")
         for name, state in _by_name(benchmark.states, "name"):
             yield benchmark.name, name, mapping(state)
 

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from benchctl.common.records import Case, Run, Trial
 from benchctl.formats.tools import importer
 from benchctl.formats.tools.importer import Document, Importer, mapping, text_of
-from benchctl.records import Case, Run, Trial
-from benchctl.shapes import shaped
+from benchctl.spec.validation import validated
 
 _TOOL = "pyperf"
 _ENVIRONMENT = {
@@ -48,7 +48,7 @@ def _has_shape(document: Document) -> bool:
 
 
 def _convert(document: Document, _folder: Path | None) -> Run:
-    shaped(document, _File, "it")
+    validated(document, _File, "it")
     benchmarks = [
         _processes(benchmark, mapping(document.get("metadata")), f"benchmark {number}")
         for number, benchmark in enumerate(document["benchmarks"], start=1)
@@ -71,7 +71,7 @@ def _convert(document: Document, _folder: Path | None) -> Run:
 
 
 def _processes(record: object, suite_metadata: Document, where: str) -> list[_Process]:
-    benchmark = shaped(record, _Benchmark, where)
+    benchmark = validated(record, _Benchmark, where)
     shared = suite_metadata | mapping(benchmark.metadata or benchmark.common_metadata)
     return [(shared | mapping(run.metadata), run.samples or run.values) for run in benchmark.runs]
 

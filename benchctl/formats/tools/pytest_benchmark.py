@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec import Struct
 
+from benchctl.common.notices import Kind
+from benchctl.common.records import Case, Run, Trial
 from benchctl.formats.tools import importer
 from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, mapping, text_of
-from benchctl.notices import Kind
-from benchctl.records import Case, Run, Trial
-from benchctl.shapes import Time, shaped
+from benchctl.spec.validation import Time, validated
 
 _TOOL = "pytest-benchmark"
 _LONGEST_PARAMETER = 40
@@ -36,16 +36,16 @@ def _convert(document: Document, _folder: Path | None) -> Run:
     rows = document["benchmarks"]
     cases = importer.cases_named(_TOOL, (_entry(row, number) for number, row in enumerate(rows, start=1)))
     trials = [_trial(case, row) for case, row in zip(cases, rows, strict=True)]
-    warnings = [
+    notices = [
         Kind.DAMAGED_SAMPLES(case=trial.case.name)
         for trial, row in zip(trials, rows, strict=True)
         if row["stats"].get("data") and not trial.samples
     ]
-    return Run(trials=trials, environment=_environment(document), warnings=warnings)
+    return Run(trials=trials, environment=_environment(document), notices=notices)
 
 
 def _entry(row: Any, number: int) -> tuple[str, str, Document]:
-    name = shaped(row, _Named, f"benchmark {number}").fullname
+    name = validated(row, _Named, f"benchmark {number}").fullname
     params, test_id = mapping(row.get("params")), text_of(row.get("param"))
     family = name.removesuffix(f"[{test_id}]")
     if not params or not all(map(_is_plain, params.values())):
@@ -61,7 +61,7 @@ def _is_plain(value: object) -> bool:
 
 
 def _trial(case: Case, row: Document) -> Trial:
-    stats = shaped(row.get("stats"), _Stats, case.name)
+    stats = validated(row.get("stats"), _Stats, case.name)
     samples = importer.times_or_nothing(stats.data)
     clock = text_of(mapping(row.get("options")).get("timer"))
     return Trial(

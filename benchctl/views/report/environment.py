@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from benchctl.records import value_text
+from benchctl.common.records import value_text
 from benchctl.views import units
 from benchctl.views.report.figure import Result, Section
 from benchctl.views.table import Column, Table

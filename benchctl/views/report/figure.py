@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchctl.analysis.summary import Summary
-from benchctl.records import Case, Run
+from benchctl.common.records import Case, Run
 from benchctl.views.rendering import printable
 from benchctl.views.table import Table, factored, label, row_name
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from benchctl.analysis.comparison import Comparison
 from benchctl.analysis.profiles import Profile
-from benchctl.records import Frame
+from benchctl.common.records import Frame
 from benchctl.views import units
 from benchctl.views.profile import frame_name
 from benchctl.views.report.figure import Figure, Section, colour, plain, short_names

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import median
 
-from benchctl.records import Case
+from benchctl.common.records import Case
 from benchctl.views import units
 from benchctl.views.report import figure
 from benchctl.views.report.figure import Figure, Result, Section, colour, plain

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from benchctl.analysis.summary import Summary
-from benchctl.records import NAME_AXIS, value_text
+from benchctl.common.records import NAME_AXIS, value_text
 from benchctl.views import units
 from benchctl.views.report import figure, sizes
 from benchctl.views.report.figure import Figure, Result, Section, Spec, colour, plain

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchctl.analysis.summary import Summary, figure_names
-from benchctl.errors import UsageError, unknown
-from benchctl.records import NAME_AXIS, value_key
+from benchctl.common.errors import UsageError, unknown
+from benchctl.common.records import NAME_AXIS, value_key
 from benchctl.views.report.figure import COLOUR_COUNT
 
 _SIZE_NAME = re.compile(r"n|.*(size|elements|length|rows|count).*", re.IGNORECASE)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from benchctl.analysis.baseline import variant_groups
 from benchctl.analysis.summary import Summary
-from benchctl.records import Case, value_text
+from benchctl.common.records import Case, value_text
 from benchctl.views import units
 from benchctl.views.report.figure import Figure, Result, Section, colour, plain, short_names
 

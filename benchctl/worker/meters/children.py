@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from benchctl.errors import Skip
+from benchctl.common.errors import Skip
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def usage() -> tuple[float, int]:
 
 def peak_of_family(call: Callable[[], None]) -> tuple[int, str]:
     """By proportional set sizes, in which a page that a fork shares counts once."""
-    from benchctl.polling import highest_during
+    from benchctl.common.polling import highest_during
 
     def total() -> int:
         return sum(_pss_bytes(pid) for pid in (os.getpid(), *_descendants()))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from benchctl.clocks import Clock
-from benchctl.errors import Skip, describe
-from benchctl.probes import PROBES, floor
+from benchctl.common.clocks import Clock
+from benchctl.common.errors import Skip, describe
+from benchctl.common.probes import PROBES, floor
 from benchctl.worker.meters import children
 
 TYPE_CHECKING = False

@@ -6,7 +6,7 @@ import gc
 import os
 import sys
 
-from benchctl.errors import Skip
+from benchctl.common.errors import Skip
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class PolledMemory:
         return counters.rss, getattr(counters, "peak_wset", None)
 
     def peak_extra_bytes(self, call: Call) -> tuple[int, str]:
-        from benchctl.polling import highest_during
+        from benchctl.common.polling import highest_during
 
         gc.collect()
         before, mark_before = self._read()

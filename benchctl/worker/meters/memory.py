@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import groupby
 
-from benchctl.errors import Skip, describe
+from benchctl.common.errors import Skip, describe
 from benchctl.worker.meters import children
 from benchctl.worker.meters.host import host_memory
 

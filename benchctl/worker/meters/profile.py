@@ -11,7 +11,7 @@ from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any
 
-from benchctl.clocks import Clock
+from benchctl.common.clocks import Clock
 from benchctl.worker.sampler import Sampler
 
 Frame = tuple[str, str | None]

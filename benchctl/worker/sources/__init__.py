@@ -5,7 +5,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, Protocol
 
-    from benchctl.protocol import Begin, CheckedPoints, CheckPoints, Finished
+    from benchctl.common.protocol import Begin, CheckedPoints, CheckPoints, Finished
 
     Measure = Callable[[Callable[[], Any]], Finished]
     """Runs a trial of the workload that its argument builds."""

@@ -10,8 +10,8 @@ import typing
 from collections import abc
 from typing import Any
 
-from benchctl.errors import UsageError, unknown
-from benchctl.protocol import CheckedPoints
+from benchctl.common.errors import UsageError, unknown
+from benchctl.common.protocol import CheckedPoints
 
 Point = dict[str, Any]
 

@@ -11,8 +11,8 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from benchctl.errors import Skip
-from benchctl.protocol import Begin, Finished, Load
+from benchctl.common.errors import Skip
+from benchctl.common.protocol import Begin, Finished, Load
 from benchctl.worker.loading import import_file
 from benchctl.worker.meters.host import host_memory
 

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from benchctl.protocol import Begin, CheckedPoints, CheckPoints, Finished
+    from benchctl.common.protocol import Begin, CheckedPoints, CheckPoints, Finished
     from benchctl.worker.sources import Measure
     from benchctl.worker.sources.arguments import Signature
 

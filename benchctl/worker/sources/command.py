@@ -10,9 +10,9 @@ import sys
 import tempfile
 from typing import Any
 
-from benchctl.clocks import Clock
-from benchctl.errors import Failure, UsageError, unknown
-from benchctl.protocol import Begin, CheckedPoints, CheckPoints, Finished, Load
+from benchctl.common.clocks import Clock
+from benchctl.common.errors import ReportedFailure, UsageError, unknown
+from benchctl.common.protocol import Begin, CheckedPoints, CheckPoints, Finished, Load
 from benchctl.worker.meters.conditions import middle
 from benchctl.worker.meters.host import host_memory
 
@@ -30,7 +30,8 @@ _IGNORED = [getattr(signal, name) for name in ("SIGPIPE", "SIGXFSZ") if hasattr(
 
 class CommandSource:
     def __init__(self, load: Load) -> None:
-        self._prepare, self._has_shell = load.options["prepare"], load.options["shell"]
+        assert load.target
+        self._prepare, self._has_shell = load.target["prepare"], load.target["shell"]
 
     def check(self, request: CheckPoints) -> CheckedPoints:
         named = {name for p in request.points for name in _PLACEHOLDER.findall(f"{p[_AXIS]} {self._prepare}")}
@@ -123,7 +124,7 @@ class _Workload:
             said = self._errors.read().decode(errors="replace").strip()
             ending = f"exited with code {code}" if code > 0 else f"was killed by signal {-code}"
             last = f": {said.splitlines()[-1]}" if said else ""
-            raise Failure(f"{shlex.join(words)} {ending}{last}", said or None)
+            raise ReportedFailure(f"{shlex.join(words)} {ending}{last}", said or None)
         return seconds, usage
 
     def metrics(self, output: object) -> dict[str, float]:

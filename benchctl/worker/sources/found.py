@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
-from benchctl.errors import UsageError, unknown
-from benchctl.kinds import kinds_in, python_files
-from benchctl.protocol import Begin, CheckedPoints, CheckPoints, Finished, Load
+from benchctl.common.errors import UsageError, unknown
+from benchctl.common.kinds import kinds_in, python_files
+from benchctl.common.protocol import Begin, CheckedPoints, CheckPoints, Finished, Load
 from benchctl.worker.loading import import_file
 from benchctl.worker.sources import functions
 
@@ -56,7 +56,8 @@ class _Function:
 
 
 def with_found(load: Load, serve: Callable[["Source"], None]) -> None:
-    paths = load.options["benchmarks"]
+    assert load.target
+    paths = load.target["paths"]
     kinds = kinds_in(list(python_files(paths)))
     found: Benchmarks = {}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
 from benchctl.worker.sources.classes import ClassSource
 
 TYPE_CHECKING = False
@@ -99,9 +99,9 @@ class FunctionWorkload:
     def metrics(self, output: object) -> dict[str, str]:
         if not hasattr(_unbound(self.run), "cache_info"):
             return {}
-        from benchctl.notices import Kind
+        from benchctl.common.notices import Kind
 
-        return {"caveat": str(Kind.CACHED(name=self._name))}
+        return {"caveat": Kind.CACHED(name=self._name).message}
 
     def teardown(self) -> None:
         try:

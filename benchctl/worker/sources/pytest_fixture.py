@@ -10,8 +10,8 @@ from functools import partial
 from typing import Any
 from unittest import mock
 
-from benchctl.errors import Skip, UsageError
-from benchctl.protocol import Finished
+from benchctl.common.errors import Skip, UsageError
+from benchctl.common.protocol import Finished
 from benchctl.worker.plain import plain
 
 TYPE_CHECKING = False

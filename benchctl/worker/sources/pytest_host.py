@@ -16,8 +16,8 @@ from typing import Any
 import pytest
 from _pytest.assertion import rewrite
 
-from benchctl.errors import Failure, Skip, UsageError
-from benchctl.protocol import Begin, Finished
+from benchctl.common.errors import ReportedFailure, Skip, UsageError
+from benchctl.common.protocol import Begin, Finished
 from benchctl.worker.loading import may_hold_caches
 from benchctl.worker.sources.found import Benchmarks, Broken, shown_path
 from benchctl.worker.sources.pytest_fixture import BenchmarkFixture
@@ -171,6 +171,6 @@ def _cause(report: pytest.TestReport | pytest.CollectReport) -> Exception:
         said = report.longrepr[2] if isinstance(report.longrepr, tuple) else "it is expected to fail"
         return Skip(said.removeprefix("Skipped: "))
     errors = [line[1:].strip() for line in report.longreprtext.splitlines() if line.startswith("E ")]
-    return Failure(
+    return ReportedFailure(
         errors[0] if errors else report.longreprtext.strip().partition("\n")[0], report.longreprtext
     )

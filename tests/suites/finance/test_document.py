@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from benchctl import Case, Run, Trial
-from benchctl.records import Rss
+from benchctl.common.records import Rss
 from benchctl_suites.finance.document import FinanceDocument
 from support import outside_sample, schema_check
 

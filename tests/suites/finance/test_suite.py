@@ -9,8 +9,8 @@ import yaml
 
 from benchctl.backends.cpu import CpuBackend
 from benchctl.backends.numpy import NumpyBackend
-from benchctl.config import grid
-from benchctl.config.settings import _parse_suite
+from benchctl.spec import grid
+from benchctl.spec.settings import _parse_suite
 from benchctl_suites.finance import baseline, workload
 from benchctl_suites.finance.document import FinanceDocument
 from benchctl_suites.finance.workload import Finance

@@ -21,7 +21,7 @@ ROW = {
 }
 
 
-def fits(times=(0.5,), **params):
+def is_valid(times=(0.5,), **params):
     fields = {"metrics": {"inertia": 3.5, "n_iter": 12}, "host_memory": Peak(1024)}
     return made_trials(times, "kmeans", fields, **{"backend": "torch", "variant": "current", **params})
 
@@ -75,7 +75,7 @@ def test_the_reference_document_is_written_back_unchanged():
     ],
 )
 def test_the_task_label_keeps_different_work_apart(params, label):
-    text = DOCUMENT.write(Run(trials=fits(**params)))
+    text = DOCUMENT.write(Run(trials=is_valid(**params)))
     assert json.loads(text) == [{**ROW, "task": label}]
     [trial] = DOCUMENT.read(text).trials
     assert trial.case.params == {**params, "variant": "current", "backend": "torch", "device": None}
@@ -91,20 +91,20 @@ def test_whole_numbers_may_have_a_point_and_the_peak_may_be_unknown():
 
 
 def test_one_backend_on_two_devices_stays_two_cases():
-    trials = [trial for device in ("cpu", "cuda:0") for trial in fits(task="k100-d32", device=device)]
+    trials = [trial for device in ("cpu", "cuda:0") for trial in is_valid(task="k100-d32", device=device)]
     read = DOCUMENT.read(DOCUMENT.write(Run(trials=trials)))
     assert [case.params["device"] for case in read.by_case()] == ["cpu", "cuda:0"]
 
 
 def test_a_peer_stays_out():
-    trials = [*fits(task="k100-d32"), *fits(task="k100-d32", backend="cpu", variant="scikit-learn")]
+    trials = [*is_valid(task="k100-d32"), *is_valid(task="k100-d32", backend="cpu", variant="scikit-learn")]
     assert json.loads(DOCUMENT.write(Run(trials=trials))) == [ROW]
 
 
 def test_a_document_pairs_with_a_run_of_its_size_and_with_no_other(inline):
     inline.write("kmeans.json", json.dumps([ROW]))
-    store(inline.path / "full", fits([0.25], task="k100-d32", n=1_500_000, device="cuda:0"))
-    store(inline.path / "small", fits([0.01], task="k100-d32", n=20_000))
+    store(inline.path / "full", is_valid([0.25], task="k100-d32", n=1_500_000, device="cuda:0"))
+    store(inline.path / "small", is_valid([0.01], task="k100-d32", n=20_000))
     assert inline.json("compare", "kmeans.json", "full")["geomean"] == 0.5
     assert "no case ran on both sides" in inline.refusal("compare", "kmeans.json", "small")
 

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from benchctl import Skip
-from benchctl.config import grid
-from benchctl.config.settings import parse_settings
+from benchctl.spec import grid
+from benchctl.spec.settings import parse_settings
 from benchctl_suites.reductions import cache
 from benchctl_suites.reductions.choice import candidates, winner
 from benchctl_suites.reductions.shapes import SIZE_AXES, laid_out

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-from benchctl.errors import Skip
+from benchctl.common.errors import Skip
 
 _INTERVAL_S = 0.0005
 _FEWEST_READINGS = 5

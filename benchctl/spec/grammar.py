@@ -11,9 +11,9 @@ from hydra.core.override_parser import types
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
-from benchctl.config.overrides import LAUNCHER_KEY, Override, literal
-from benchctl.errors import UsageError
-from benchctl.limits import CASES
+from benchctl.common.errors import UsageError
+from benchctl.common.limits import CASES
+from benchctl.spec.overrides import LAUNCHER_KEY, Override, literal
 
 _FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir", "hydra.job.chdir")
 MULTIRUN = Override("hydra.mode", "MULTIRUN")

@@ -25,10 +25,10 @@ import msgspec
 import psutil
 from filelock import FileLock, Timeout
 
-from benchctl.errors import UsageError
-from benchctl.notices import Kind
-from benchctl.observer import Observer
-from benchctl.reaper import MARK_VARIABLE
+from benchctl.common.errors import UsageError
+from benchctl.common.notices import Kind
+from benchctl.common.observer import Observer
+from benchctl.common.reaper import MARK_VARIABLE
 
 FOLDER_VARIABLE = "BENCHCTL_LOCK_DIR"
 
@@ -44,7 +44,7 @@ class _Holder:
     pid: int
     purpose: str
     since: str
-    wardens: dict[int, float]
+    reapers: dict[int, float]
     """When each of its reapers started, which tells it from a later process with the same id."""
 
     def __str__(self) -> str:
@@ -212,7 +212,7 @@ def _reapers() -> Iterator[tuple[int, float]]:
 def _await_tidying(dead: _Holder) -> None:
     """A killed holder's worker goes on computing until its reaper has ended it."""
     deadline = time.monotonic() + _LONGEST_TIDYING_S
-    for pid, started in dead.wardens.items():
+    for pid, started in dead.reapers.items():
         with suppress(psutil.Error, ValueError, OverflowError):
             reaper = psutil.Process(pid)
             is_same = abs(reaper.create_time() - started) < 2

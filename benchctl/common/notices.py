@@ -1,16 +1,25 @@
 """Every warning, worded once. Code tells warnings apart by their kind, and never by their words."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Any
 
 _ONLY_RATIOS = "no interval; for a verdict, save several runs in one folder and name the folder"
 
 
-class Notice(str):
-    """Text, since `Run.warnings` is that to plugins, which may put plain strings there too."""
+@dataclass(frozen=True)
+class Notice:
+    """A warning, as it is stored and as `notices` in the JSON has it."""
 
-    kind: "Kind"
-    details: dict[str, Any]
+    kind: str
+    """The kind is text, so that a stored notice still reads when its `Kind` has been removed."""
+    message: str
+    cases: tuple[str, ...] = ()
+    """The cases are named in full. There are none if the warning is about the whole result."""
+
+    def of(self, owner: str) -> "Notice":
+        """Returns the notice with the name of the side or result that it is about."""
+        return replace(self, message=f"{owner}: {self.message}")
 
 
 class Kind(Enum):
@@ -122,25 +131,25 @@ class Kind(Enum):
     CUT_OFF = "{path} is cut off in line {line}, and whatever came after {case} is missing"
     NO_MANIFEST = "{folder} has no run.json, so its environment is unknown and it may be incomplete"
     RUN_INCOMPLETE = "the run in {folder} is incomplete: it holds {trials} finished trials"
-    CASES_INCOMPLETE = RUN_INCOMPLETE + ", and {short} of its {cases} cases lack some or all of theirs"
+    CASES_INCOMPLETE = RUN_INCOMPLETE + ", and {short} of its {planned} cases lack some or all of theirs"
     SWEEP_INCOMPLETE = "the sweep in {folder} is incomplete: it holds {jobs} of {planned} jobs"
     MIXED_MACHINES = "within {folder}, {differences}; a difference in time may come from that"
     MIXED_CODE = "the jobs in {folder} ran different code: {files} changed between them"
     EDITED = "{files} changed while {folder} was being measured, so its trials may be of two versions"
+    FORMAT_NOTE = "{note}"
     LOOK_ALIKES = "{names} differ only in spelling, and count as separate cases"
 
     # Other tools' files.
-    ONLY_SUMMARY = "{tool} saved only a summary of {cases}, which gives " + _ONLY_RATIOS
+    ONLY_SUMMARY = "{tool} saved only a summary of {which}, which gives " + _ONLY_RATIOS
     ONE_PROCESS = (
-        "{tool} measured {cases} in one process, whose samples are not independent and give " + _ONLY_RATIOS
+        "{tool} measured {which} in one process, whose samples are not independent and give " + _ONLY_RATIOS
     )
-    NOT_TIME = "{tool} measured something other than time in {cases}: {metrics}"
-    ZERO_TIME = "{tool} gives a time of zero for {cases}, from which no ratio follows"
+    NOT_TIME = "{tool} measured something other than time in {which}: {metrics}"
+    ZERO_TIME = "{tool} gives a time of zero for {which}, from which no ratio follows"
     DAMAGED_SAMPLES = "the samples of {case} are damaged or cut short, so only its median is used"
     FREQUENCY_SCALING = "CPU frequency scaling was on, which adds noise"
 
     # Comparisons.
-    OF_ONE = "{name}: {notice}"
     PAIRED_ACROSS = "cases are paired across {axes}"
     RENAMED = "cases are paired with {old!r} in A's names read as {new!r}"
     BENCHMARK_CHANGED = (
@@ -155,10 +164,12 @@ class Kind(Enum):
     ALL_FAILED = "every case failed on a side, so nothing was compared"
     NOT_COMPARED = "{name} is not compared: {error}"
 
-    def __call__(self, **details: Any) -> Notice:
-        notice = Notice(self.value.format(**details))
-        notice.kind, notice.details = self, details
-        return notice
+    @property
+    def key(self) -> str:
+        return self.name.lower()
 
-    def marks(self, warning: str) -> bool:
-        return isinstance(warning, Notice) and warning.kind is self
+    def __call__(self, cases: Iterable[str] = (), **values: object) -> Notice:
+        return Notice(self.key, self.value.format(**values), tuple(cases))
+
+    def matches(self, notice: Notice) -> bool:
+        return notice.kind == self.key

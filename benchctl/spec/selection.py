@@ -4,8 +4,8 @@ import ast
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from benchctl.errors import UsageError
-from benchctl.records import NAME_AXIS, value_text
+from benchctl.common.errors import UsageError
+from benchctl.common.records import NAME_AXIS, value_text
 
 _WORD = re.compile(r"[^\s()]+")
 

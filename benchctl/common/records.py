@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from benchctl.common.notices import Notice
+
 Status = Literal["ok", "skipped", "failed"]
 TurnLength = Literal["short", "long", "whole"]
 Unit = Literal["s", "B", "B/s", "FLOP/s", "/s", ""]
@@ -207,6 +209,8 @@ class Trial:
     alpha_share: float | None = None
     """Of the 5% chance of a miss, what is left for an interval that ends with this trial. None for all."""
     profile: Sequence[Stack] | None = None
+    notices: Sequence[Notice] | None = None
+    """The worker adds a notice when it sees that the time may not be that of the work."""
 
     @property
     def peak(self) -> Peak | None:
@@ -231,12 +235,12 @@ class Run:
     seed: int | None = None
     complete: bool = True
     warnings: Sequence[str] = ()
+    """A format's `read` puts its own sentences here. Reading a file moves them into `notices`."""
+    notices: Sequence[Notice] = ()
     metric: str | None = None
     """The figure to go by when the user names none, for a file that does not hold `seconds`."""
     failed_cases: Collection[Case] = ()
     """After `good_part`, the cases that had a failed trial."""
-    sources: Mapping[str, str] = field(default_factory=dict)
-    """A digest of each of the workload's files."""
     label: str | None = None
     """What set it apart as a side of `ab`."""
     profiles: Sequence[Trial] = ()

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
-from benchctl.notices import Notice
-from benchctl.records import Case, Trial
+from benchctl.common.notices import Notice
+from benchctl.common.records import Case, Trial
 
 
 class Standing(NamedTuple):

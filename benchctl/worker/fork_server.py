@@ -10,9 +10,9 @@ from contextlib import suppress
 from importlib import import_module, invalidate_caches
 from typing import NoReturn
 
-from benchctl import protocol
-from benchctl.preloading import DEAR
-from benchctl.protocol import Child, Fork, Poll, Preload, Preloaded
+from benchctl.common import protocol
+from benchctl.common.preloading import SLOW_TO_IMPORT
+from benchctl.common.protocol import Child, Fork, Poll, Preload, Preloaded
 from benchctl.worker import trial  # noqa: F401  Every worker needs it.
 from benchctl.worker.meters.children import has_children
 from benchctl.worker.serve import serve, take_standard_streams
@@ -50,7 +50,7 @@ def _preload(modules: list[str]) -> Preloaded:
     # A fork cannot use a GPU that its parent has touched, and gets none of its threads or children.
     is_busy = threading.active_count() > 1 or has_children() or any("/dev/nvidia" in path for path in opened)
     return Preloaded(
-        can_fork=not is_busy and any(name in sys.modules for name in DEAR),
+        can_fork=not is_busy and any(name in sys.modules for name in SLOW_TO_IMPORT),
         packages=list({name.partition(".")[0] for name in sys.modules}),
     )
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     class Message: ...
 
     class Request(Message, Generic[_Reply]):
-        """Answered by that reply, or by a Refusal."""
+        """Answered by that reply, or by a TrialFailure."""
 
 else:
 
@@ -33,7 +33,7 @@ else:
             return cls
 
 
-class Refusal(Message):
+class TrialFailure(Message):
     status: Literal["skipped", "failed"]
     reason: str
     traceback: str | None = None
@@ -51,10 +51,9 @@ class Load(Request[Loaded]):
     import_paths: list[str]
     first_paths: Sequence[str] = ()
     """They win over every other, also over those that a workload or pytest puts first."""
-    workload: str | None = None
+    target: dict[str, Any] | None = None
+    """The target's `kind` chooses its sources, which read its other fields. None opens only the backend."""
     pickled: bytes | None = None
-    options: dict[str, Any]
-    """For the source: the suite's `benchmarks`, `prepare` and `shell`."""
     scratch: str | None = None
     shared_folder: str = ""
     """For what all of a side's processes share."""
@@ -82,6 +81,16 @@ class Imports(Message):
 
 
 class ListImports(Request[Imports]): ...
+
+
+class Harness(Message):
+    files: dict[str, list[str]]
+    """Each benchmark's name has the absolute paths of the files that drive it, and its own file is first."""
+    failures: dict[str, str]
+    """Those of the names that stand for a file that could not be loaded have the reason here."""
+
+
+class ListHarness(Request[Harness]): ...
 
 
 class CheckedPoints(Message):

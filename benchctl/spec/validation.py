@@ -16,7 +16,7 @@ _Shape = TypeVar("_Shape")
 
 
 @dataclass
-class Misfit(ValueError):
+class InvalidField(ValueError):
     where: str
     field: msgspec.structs.FieldInfo
     value: Any
@@ -43,7 +43,7 @@ class Misfit(ValueError):
         return f"{self.where} has {spelled} as its {self.field.encode_name}{fault}"
 
 
-def shaped(record: object, shape: type[_Shape], where: str, strict: bool = True) -> _Shape:
+def validated(record: object, shape: type[_Shape], where: str, strict: bool = True) -> _Shape:
     """`where` is what to call the record. Raises ValueError."""
     try:
         return msgspec.convert(record, shape, strict=strict)
@@ -51,12 +51,12 @@ def shaped(record: object, shape: type[_Shape], where: str, strict: bool = True)
         given = record if isinstance(record, Mapping) else {}
         for field in msgspec.structs.fields(shape):  # type: ignore[arg-type]
             value = given.get(field.encode_name, msgspec.NODEFAULT)
-            if not fits(value, field.type, strict) if field.encode_name in given else field.required:
-                raise Misfit(where, field, value, str(error)) from None
+            if not is_valid(value, field.type, strict) if field.encode_name in given else field.required:
+                raise InvalidField(where, field, value, str(error)) from None
         raise ValueError(f"{where} is not readable: {error}") from None
 
 
-def fits(value: object, kind: Any, strict: bool = True) -> bool:
+def is_valid(value: object, kind: Any, strict: bool = True) -> bool:
     try:
         msgspec.convert(value, kind, strict=strict)
     except msgspec.ValidationError:

@@ -17,9 +17,9 @@ from typing import IO, Any, Protocol, Self, TypeVar, cast
 import psutil
 
 import benchctl
-from benchctl import protocol
-from benchctl.protocol import Finished, Message, Refusal, Request
-from benchctl.reaper import MARK_VARIABLE, OWN_GROUP, SCHEDULER_SIGNALS, kill_marked, python_command
+from benchctl.common import protocol
+from benchctl.common.protocol import Finished, Message, Request, TrialFailure
+from benchctl.common.reaper import MARK_VARIABLE, OWN_GROUP, SCHEDULER_SIGNALS, kill_marked, python_command
 from benchctl.sides.side import WorkerEnv
 
 _Reply = TypeVar("_Reply")
@@ -86,10 +86,10 @@ class Worker:
         for reader in self._readers:
             reader.start()
 
-    def ask(self, request: Request[_Reply], timeout_s: float, used_s: float = 0) -> _Reply | Refusal:
+    def ask(self, request: Request[_Reply], timeout_s: float, used_s: float = 0) -> _Reply | TrialFailure:
         """`used_s` of the timeout has gone on earlier requests."""
         self.tell(request)
-        return cast("_Reply | Refusal", self.answer(timeout_s, used_s))
+        return cast("_Reply | TrialFailure", self.answer(timeout_s, used_s))
 
     def tell(self, request: Message) -> None:
         with suppress(OSError, ValueError):  # `answer` reports a worker that has died.
@@ -100,7 +100,7 @@ class Worker:
         while (left_s := until_s - self.waited_s) > 0:
             try:
                 if reply := self._next_reply(min(left_s, _LIVENESS_CHECK_S)):
-                    if isinstance(reply, Finished | Refusal):  # A later crash has nothing to do with it.
+                    if isinstance(reply, Finished | TrialFailure):  # A later crash has nothing to do with it.
                         self._printed_tail = ""
                     return reply
             except queue.Empty:
@@ -188,10 +188,10 @@ class Worker:
         else:
             self.close()
 
-    def _failure(self, cause: str) -> Refusal:
+    def _failure(self, cause: str) -> TrialFailure:
         lines = [line for line in self._printed_tail.splitlines() if not any(n in line for n in _CRASH_NOISE)]
         tail = "\n".join([line for line in lines if line.strip()][-_TAIL_LINES:])
-        return Refusal(status="failed", reason=f"{cause}\nIts last output:\n{tail}" if tail else cause)
+        return TrialFailure(status="failed", reason=f"{cause}\nIts last output:\n{tail}" if tail else cause)
 
     def _read_replies(self, stream: IO[bytes]) -> None:
         with stream:

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from itertools import product
 from typing import Any
 
-from benchctl.config.settings import Point, Suite, as_list
-from benchctl.limits import check_case_count
-from benchctl.records import point_key, value_key
+from benchctl.common.limits import check_case_count
+from benchctl.common.records import point_key, value_key
+from benchctl.spec.settings import Point, Suite, as_list
 
 # In one of a size's grids: "whatever the user sets". Such a grid runs only when that axis is set.
 _ON_REQUEST = "*"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
-    from benchctl.records import Run
+    from benchctl.common.records import Run
 
 
 class Backend(Protocol):

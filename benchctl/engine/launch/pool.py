@@ -5,16 +5,16 @@ from contextlib import closing, contextmanager
 from itertools import count
 from tempfile import TemporaryDirectory
 
-from benchctl.engine.parents import Parents
-from benchctl.engine.workers import Worker, marked, new_process
-from benchctl.reaper import guarding
+from benchctl.common.reaper import guarding
+from benchctl.engine.launch.fork_servers import ForkServers
+from benchctl.engine.launch.worker import Worker, marked, new_process
 from benchctl.sides.side import Side, WorkerEnv
 
 
 class WorkerPool:
     def __init__(self, mark: str, folder: str, sides: Sequence[Side]) -> None:
         self._mark, self._serials, self.folder = mark, count(), folder
-        self.parents = Parents(sides, self._new_name)
+        self.parents = ForkServers(sides, self._new_name)
 
     def start(self, env: WorkerEnv) -> Worker:
         name = self._new_name()

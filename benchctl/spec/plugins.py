@@ -9,7 +9,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from benchctl.errors import UsageError, describe
+from benchctl.common.errors import UsageError, describe
 
 
 @cache

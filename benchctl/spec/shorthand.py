@@ -7,16 +7,16 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from benchctl import shell
-from benchctl.config.catalog import peek
-from benchctl.config.definitions import definition_of, definitions, source_file
-from benchctl.config.overrides import TARGET_KEY, Override, literal
-from benchctl.errors import UsageError, unknown
-from benchctl.kinds import kinds_in
-from benchctl.notices import Kind
-from benchctl.observer import Observer
-from benchctl.plugins import package_folder
-from benchctl.target import BENCHMARKS, COMMAND, Target
+from benchctl.common import shell
+from benchctl.common.errors import UsageError, unknown
+from benchctl.common.kinds import kinds_in
+from benchctl.common.notices import Kind
+from benchctl.common.observer import Observer
+from benchctl.common.target import BENCHMARKS, COMMAND, Target
+from benchctl.spec.catalog import peek
+from benchctl.spec.definitions import definition_of, definitions, source_file
+from benchctl.spec.overrides import TARGET_KEY, Override, literal
+from benchctl.spec.plugins import package_folder
 
 
 class Benchmarks(str):

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchctl import plugins
-from benchctl.errors import UsageError, describe, unknown
-from benchctl.notices import Kind
-from benchctl.observer import Observer
-from benchctl.workload import Format
+from benchctl.common.errors import UsageError, describe, unknown
+from benchctl.common.notices import Kind
+from benchctl.common.observer import Observer
+from benchctl.common.workload import Format
+from benchctl.spec import plugins
 
 
 @dataclass(frozen=True)

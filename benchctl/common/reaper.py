@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+_IMPORT_ROOT = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 MARK_VARIABLE = "BENCHCTL_WORKER"
 SCHEDULER_SIGNALS = ("SIGTERM", "SIGHUP", "SIGINT", "SIGUSR1", "SIGUSR2")
 """A scheduler, or a system that shuts down, sends these to every process of a job."""
@@ -27,7 +28,7 @@ def python_command(python: str, module: str, function: str) -> list[str]:
         "import sys; sys.path[:] = [sys.argv[1], *filter(None, sys.path)]; import benchctl; del sys.path[0]; "
         f"from benchctl.{module} import {function}; {function}()"
     )
-    return [python, "-c", code, os.path.dirname(os.path.dirname(__file__))]
+    return [python, "-c", code, _IMPORT_ROOT]
 
 
 @contextmanager
@@ -35,7 +36,7 @@ def guarding() -> Iterator[str]:
     """A new mark. If this process ends before the block does, whatever bears the mark is killed."""
     import subprocess
 
-    command = [*python_command(sys.executable, "reaper", "stand_guard"), mark := os.urandom(6).hex()]
+    command = [*python_command(sys.executable, "common.reaper", "stand_guard"), mark := os.urandom(6).hex()]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, bufsize=0, **OWN_GROUP
     ) as reaper:

@@ -1,6 +1,6 @@
 """How much input benchctl takes. Each limit is far above real use, and docs/results.md states it."""
 
-from benchctl.errors import UsageError
+from benchctl.common.errors import UsageError
 
 FILE_BYTES = 256_000_000
 """For what is held in memory whole: a document, a compressed file once unpacked, a journal's line."""

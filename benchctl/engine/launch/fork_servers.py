@@ -17,10 +17,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
+from benchctl.common.preloading import SHAREABLE, SLOW_TO_IMPORT
+from benchctl.common.protocol import Child, Fork, Poll, Preload, Preloaded, Request, TrialFailure
 from benchctl.engine import tuning
-from benchctl.engine.workers import Worker, new_process
-from benchctl.preloading import DEAR, SHAREABLE
-from benchctl.protocol import Child, Fork, Poll, Preload, Preloaded, Refusal, Request
+from benchctl.engine.launch.worker import Worker, new_process
 from benchctl.sides.side import Side, WorkerEnv
 
 SWITCH_VARIABLE = "BENCHCTL_FORK"
@@ -32,12 +32,12 @@ class _Parent:
         self.handover, theirs = socket.socketpair()
         with theirs:
             self.worker = Worker(
-                new_process(env, name, "worker.forking", "serve_forks", theirs.fileno()), name
+                new_process(env, name, "worker.fork_server", "serve_forks", theirs.fileno()), name
             )
         self.lock = threading.RLock()  # The sides are planned side by side.
         self.is_ready = False
 
-    def ask(self, request: Request[_Reply]) -> _Reply | Refusal:
+    def ask(self, request: Request[_Reply]) -> _Reply | TrialFailure:
         with self.lock:
             return self.worker.ask(request, tuning.START_TIMEOUT_S)
 
@@ -80,7 +80,7 @@ class Forked:
             os.kill(self.pid, signal.SIGKILL)
 
 
-class Parents:
+class ForkServers:
     def __init__(self, sides: Sequence[Side], new_name: Callable[[], str]) -> None:
         self._sides, self._new_name = sides, new_name
         self._env = _common_env([side.env for side in sides]) if sides and _may_fork() else None
@@ -93,7 +93,7 @@ class Parents:
     def add(self, imported: Sequence[Sequence[str]]) -> None:
         """What several workers have imported. Only what all have is shared, so that none gets more."""
         common = set.intersection(*map(set, imported)) if imported else set()
-        if common - self._modules.keys() and any(name.partition(".")[0] in DEAR for name in common):
+        if common - self._modules.keys() and any(name.partition(".")[0] in SLOW_TO_IMPORT for name in common):
             self._modules |= dict.fromkeys(name for name in imported[0] if name in common)
             for parent in self._living:
                 parent.is_ready = False

@@ -2,7 +2,7 @@
 
 from itertools import repeat
 
-from benchctl.clocks import Clock
+from benchctl.common.clocks import Clock
 
 _STEPS = 2_000
 

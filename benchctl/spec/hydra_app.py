@@ -30,13 +30,13 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from benchctl.config.catalog import Catalog
-from benchctl.config.grammar import MULTIRUN, values_of
-from benchctl.config.overrides import Override, last_value, parsed
-from benchctl.errors import UsageError, unknown
-from benchctl.limits import check_case_count
-from benchctl.plugins import package_folder
-from benchctl.target import Target
+from benchctl.common.errors import UsageError, unknown
+from benchctl.common.limits import check_case_count
+from benchctl.common.target import Target
+from benchctl.spec.catalog import Catalog
+from benchctl.spec.grammar import MULTIRUN, values_of
+from benchctl.spec.overrides import Override, last_value, parsed
+from benchctl.spec.plugins import package_folder
 
 # Not "config": many a project has a conf/config.yaml of its own, for its own Hydra application.
 _PRIMARY = "benchctl_defaults"

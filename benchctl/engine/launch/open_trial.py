@@ -2,8 +2,8 @@
 
 from typing import TypeVar
 
-from benchctl.engine.workers import Worker
-from benchctl.protocol import Begin, Finished, Ready, Refusal, Request
+from benchctl.common.protocol import Begin, Finished, Ready, Request, TrialFailure
+from benchctl.engine.launch.worker import Worker
 
 _Reply = TypeVar("_Reply")
 
@@ -16,7 +16,7 @@ class OpenTrial:
     def __init__(self, worker: Worker, timeout_s: float) -> None:
         self.worker, self._timeout_s, self._began_at_s = worker, timeout_s, 0.0
         self.requests: list[Request[object]] = []
-        self.end: Finished | Refusal | None = None
+        self.end: Finished | TrialFailure | None = None
 
     def begin(self, request: Begin) -> None:
         self._began_at_s = self.worker.waited_s
@@ -29,11 +29,11 @@ class OpenTrial:
             return None
         self.requests.append(request)
         reply = self.worker.ask(request, self._timeout_s, self.worker.waited_s - self._began_at_s)
-        if isinstance(reply, Finished | Refusal):
+        if isinstance(reply, Finished | TrialFailure):
             self.end = reply
             return None
         return reply
 
     @property
     def failure(self) -> str | None:
-        return self.end.reason if isinstance(self.end, Refusal) and self.end.status == "failed" else None
+        return self.end.reason if isinstance(self.end, TrialFailure) and self.end.status == "failed" else None

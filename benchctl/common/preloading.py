@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import sys
 
-DEAR = ("torch", "scipy", "pandas", "sklearn", "numba", "triton", "cupy", "sympy")
+SLOW_TO_IMPORT = ("torch", "scipy", "pandas", "sklearn", "numba", "triton", "cupy", "sympy")
 """Each takes a good part of a second or more to import, and leaves a process that can fork."""
-SHAREABLE = (*DEAR, "numpy", "array_api_compat")
+SHAREABLE = (*SLOW_TO_IMPORT, "numpy", "array_api_compat")
 # What those libraries, and pytest, set for themselves.
 _THEIR_VARIABLES = (
     *("KMP_DUPLICATE_LIB_OK", "KMP_INIT_AT_FORK", "CUDA_MODULE_LOADING", "TORCHINDUCTOR_CACHE_DIR"),

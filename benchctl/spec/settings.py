@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import NODEFAULT, Meta, Struct, field, structs
 
-from benchctl.errors import UsageError, unknown
-from benchctl.plugins import backend_targets
-from benchctl.shapes import Misfit, shaped
+from benchctl.common.errors import UsageError, unknown
+from benchctl.spec.plugins import backend_targets
+from benchctl.spec.validation import InvalidField, validated
 
 Point = dict[str, Any]
 
@@ -91,16 +91,16 @@ def seconds(key: str, value: object, zero_allowed: bool = False) -> float:
 
 def _checked(given: Mapping[str, Any], shape: type[_Shape], parent: str) -> _Shape:
     try:
-        return shaped(given, shape, parent, strict=False)  # Or 1e3 would be no whole number.
-    except Misfit as misfit:
-        key, value = misfit.field.encode_name, None if misfit.value is NODEFAULT else misfit.value
+        return validated(given, shape, parent, strict=False)  # Or 1e3 would be no whole number.
+    except InvalidField as invalid:
+        key, value = invalid.field.encode_name, None if invalid.value is NODEFAULT else invalid.value
         if key == "_target_":
             raise UsageError(
                 f"suite {given['name']} needs a _target_ that names its class, as in module.Class"
             ) from None
-        if misfit.choices:
-            raise unknown(key, value, misfit.choices) from None
-        raise UsageError(f"{parent}{key} takes {misfit.wanted}, not {value!r}") from None
+        if invalid.choices:
+            raise unknown(key, value, invalid.choices) from None
+        raise UsageError(f"{parent}{key} takes {invalid.wanted}, not {value!r}") from None
 
 
 def _devices(value: object) -> list[str | None]:

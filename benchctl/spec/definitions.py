@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchctl.target import Target
+from benchctl.common.target import Target
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ class UsageError(Exception):
     """Bad usage or input. The message names the cause, and is shown without a traceback."""
 
 
-class Failure(Exception):
+class ReportedFailure(Exception):
     """A trial's failure, as the tool that ran it has put it."""
 
     def __init__(self, reason: str, details: str | None) -> None:

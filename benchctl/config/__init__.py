@@ -1,1 +1,0 @@
-"""Turns what people type, and their suites' files, into checked settings."""

@@ -1,0 +1,1 @@
+"""Starts worker processes, keeps other commands off their devices, and ends them."""

@@ -1,0 +1,1 @@
+"""Turns what people type, and their suites' files, into one checked `ExperimentSpec`."""
