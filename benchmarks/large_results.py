@@ -23,8 +23,9 @@ import msgspec
 
 from benchctl import Case, Peak, Run, Trial
 from benchctl.common.records import Rss
-from benchctl.storage.folder import JOURNAL, RunWriter
+from benchctl.storage.folder import JOURNAL
 from benchctl.storage.journal import trial_line
+from benchctl.storage.writer import RunWriter
 
 BENCHCTL = [sys.executable, "-P", "-m", "benchctl"]
 PARSE_ONLY = "import json, sys\nfor path in sys.argv[1:]:\n    for line in open(path): json.loads(line)"
@@ -81,7 +82,7 @@ def write_side(folder: Path, trial_count: int, sample_count: int, is_slower: boo
         host_memory=Peak(12_288, "VmHWM, reset after malloc_trim"),
     )
     record = json.loads(trial_line(model))
-    writer = RunWriter(folder, Run(trials=(), cases=cases, config={"repeats": ROUNDS}))
+    writer = RunWriter.create(folder, Run(trials=(), cases=cases, config={"repeats": ROUNDS}))
     with (folder / JOURNAL).open("ab") as journal:
         for position in range(ROUNDS * len(cases)):
             round_number, number = divmod(position, len(cases))

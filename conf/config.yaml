@@ -1,24 +1,9 @@
-# docs/configuration.md explains each key.
+# The run keys and their defaults are declared in benchctl/spec/keys.py, and are added to this.
 defaults:
   - _self_
   - suite: null
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none
-
-backend: null  # the suite's
-device: null  # the best there is
-size: null  # full on CUDA, else small
-repeats: 5
-seed: null  # drawn anew
-isolation: ${oc.select:suite.isolation,trial}
-timer: ${oc.select:suite.timer,wall}
-cache: ${oc.select:suite.cache,warm}
-warmup: ${oc.select:suite.warmup,0.2}
-sampling: ${oc.select:suite.sampling,0.2}
-timeout: 600
-fail_fast: false
-out: null  # the next unused of results/a, results/b, ...
-resume: false
 
 # The result folder is all that a run leaves behind.
 hydra:

@@ -63,7 +63,7 @@ _THOROUGH = (
     "suites/finance/test_suite.py",
     "suites/kmeans/test_cpu.py::test_the_small_tasks",
     "suites/reductions/test_suite.py",
-    "verdicts/test_rehearsal.py",
+    "verdicts/test_interference.py",
     "verdicts/test_sides.py::test_the_settling_command",
     "verdicts/test_stopping.py::test_a_hundred_cases",
     "views/test_report.py::test_the_page_draws",
@@ -71,10 +71,20 @@ _THOROUGH = (
 )
 
 
+# One test from each of those files runs with the quick ones, so that these cover every part.
+_QUICK = (
+    "engine/test_locks.py::test_a_run_and_a_sweep_that_start_together",
+    "engine/test_resume.py::test_a_run_is_finished_in_its_stored_order",
+    "sides/test_builds.py::test_an_extension_is_compiled_for_each_side",
+    "sides/test_revisions.py::test_revisions_give_the_code",
+)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.nodeid.removeprefix("tests/").startswith(_THOROUGH) and not item.get_closest_marker("slow"):
+        name = item.nodeid.removeprefix("tests/")
+        if name.startswith(_THOROUGH) and not (name.startswith(_QUICK) or item.get_closest_marker("slow")):
             item.add_marker(pytest.mark.thorough)
 
 

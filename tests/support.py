@@ -17,7 +17,7 @@ import yaml
 
 from benchctl import Case, Run, Trial
 from benchctl.common.protocol import Begin, Finish, Ready, Sample
-from benchctl.storage.folder import RunWriter
+from benchctl.storage.writer import RunWriter
 from benchctl.worker import trial as phases
 
 ROOT = Path(__file__).parent.parent
@@ -149,6 +149,11 @@ class InlineProject(Project):
                 del sys.modules[name]
 
 
+def kinds(document):
+    """The kinds of the warnings in a command's JSON."""
+    return [notice["kind"] for notice in document["notices"]]
+
+
 def outputs(project, folder="results/a"):
     return [{trial["metrics"]["output"] for trial in project.journal(f"{folder}/{side}")} for side in "ab"]
 
@@ -202,7 +207,7 @@ def made_trials(times, suite="demo", fields=None, **params):
 
 
 def store(folder, trials, **run_fields):
-    writer = RunWriter(folder, Run(trials=(), **run_fields))
+    writer = RunWriter.create(folder, Run(trials=(), **run_fields))
     for trial in trials:
         writer.append(trial)
     writer.mark_complete()

@@ -1,14 +1,15 @@
-"""A verdict for each case that two results share, and whether the gate passes."""
+"""A verdict for each case that two results share."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import geometric_mean
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from benchctl.analysis import looks
 from benchctl.analysis.diagnostics import diagnostics, where
 from benchctl.analysis.environment_diff import differences
 from benchctl.analysis.interleaved import axes_between_partners
-from benchctl.analysis.memory import PARTS, memory_change
+from benchctl.analysis.memory import memory_change
 from benchctl.analysis.pairing import nothing_in_common, pair_cases
 from benchctl.analysis.profiles import profile_of
 from benchctl.analysis.summary import Summary, figure_names, summarise
@@ -16,16 +17,15 @@ from benchctl.analysis.verdicts import Outcome, judge
 from benchctl.common.errors import UsageError
 from benchctl.common.notices import Kind, Notice
 from benchctl.common.records import Case, Metric, Run
+from benchctl.spec.criteria import Criteria
 
-DEFAULT_THRESHOLD = 0.02
-_NOT_SHOWN = "the times agree, but the sides may have run the same code"
-
+_DEFAULT_CRITERIA = Criteria()
 Pairs = Sequence[tuple[Summary, Summary]]
 
 
 class Ranking(NamedTuple):
     case: Case
-    """The first side's."""
+    """The case is the first side's."""
     best: Sequence[str]
 
 
@@ -40,11 +40,11 @@ class Comparison:
     notices: Sequence[Notice]
     memory_threshold: float | None
     ranking: Sequence[Ranking] = ()
-    """Only where there are more than two sides."""
+    """There is a ranking only where there are more than two sides."""
 
     @property
     def is_empty(self) -> bool:
-        """Whether no case had a figure on both sides."""
+        """A comparison is empty if no case has a figure on both sides."""
         return all("failed" in (o.a.status, o.b.status) or None in o.values for o in self.outcomes)
 
     @property
@@ -53,79 +53,52 @@ class Comparison:
         return geometric_mean(ratios) if ratios else None
 
 
-def compare(
-    a: Run,
-    b: Run,
-    metric: str = "seconds",
-    threshold: float = DEFAULT_THRESHOLD,
-    ignore: Collection[str] = (),
-    memory_threshold: float | None = None,
-    better: Literal["lower", "higher"] | None = None,
-    checks_outputs: bool = False,
-    family: int = 1,
-) -> Comparison:
+def compare(a: Run, b: Run, criteria: Criteria = _DEFAULT_CRITERIA, family: int = 1) -> Comparison:
+    """`family` such comparisons share one chance of a false alarm."""
     side_a, side_b = summarise(a), summarise(b)
-    pairing = pair_cases(side_a, side_b, [*dict.fromkeys([*ignore, *axes_between_partners(side_a, side_b)])])
+    across = dict.fromkeys([*criteria.ignore, *axes_between_partners(side_a, side_b)])
+    pairing = pair_cases(side_a, side_b, list(across))
     pairs = [pair for pair in pairing.pairs if _is_comparable(*pair)]
     if not pairs:
         raise nothing_in_common(side_a, side_b)
-    _require_metric(pairs, metric)
-    measure = replace(Metric.named(metric), better=better) if better else Metric.named(metric)
-    doubts = [Kind.CAVEAT(text=run.environment["doubt"]) for run in (a, b) if run.environment.get("doubt")]
-    outcomes = judge(pairs, measure, threshold, family)
+    metric = criteria.named_metric()
+    _require_metric(pairs, metric.name)
+
+    outcomes = judge(pairs, metric, criteria.threshold, family)
     notices = [
-        *doubts,
+        *a.notices,
+        *b.notices,
         *pairing.notices,
-        *_of_partners(outcomes, checks_outputs),
-        *_notices(a, b, pairs, outcomes, metric),
+        *_notices_from_checks(outcomes, criteria.check_outputs),
+        *_notices_on_circumstances(a, b, pairs, outcomes, metric),
     ]
-    if doubts:
+    if any(map(Kind.NOTHING_IMPORTED.matches, notices)):
+        reason = "the times agree, but the sides may have run the same code"
         outcomes = [
-            replace(o, verdict="unclear", reason=_NOT_SHOWN) if o.verdict == "same" else o for o in outcomes
+            replace(o, verdict="unclear", reason=reason) if o.verdict == "same" else o for o in outcomes
         ]
-    if checks_outputs:
+    if not (a.complete and b.complete):
+        outcomes = list(map(_unclear_if_interrupted, outcomes))
+    if criteria.check_outputs:
         outcomes = list(map(_failed_if_different, outcomes))
-    if memory_threshold is not None:
-        has_own = any(None not in (x.value("memory_bytes"), y.value("memory_bytes")) for x, y in pairs)
-        _require_metric(pairs, "memory_bytes" if has_own else "peak_extra_bytes")
-        outcomes = [_with_memory(outcome, memory_threshold) for outcome in outcomes]
+    if criteria.memory_threshold is not None:
+        is_measured = any(None not in (x.value("memory_bytes"), y.value("memory_bytes")) for x, y in pairs)
+        _require_metric(pairs, "memory_bytes" if is_measured else "peak_extra_bytes")
+        outcomes = [_with_memory(outcome, criteria.memory_threshold) for outcome in outcomes]
     if a.profiles:
         outcomes = [replace(o, profile=profile_of(o.a, o.b, a, b)) for o in outcomes]
+
     left_over = [pair for pair in pairing.pairs if not _is_comparable(*pair)]
     return Comparison(
-        metric=measure,
-        threshold=threshold,
+        metric=metric,
+        threshold=criteria.threshold,
         outcomes=outcomes,
         only_a=_not_skipped([*pairing.only_a, *(summary for summary, _ in left_over)]),
         only_b=_not_skipped([*pairing.only_b, *(summary for _, summary in left_over)]),
         across=pairing.across,
         notices=list(dict.fromkeys(notices)),
-        memory_threshold=memory_threshold,
+        memory_threshold=criteria.memory_threshold,
     )
-
-
-def gate_failures(comparison: Comparison, strict: bool) -> list[str]:
-    """Each reason why the gate on the compared metric fails. None means that it passes."""
-    failures = []
-    for outcome in comparison.outcomes:
-        if outcome.verdict == "slower" or (strict and outcome.verdict == "unclear"):
-            failures.append(f"{outcome.b.case.name} is {outcome.verdict}")
-        elif outcome.b.status == "failed" and outcome.a.status != "failed":
-            failures.append(f"{outcome.b.case.name} fails only in B")
-        elif outcome.verdict == "failed" and outcome.a.status != "failed":
-            failures.append(f"the outputs of {outcome.b.case.name} differ")
-    failures += [f"{only.case.name} fails only in B" for only in comparison.only_b if only.status == "failed"]
-    if strict:
-        failures += [f"{only.case.name} is missing or skipped in B" for only in comparison.only_a]
-    return failures
-
-
-def memory_gate_failures(comparison: Comparison, strict: bool) -> list[str]:
-    return [
-        f"the peak memory of {outcome.b.case.name} is {change.verdict}, by {PARTS[change.decisive]}"
-        for outcome in comparison.outcomes
-        if (change := outcome.memory) and change.verdict in ("larger", *["unclear"] * strict)
-    ]
 
 
 def _is_comparable(a: Summary, b: Summary) -> bool:
@@ -143,6 +116,15 @@ def _require_metric(pairs: Pairs, metric: str) -> None:
         raise UsageError(f"no case has the metric {metric!r} on both sides; A has {in_a}; B has {in_b}")
 
 
+def _unclear_if_interrupted(outcome: Outcome) -> Outcome:
+    """`ab` goes on measuring a case until it is sure that it is not slower, so only `slower` holds sooner."""
+    if outcome.verdict not in ("same", "faster") or not outcome.pair_count:
+        return outcome
+    has_stopped_early = (outcome.b.good_trials[-1].alpha_share or 1) < looks.END_SHARE
+    reason = "ab was interrupted before it had finished this case"
+    return outcome if has_stopped_early else replace(outcome, verdict="unclear", reason=reason)
+
+
 def _with_memory(outcome: Outcome, threshold: float) -> Outcome:
     a, b = outcome.a, outcome.b
     return replace(outcome, memory=memory_change(a, b, threshold) if a.status == b.status == "ok" else None)
@@ -154,41 +136,46 @@ def _failed_if_different(outcome: Outcome) -> Outcome:
     return replace(outcome, verdict="failed", reason=f"the outputs differ: {reason}") if is_wrong else outcome
 
 
-def _of_partners(outcomes: Sequence[Outcome], checks_outputs: bool) -> Iterator[Notice]:
-    """What `ab` found when it rehearsed the cases. Each kind is said once, with its first case's details."""
-    affected: dict[Kind, list[tuple[Summary, dict[str, object]]]] = {}
+def _notices_from_checks(outcomes: Sequence[Outcome], checks_outputs: bool) -> Iterator[Notice]:
+    """Yields what `ab`'s checks of outputs and interference found: each kind once, with its first details."""
+    affected: dict[Kind, list[Summary]] = {}
+    details: dict[Kind, dict[str, object]] = {}
     for outcome in (outcome for outcome in outcomes if outcome.verdict != "failed"):
-        outputs, reason = outcome.outputs
-        if outputs == ("unknown" if checks_outputs else "different"):
-            kind = Kind.OUTPUTS_UNKNOWN if checks_outputs else Kind.OUTPUTS_DIFFER
-            affected.setdefault(kind, []).append((outcome.b, {"reason": reason}))
-        for side, summary in (("A", outcome.a), ("B", outcome.b)):
-            turns = summary.good_trials[-1].turns if outcome.turns else None
-            if turns and (turns.failure or turns.alone_s):
-                ratio, failure = (
-                    (turns.in_turns_s or 0) / (turns.alone_s or 1),
-                    (turns.failure or "").partition("\n")[0],
-                )
-                kind = Kind.TURNS_FAIL if failure else Kind.TURNS_CHANGE_TIME
-                affected.setdefault(kind, []).append(
-                    (outcome.b, {"side": side, "ratio": ratio, "failure": failure})
-                )
-                break
-    for kind, found in affected.items():
-        cases = [summary for summary, _ in found]
-        names = [summary.case.name for summary in cases]
-        yield kind(names, where=where(cases, [o.b for o in outcomes]), **found[0][1])
+        for kind, values in _findings_of_checks(outcome, checks_outputs):
+            affected.setdefault(kind, []).append(outcome.b)
+            details.setdefault(kind, values)
+    for kind, summaries in affected.items():
+        place = where(summaries, [outcome.b for outcome in outcomes])
+        yield kind([summary.case.name for summary in summaries], where=place, **details[kind])
 
 
-def _notices(a: Run, b: Run, pairs: Pairs, outcomes: Sequence[Outcome], metric: str) -> Iterator[Notice]:
-    yield from (*a.notices, *b.notices, *differences(a, b, pairs))
+def _findings_of_checks(outcome: Outcome, checks_outputs: bool) -> Iterator[tuple[Kind, dict[str, object]]]:
+    outputs, reason = outcome.outputs
+    if checks_outputs and outputs == "unknown":
+        yield Kind.OUTPUTS_UNKNOWN, {"reason": reason}
+    if not checks_outputs and outputs == "different":
+        yield Kind.OUTPUTS_DIFFER, {"reason": reason}
+    for side, summary in (("A", outcome.a), ("B", outcome.b)):
+        turns = summary.good_trials[-1].turns if outcome.turns else None
+        if turns and turns.failure:
+            yield Kind.TURNS_FAIL, {"side": side, "failure": turns.failure.partition("\n")[0]}
+            return
+        if turns and turns.alone_s:
+            yield Kind.TURNS_CHANGE_TIME, {"side": side, "ratio": (turns.in_turns_s or 0) / turns.alone_s}
+            return
+
+
+def _notices_on_circumstances(
+    a: Run, b: Run, pairs: Pairs, outcomes: Sequence[Outcome], metric: Metric
+) -> Iterator[Notice]:
+    yield from differences(a, b, pairs)
     in_a, in_b = diagnostics(a, [pair[0] for pair in pairs]), diagnostics(b, [pair[1] for pair in pairs])
-    yield from (text if text in in_b else text.of("A") for text in in_a)
-    yield from (text.of("B") for text in in_b if text not in in_a)
+    # A warning that both sides have is given once. Their cases' names differ where the targets do.
+    shared = {notice.message for notice in in_a} & {notice.message for notice in in_b}
+    yield from (notice.of("A") for notice in in_a if notice.message not in shared)
+    yield from (notice if notice.message in shared else notice.of("B") for notice in in_b)
     changes = [outcome for outcome in outcomes if outcome.verdict in ("slower", "faster")]
-    if Metric.named(metric).unit != "B" and any(
-        not (found.drift or found.pair_count or found.turns) for found in changes
-    ):
+    if metric.unit != "B" and any(not (o.drift or o.pair_count or o.turns) for o in changes):
         yield Kind.NO_PROBES()
     if all(outcome.verdict == "failed" for outcome in outcomes):
         yield Kind.ALL_FAILED()

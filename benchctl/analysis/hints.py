@@ -1,49 +1,92 @@
 """The `ab` command that would settle what a comparison left unclear."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 
 from benchctl.analysis.comparison import Comparison
 from benchctl.common.records import Case, Run, value_text
-from benchctl.common.target import Target
-from benchctl.spec.overrides import TARGET_KEY, Override, parsed
+from benchctl.spec.arguments import without
+from benchctl.spec.experiment import SideOptions
+from benchctl.spec.keys import KEYS
+from benchctl.spec.operands import ONE_PROCESS_PER_ROUND
+from benchctl.spec.overrides import Override, last_value
 from benchctl.spec.selection import case_text
+from benchctl.spec.stored import decode_spec
+from benchctl.spec.targets import CallableTarget, CommandTarget
 
-# `ab` decides these itself.
-_LEFT_OUT = ("out", "seed", "repeats", "resume", "hydra", "suite.rev", "suite.build", "suite.cases")
+# Measuring for four times as long halves the interval.
+_LONGER = 4
 
 
-def settling_arguments(a: Run, b: Run, comparison: Comparison) -> list[str] | None:
-    """None if nothing is unclear, or the results do not say how they were made, or `ab` made them."""
+def longer_ab_arguments(a: Run, comparison: Comparison) -> list[str] | None:
+    """Returns the stored `ab` command for just the unclear cases, with more time."""
+    spec = decode_spec(a.experiment, a.overrides)
     unclear = [outcome for outcome in comparison.outcomes if outcome.verdict == "unclear"]
-    in_a, in_b = _overrides(a), _overrides(b)
-    if not unclear or "suite" not in in_a or "suite" not in in_b or any(o.pair_count for o in unclear):
+    if not (spec.arguments and any(outcome.pair_count for outcome in unclear)):
         return None
-    if any(Target(side["suite"].text).is_handed_over for side in (in_a, in_b)):
+    cases = case_flags(comparison)
+    kept = without(spec.arguments, "--budget", "--max-time", *(["--case"] if cases else []))
+    if spec.timing.budget_s:
+        return [*kept, *cases, "--budget", f"{math.ceil(_LONGER * spec.timing.budget_s)}s"]
+    summaries = {outcome.a.case: outcome.a for outcome in unclear}.values()
+    spent_s = sum(trial.duration_s or 0 for summary in summaries for trial in summary.good_trials)
+    return [*kept, *cases, "--max-time", f"{math.ceil(_LONGER * spent_s)}s"]
+
+
+def new_ab_arguments(a: Run, b: Run, comparison: Comparison) -> list[str] | None:
+    """Returns an `ab` command for runs that were made apart, if they say how they were made."""
+    unclear = [outcome for outcome in comparison.outcomes if outcome.verdict == "unclear"]
+    sides = [decode_spec(run.experiment, run.overrides).side for run in (a, b)]
+    if not unclear or any(outcome.pair_count for outcome in unclear) or not all(map(_can_be_typed, sides)):
         return None
+    in_a, in_b = map(_overrides, sides)
     shared = {key: override for key, override in in_a.items() if in_b.get(key) == override}
-    every_case = [outcome.b.case for outcome in comparison.outcomes]
-    for axis, values, kept in _narrowing(b, [outcome.b.case for outcome in unclear], every_case):
+    cases = [outcome.b.case for outcome in comparison.outcomes]
+    for axis, values, kept in _narrowing(b, [outcome.b.case for outcome in unclear], cases):
         if (key := f"suite.grid.{axis}") in shared or key not in in_a | in_b:
             shared[key] = Override(key, values, "++" if key in shared and "+" in shared[key].prefix else "")
-            every_case = kept
-    own = [
-        word
-        for flag, overrides in (("--a", in_a), ("--b", in_b))
-        for key, override in overrides.items()
-        if key not in shared
-        for word in (flag, _as_typed(override, overrides))
-    ]
-    revisions = _revisions(a, b, differ_otherwise=bool(own))
+            cases = kept
+    shared_target, side_flags = _target_arguments(*sides)
+    for flag, side, overrides in zip(("--a", "--b"), sides, (in_a, in_b), strict=True):
+        own = [override for key, override in overrides.items() if key not in shared]
+        side_flags += [word for override in own for word in (flag, _as_typed(override, side))]
+    revisions = _revisions(a, b, differ_otherwise=bool(side_flags))
     # A function that git does not track may have been edited between the runs, and its old self is gone.
-    if not (own or revisions or in_a["suite"].key == "suite"):
+    if sides[0].named_target and not (side_flags or revisions):
         return None
-    typed = (_as_typed(override, in_a) for override in shared.values())
-    return [*typed, *own, *revisions, *(case_flags(comparison) if len(every_case) > len(unclear) else ())]
+    return [
+        *shared_target,
+        *(_as_typed(override, sides[0]) for override in shared.values()),
+        *side_flags,
+        *revisions,
+        *([f"-k={sides[1].select}"] if sides[1].select else []),
+        *([f"--build={sides[1].build}"] if sides[1].build else []),
+        *(case_flags(comparison) if len(cases) > len(unclear) else ()),
+    ]
+
+
+def _can_be_typed(side: SideOptions) -> bool:
+    if isinstance(side.named_target, CallableTarget):
+        return not side.named_target.is_handed_over
+    return bool(side.named_target or last_value(side.overrides, "suite"))
+
+
+def _target_arguments(a: SideOptions, b: SideOptions) -> tuple[list[str], list[str]]:
+    """Returns the arguments for a target that the sides share, and the flags for those that they do not."""
+    if a.named_target == b.named_target:
+        return a.named_target.arguments() if a.named_target else [], []
+    flags = []
+    for flag, target in (("--a", a.named_target), ("--b", b.named_target)):
+        if isinstance(target, CommandTarget):
+            flags += target.arguments()
+        elif target:
+            flags += [word for argument in target.arguments() for word in (flag, argument)]
+    return [], flags
 
 
 def case_flags(comparison: Comparison) -> list[str]:
-    """They name the unclear cases, by the axes that tell cases apart. Empty if all are unclear."""
+    """The flags name the unclear cases by the axes that tell cases apart."""
     cases = list(dict.fromkeys(outcome.a.case for outcome in comparison.outcomes))
     axes = dict.fromkeys(axis for case in cases for axis in case.params if axis not in comparison.across)
     telling = [axis for axis in axes if len({value_text(case.params.get(axis)) for case in cases}) > 1]
@@ -52,31 +95,28 @@ def case_flags(comparison: Comparison) -> list[str]:
     return [f"--case={text}" for text in texts] if len(unclear) < len(cases) and all(texts) else []
 
 
-def _as_typed(override: Override, among: dict[str, Override]) -> str:
-    """As people type it. Some shells reject bare brackets."""
-    is_function = among["suite"].key == TARGET_KEY and re.match("[^<].*:", among["suite"].text)
-    if is_function and override.key == TARGET_KEY:
-        return override.text
+def _as_typed(override: Override, side: SideOptions) -> str:
+    """Returns the override as people type it, since some shells reject bare brackets."""
     value = override.value and re.sub(r"^\[([^\[\]]+,[^\[\]]+)\]$", r"\1", override.value)
-    is_implied = is_function and override.prefix == "++" and override.key.startswith("suite.")
+    is_implied = side.named_target and override.prefix == "++" and override.key.startswith("suite.")
     return str(Override(override.key, value, "" if is_implied else override.prefix))
 
 
-def _overrides(run: Run) -> dict[str, Override]:
-    keyed = {override.key: override for override in parsed(run.overrides)}
-    if TARGET_KEY in keyed and "suite" not in keyed:
-        keyed = {"suite": keyed.pop(TARGET_KEY), **keyed}
+def _overrides(side: SideOptions) -> dict[str, Override]:
+    """Leaves out what `ab` decides for itself."""
     return {
-        key: override
-        for key, override in keyed.items()
-        if {key, re.split("[./]", key)[0]}.isdisjoint(_LEFT_OUT)
+        override.key: override
+        for override in side.overrides
+        if not (override.key in KEYS and KEYS[override.key].is_shared)
+        and not override.key.startswith("hydra")
+        and override != ONE_PROCESS_PER_ROUND
     }
 
 
 def _narrowing(
     run: Run, wanted: Sequence[Case], remaining: Sequence[Case]
 ) -> Iterator[tuple[str, str, list[Case]]]:
-    """The axes that leave out settled cases, and those that a sweep varied, with the values to keep."""
+    """Yields the axes that leave out settled cases, and those that a sweep varied, with the values to keep."""
     suite = run.config.get("suite")
     grid = suite.get("grid") if isinstance(suite, dict) else None
     for axis, configured in grid.items() if isinstance(grid, dict) else ():

@@ -1,27 +1,29 @@
 """The Python library. It never prints and never exits; docs/python.md is its manual."""
 
 import os
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
-from benchctl.api.keywords import Call, criteria_of, varied
+from benchctl.api.keywords import experiment_options
+from benchctl.api.observer import LoggingObserver
 from benchctl.api.results import Result, Verdicts
 from benchctl.commands import compare as comparing
 from benchctl.commands.show import show
-from benchctl.common.errors import UsageError
+from benchctl.common.errors import UsageError, unknown
 from benchctl.common.records import Trial
-from benchctl.formats.folders import read_folder, side_folders
+from benchctl.formats.folders import read_folder
 from benchctl.formats.reading import read_result
-from benchctl.sides.snapshots import Making
-from benchctl.spec.catalog import find_catalog
-from benchctl.spec.overrides import Override
-from benchctl.spec.settings import seconds
+from benchctl.spec.catalog import Catalog, find_catalog
+from benchctl.spec.criteria import CRITERIA, Criteria
 
+_OBSERVER = LoggingObserver()
+_NOT_FLAGS = ("targets", "out", "config_dir", "keys")
 _Target = str | Callable[..., object]
 _Source = Literal["tree", "revision"] | None
 _Place = str | os.PathLike[str]
@@ -47,16 +49,14 @@ def run(
 ) -> Result:
     """Measure a function, a workload class, or a target as it is typed. `keys`: `grid`, and run keys."""
     from benchctl.commands import run as running  # Hydra is slow to load, and reading needs none of it.
-    from benchctl.spec.hydra_app import hydra_app
 
-    with _calling(config_dir) as call, _folder(out) as folder:
-        words = [*call.words([target] if target is not None else [], keys), folder]
-        words += running.revision_keys(rev, build, benchmarks_from)
-        typed, is_resumed = running.understood(words, multirun, call)
-        with hydra_app(call.catalog) as app:
-            result = read_folder(running.run(app, typed, is_resumed, call)).in_memory()
-        running.refuse_fruitless(result)
-        return Result(show(result, call.catalog, call, metric, baseline), str(out or "the result"))
+    flags = {"rev": rev, "build": build, "benchmarks_from": benchmarks_from, "multirun": multirun}
+    with _calling(config_dir) as catalog, _result_folder(out) as folder:
+        targets = [] if target is None else [target]
+        options = experiment_options(targets, {**keys, **flags, "out": folder}, list(flags))
+        result = read_folder(running.run(running.job_for(options, _OBSERVER), catalog, _OBSERVER)).in_memory()
+        running.refuse_if_nothing_ran(result)
+        return Result(show(result, catalog, _OBSERVER, metric, baseline), str(out or "the result"))
 
 
 def ab(
@@ -78,71 +78,51 @@ def ab(
     profile: bool = False,
     max_time: float | str | None = None,
     out: _Place | None = None,
+    config_dir: _Place | None = None,
     **keys: Any,
 ) -> Verdicts:
     """Measure sides in turns. `a` and `b` hold what is one side's alone: a target, or a dict of keys."""
-    from benchctl.commands import ab as versus
-    from benchctl.spec.hydra_app import hydra_app
+    flags = {name: value for name, value in locals().items() if name not in _NOT_FLAGS}
+    from benchctl.commands import ab as interleaving  # Hydra is slow to load, and reading needs none of it.
 
-    with _calling(keys.get("config_dir")) as call, _folder(out) as folder:
-        criteria = criteria_of(
-            {f.name: keys.pop(f.name) for f in fields(comparing.Criteria) if f.name in keys}
-        )
-        given = {"budget": budget, "max_time": max_time}
-        timing = versus.Timing(*(None if time is None else seconds(key, time) for key, time in given.items()))
-        typed = [
-            versus.TypedSide(
-                name,
-                call.own_words(own),
-                revision,
-                os.fspath(python) if python else None,
-                {variable: str(value) for variable, value in (variables or {}).items()},
-                [requirements] if isinstance(requirements, str) else list(requirements),
-            )
-            for name, own, revision, python, variables, requirements in (
-                ("A", a, a_rev, a_python, a_env, a_with),
-                ("B", b, b_rev, b_python, b_env, b_with),
-            )
-        ]
-        words = [*call.words(targets, keys), folder]
-        shared, typed = versus.dealt(words, typed, varied(sides) if sides else ())
-        with hydra_app(call.catalog) as app:
-            measured = versus.ab(
-                app, shared, typed, timing, Making(build, benchmarks_from), criteria, call, profile
-            )
-        runs = [read_folder(side).in_memory() for side in side_folders(measured.folder)]
-        found = comparing.compare(runs, measured.labels, criteria, measured.notices)
-        return Verdicts(replace(found, settling=None))
+    with _calling(config_dir) as catalog, _result_folder(out) as folder:
+        options = experiment_options(targets, {**keys, **flags, "out": folder}, [*flags, *CRITERIA])
+        return Verdicts(interleaving.ab(options, catalog, _OBSERVER)[1])
 
 
-def compare(a: Result | _Place, b: Result | _Place | None = None, /, **flags: Any) -> Verdicts:
-    """A verdict on each case of two results, or of the sides in a folder that `ab` wrote."""
-    with _calling(flags.get("config_dir")):
-        criteria = criteria_of(flags)
-        if b is None and isinstance(a, Result):
-            raise UsageError("compare needs a second result")
-        given = [a, b] if b is not None else comparing.sides_in(Path(str(a)).expanduser())
-        results = [s if isinstance(s, Result) else load(s, config_dir=criteria.config_dir) for s in given]
-        return Verdicts(comparing.compare([r._run for r in results], [r._name for r in results], criteria))
+def compare(
+    a: Result | _Place, b: Result | _Place | None = None, /, *, config_dir: _Place | None = None, **flags: Any
+) -> Verdicts:
+    """Give a verdict on each case of two results, or of the sides in a folder that `ab` wrote."""
+    with _calling(config_dir) as catalog:
+        for name in flags.keys() - CRITERIA:
+            raise unknown("keyword", name, CRITERIA)
+        if b is None:
+            if isinstance(a, Result):
+                raise UsageError("compare needs a second result")
+            return Verdicts(comparing.compare_folder(Path(a).expanduser(), flags, catalog, _OBSERVER))
+        results = [side if isinstance(side, Result) else load(side, config_dir=config_dir) for side in (a, b)]
+        runs, names = [result._run for result in results], [result._name for result in results]
+        return Verdicts(comparing.compare(runs, names, Criteria().with_flags(flags), catalog.arguments()))
 
 
 def load(
     path: _Place, *, metric: str | None = None, baseline: str | None = None, config_dir: _Place | None = None
 ) -> Result:
-    """Whatever `benchctl show` reads."""
-    with _calling(config_dir) as call:
-        result = read_result(Path(path).expanduser(), call.catalog.formats(call))
-        return Result(show(result, call.catalog, call, metric, baseline), os.fspath(path))
+    """Read whatever `benchctl show` reads."""
+    with _calling(config_dir) as catalog:
+        result = read_result(Path(path).expanduser(), catalog.formats(_OBSERVER))
+        return Result(show(result, catalog, _OBSERVER, metric, baseline), os.fspath(path))
 
 
 def load_rows(path: _Place) -> list[dict[str, Any]]:
-    """A flat dict for each trial of whatever `benchctl show` reads: `pandas.DataFrame(load_rows(path))`.
+    """Return a flat dict for each trial of what `benchctl show` reads: `pandas.DataFrame(load_rows(path))`.
 
     Raises ValueError, naming the cause, if the result cannot be read. What there is to know about
     it, such as a cut-off end, is issued as a UserWarning.
     """
-    with _calling(None) as call:
-        result = read_result(Path(path).expanduser(), call.catalog.formats(call))
+    with _calling(None) as catalog:
+        result = read_result(Path(path).expanduser(), catalog.formats(_OBSERVER))
     for notice in result.notices:
         warnings.warn(notice.message, stacklevel=2)
     identities = {
@@ -162,14 +142,17 @@ def _measurements(trial: Trial) -> dict[str, Any]:
 
 
 @contextmanager
-def _calling(config_dir: _Place | None) -> Iterator[Call]:
+def _calling(config_dir: _Place | None) -> Iterator[Catalog]:
+    """Workers get the caller's own import paths, so that they find what it has imported."""
+    prefixes = tuple(os.path.join(prefix, "") for prefix in (sys.prefix, sys.base_prefix))
+    paths = [path for path in map(os.path.abspath, sys.path) if not path.startswith(prefixes)]
     try:
-        yield Call(find_catalog(os.fspath(config_dir) if config_dir else None))
+        yield replace(find_catalog(os.fspath(config_dir) if config_dir else None), callers_paths=paths)
     except UsageError as error:
         raise ValueError(str(error)) from None
 
 
 @contextmanager
-def _folder(out: _Place | None) -> Iterator[Override]:
+def _result_folder(out: _Place | None) -> Iterator[Path]:
     with TemporaryDirectory(prefix="benchctl-") as scratch:
-        yield Override("out", f"'{Path(out).expanduser() if out else Path(scratch, 'result')}'")
+        yield Path(out).expanduser() if out else Path(scratch, "result")

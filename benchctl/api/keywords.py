@@ -1,119 +1,119 @@
-"""Turns a call's targets and keywords into the words that the command would have been given."""
+"""Turns a call's targets and keywords into the options that the command line would have given."""
 
 import inspect
-import logging
-import math
 import os
 import re
-import sys
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import fields, replace
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from pathlib import Path
 from typing import Any
 
-from benchctl.commands.compare import Criteria
 from benchctl.common.errors import UsageError, describe, unknown
-from benchctl.common.notices import Notice
-from benchctl.common.records import Trial
-from benchctl.common.target import HANDED_OVER, Target
-from benchctl.spec.catalog import Catalog
+from benchctl.spec.keys import KEYS
+from benchctl.spec.operands import Operand, parse_operand
+from benchctl.spec.options import ExperimentOptions, command_targets
 from benchctl.spec.overrides import Override, literal
-from benchctl.spec.shorthand import Command, Word, parse_word, run_keys, suite_keys
+from benchctl.spec.targets import HANDED_OVER, CallableTarget
 
-_log = logging.getLogger("benchctl")
+_COMMAND_FLAGS = ("cmd", "prepare", "shell")
+_SHARED_FLAGS = ("k", "case", "build", "benchmarks_from", "python")
+_REPEATABLE_FLAGS = ("cmd", "case", "a_with", "b_with")
 
 
-class Call:
-    """One call of the library, and its Observer."""
+def experiment_options(
+    targets: Sequence[object], keywords: Mapping[str, Any], flag_names: Sequence[str]
+) -> ExperimentOptions:
+    """Those of `keywords` that are in `flag_names` are the command's own flags, and the rest are operands."""
+    reader, flags, keys = _OperandReader(), dict[str, Any](), dict[str, Any]()
+    for name, value in keywords.items():
+        if name in flag_names or name in _SHARED_FLAGS:
+            flags[name] = _as_flag(name, value)
+        else:
+            keys[name] = value
+    for side in ("a", "b"):
+        own = flags.get(side)
+        if own is not None:
+            flags[side] = reader.operands([], own) if isinstance(own, Mapping) else reader.operands([own], {})
+    if flags.get("sides"):
+        flags["sides"] = _one_override_per_side(flags["sides"])
+    return ExperimentOptions.from_flags({**flags, "operands": reader.operands(targets, keys)})
 
-    def __init__(self, catalog: Catalog) -> None:
-        self._pickled: dict[str, bytes] = {}
-        self._names: dict[int, Target] = {}
-        own = tuple(os.path.join(prefix, "") for prefix in (sys.prefix, sys.base_prefix))
-        paths = [path for path in map(os.path.abspath, sys.path) if not path.startswith(own)]
-        self.catalog = replace(catalog, callers_paths=paths, pickled=self._pickled)
 
-    def words(self, targets: Sequence[object], keys: Mapping[str, Any]) -> list[Word]:
-        words = [
-            parse_word(os.fspath(t)) if isinstance(t, str | os.PathLike) else self._target(t) for t in targets
-        ]
+def _as_flag(name: str, value: object) -> object:
+    if name in _REPEATABLE_FLAGS and isinstance(value, str):
+        return [value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+class _OperandReader:
+    """One reader serves one call, so that each function that is handed over gets a name of its own."""
+
+    def __init__(self) -> None:
+        self._targets: dict[int, CallableTarget] = {}
+
+    def operands(self, targets: Sequence[object], keys: Mapping[str, Any]) -> list[Operand]:
+        operands: list[Operand] = [*command_targets({name: _as_flag(name, keys[name]) for name in keys})]
+        for target in targets:
+            is_text = isinstance(target, str | os.PathLike)
+            operands.append(parse_operand(f"{target}") if is_text else self._callable_target(target))
         for key, value in keys.items():
             if key == "grid":
                 if not isinstance(value, Mapping):
                     raise UsageError(f"grid takes a dict of each axis' values, not {value!r:.60}")
-                words += (Override(f"suite.grid.{axis}", _values(axis, v), "++") for axis, v in value.items())
-            elif key == "cmd":
-                words += map(Command, [value] if isinstance(value, str) else value)
-            elif key == "case":
-                words += suite_keys(cases=[value] if isinstance(value, str) else list(value))
-            elif key in ("k", "prepare", "shell"):
-                words += suite_keys(**{"select" if key == "k" else key: value})
-            elif key == "suite":
-                words.append(parse_word(f"suite={value}"))
-            elif key in run_keys() or re.match(r"(suite|hydra)[./]", key):
-                words.append(Override(key, _values(key, value), "" if "/" in key else "++"))
-            else:
-                raise UsageError(
-                    f"{unknown('keyword', key, ['grid', *run_keys()])}; an argument goes in grid="
+                operands += (
+                    Override(f"suite.grid.{axis}", _values(axis, v), "++") for axis, v in value.items()
                 )
-        return words
+            elif key == "suite":
+                operands.append(Override(key, str(value)))
+            elif key == "out":
+                operands.append(Override.of_text(key, os.fspath(value)))
+            elif key in KEYS or re.match(r"(suite|hydra)[./]", key):
+                operands.append(Override(key, _values(key, value), "" if "/" in key else "++"))
+            elif key not in _COMMAND_FLAGS:
+                raise UsageError(
+                    f"{unknown('keyword', key, ['grid', 'suite', *KEYS])}; an argument goes in grid="
+                )
+        return operands
 
-    def own_words(self, own: object) -> list[Word]:
-        return self.words([], own) if isinstance(own, Mapping) else self.words([own] * (own is not None), {})
+    def _callable_target(self, function: object) -> CallableTarget:
+        if not callable(function):
+            raise UsageError(
+                f"a target is a function, a workload class or text, and {function!r:.60} is none"
+            )
+        if id(function) not in self._targets:
+            self._targets[id(function)] = _in_file(function) or self._handed_over(function)
+        return self._targets[id(function)]
 
-    def _target(self, found: object) -> Target:
-        if not callable(found):
-            raise UsageError(f"a target is a function, a workload class or text, and {found!r:.60} is none")
-        if id(found) not in self._names:
-            self._names[id(found)] = _in_file(found) or self._handed_over(found)
-        return self._names[id(found)]
-
-    def _handed_over(self, found: Callable[..., object]) -> Target:
+    def _handed_over(self, function: Callable[..., object]) -> CallableTarget:
         import cloudpickle
 
-        named = getattr(found, "func", found)  # A partial has no name of its own.
+        named = getattr(function, "func", function)  # A partial has no name of its own.
         name = re.sub(r"\W", "", getattr(named, "__name__", type(named).__name__))
-        taken = (Target(f"{HANDED_OVER}:{name}{f'_{n}' * (n > 1)}") for n in range(1, len(self._pickled) + 2))
-        target = next(target for target in taken if target not in self._pickled)
+        taken = {target.name for target in self._targets.values() if target.is_handed_over}
+        candidates = (name, *(f"{name}_{number}" for number in range(2, len(taken) + 2)))
         try:
-            self._pickled[target] = cloudpickle.dumps(found)
+            pickled = cloudpickle.dumps(function)
         except Exception as error:
             raise UsageError(
                 f"{name} cannot be handed to a worker ({describe(error)}); make what it uses inside it, "
                 "before a `yield` of the call to time"
             ) from error
-        return target
-
-    def say(self, message: str) -> None:
-        _log.info("%s", message)
-
-    def warn(self, notice: Notice) -> None:
-        warnings.warn(notice.message, stacklevel=2)
-
-    @contextmanager
-    def watch(self, title: str, *_: object) -> Iterator[Callable[[Trial, str], None]]:
-        yield lambda trial, side: _log.debug("%s: %s %s is %s", title, side, trial.case.name, trial.status)
+        return CallableTarget(f"{HANDED_OVER}:{next(n for n in candidates if n not in taken)}", pickled)
 
 
-def _in_file(found: Callable[..., object]) -> Target | None:
-    """As it would be typed, if it is the top-level definition of a module of this project."""
-    module, name = inspect.getmodule(found), getattr(found, "__name__", "")
-    file = Path(getattr(module, "__file__", None) or os.devnull).resolve()
-    is_own = (
-        file.suffix == ".py"
-        and file.is_relative_to(Path.cwd().resolve())
-        and "site-packages" not in file.parts
-    )
-    if module and module.__name__ != "__main__" and is_own and getattr(module, name, None) is found:
-        return Target(f"{file.relative_to(Path.cwd().resolve()).as_posix()}:{name}")
-    return None
+def _in_file(function: Callable[..., object]) -> CallableTarget | None:
+    """Returns the target as it would be typed, if it is defined at the top of a module of the project."""
+    module, name = inspect.getmodule(function), getattr(function, "__name__", "")
+    if not module or module.__name__ == "__main__" or getattr(module, name, None) is not function:
+        return None
+    file, folder = Path(getattr(module, "__file__", None) or os.devnull).resolve(), Path.cwd().resolve()
+    if file.suffix != ".py" or not file.is_relative_to(folder) or "site-packages" in file.parts:
+        return None
+    return CallableTarget(f"{file.relative_to(folder).as_posix()}:{name}")
 
 
 def _values(key: str, given: object) -> str:
-    """A list is several values, as commas are."""
+    """A list means several values, as commas do on the command line."""
     given = given.tolist() if hasattr(given, "tolist") else given
     if not isinstance(given, list | tuple | range):
         return _spelled(key, given)
@@ -122,7 +122,7 @@ def _values(key: str, given: object) -> str:
 
 
 def _spelled(key: str, value: object) -> str:
-    """In Hydra's grammar."""
+    """Returns the value in Hydra's grammar."""
     value = value.tolist() if hasattr(value, "tolist") else value
     match value:
         case Enum():
@@ -143,27 +143,11 @@ def _spelled(key: str, value: object) -> str:
     )
 
 
-def varied(sides: object) -> list[Override]:
-    """As for --sides, whose key may be an argument's bare name."""
+def _one_override_per_side(sides: object) -> list[Override]:
+    """The key may be an argument's bare name, as that of --sides may."""
     if not (isinstance(sides, Mapping) and len(sides) == 1):
         raise UsageError(f"sides takes a dict of one key and its values, not {sides!r:.60}")
     ((key, values),) = sides.items()
     values = values.tolist() if hasattr(values, "tolist") else values
     listed = values if isinstance(values, list | tuple | range) else [values]
     return [Override(key, _spelled(key, value)) for value in listed]
-
-
-def criteria_of(flags: Mapping[str, Any]) -> Criteria:
-    given = {name: value for name, value in flags.items() if value is not None}
-    for name, value in given.items():
-        if name not in (names := [field.name for field in fields(Criteria)]):
-            raise unknown("keyword", name, names)
-        if name.endswith("threshold") and not (isinstance(value, int | float) and 0 <= value < math.inf):
-            raise UsageError(f"{name} takes a share, such as 0.02 for 2%, not {value!r}")
-    if given.get("better", "lower") not in ("lower", "higher"):
-        raise unknown("better", given["better"], ["lower", "higher"])
-    ignore, rename = given.get("ignore", ()), given.get("rename", {})
-    given["ignore"] = [ignore] if isinstance(ignore, str) else list(ignore)
-    given["rename"] = list(rename.items() if isinstance(rename, Mapping) else rename)
-    given["config_dir"] = given.get("config_dir") and os.fspath(given["config_dir"])
-    return Criteria(**given)

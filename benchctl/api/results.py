@@ -18,14 +18,14 @@ class _Answer:
     cases: list[Any]
     warnings: list[str]
 
-    def __init__(self, found: Shown | Compared) -> None:
-        self._json, self._tables = strict_json(found.document()), found.tables()
-        self._notes = [f"warning: {warning.message}" for warning in found.notices]
+    def __init__(self, answer: Shown | Compared) -> None:
+        self._json, self._tables = strict_json(answer.document()), answer.tables()
+        self._notes = [f"warning: {notice.message}" for notice in answer.notices]
         document = self.to_dict()
         vars(self).update(document, cases=[SimpleNamespace(**case) for case in document["cases"]])
 
     def to_dict(self) -> dict[str, Any]:
-        """What the command prints with `--format json`."""
+        """Return what the command prints with `--format json`."""
         return dict(json.loads(self._json))
 
     def __repr__(self) -> str:
@@ -46,14 +46,16 @@ class Result(_Answer):
 class Verdicts(_Answer):
     def __init__(self, compared: Compared) -> None:
         super().__init__(compared)
-        self.gate_failures = [*compared.gate_failures, *[NOTHING_COMPARED] * compared.comparison.is_empty]
+        self.gate_failures = list(compared.gate_failures)
+        if compared.comparison.is_empty:
+            self.gate_failures.append(NOTHING_COMPARED)
         self._notes += [f"gate: {failure}" for failure in self.gate_failures]
 
 
 def _html(table: Table) -> Iterator[str]:
     aligns = ["right" if column.is_numeric else "left" for column in table.columns]
     yield from map(_line, table.above)
-    yield '<table class="tex2jax_ignore mathjax_ignore">'  # Or a notebook would typeset $text$.
+    yield '<table class="tex2jax_ignore mathjax_ignore">'  # A notebook would otherwise typeset $text$.
     for tag, row in [
         ("th", [column.heading for column in table.columns]),
         *(("td", r) for r in table.rows()),

@@ -1,1 +1,1 @@
-"""A file per command: the only code that knows Hydra, argv and exit codes."""
+"""The command line, with a file for each command. Only this package knows argv and exit codes."""

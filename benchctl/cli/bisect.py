@@ -9,10 +9,9 @@ from benchctl.commands.bisect import bisect
 from benchctl.common.errors import UsageError
 
 
-def main(options: Namespace) -> int:
-    with commits_of(options) as (commits, revisions):
-        if commits.out:
-            raise UsageError("bisect stores nothing; for a record, redirect --format json")
-        found = bisect(commits, revisions)
-    emit(found, options.format)
+def main(flags: Namespace) -> int:
+    commits, revisions = commits_of(flags)
+    if commits.spec.out:
+        raise UsageError("bisect stores nothing; for a record, redirect --format json")
+    emit(bisect(commits, revisions), flags.format)
     return ExitCode.DONE

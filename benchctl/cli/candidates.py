@@ -11,22 +11,14 @@ from typing import Any
 
 from benchctl.cli.parsers import COMMANDS, Parser
 from benchctl.common.records import value_text
-from benchctl.spec import shorthand
 from benchctl.spec.catalog import Catalog, find_catalog, peek
 from benchctl.spec.definitions import definitions
+from benchctl.spec.keys import KEYS
+from benchctl.spec.operands import arguments_of, parse_operand
 from benchctl.spec.overrides import Override, last_value, parsed
 from benchctl.spec.plugins import backend_targets
 
-_VALUES = {
-    "device": ["cpu", "cuda", "mps"],
-    "size": ["small", "full"],
-    "isolation": ["trial", "round"],
-    "timer": ["wall", "device", "kernels"],
-    "cache": ["warm", "flushed"],
-    "fail_fast": ["true", "false"],
-    "resume": ["true", "false"],
-    "hydra/launcher": ["basic", "slurm", "ray_local", "ray_cluster"],
-}
+_LAUNCHERS = ["basic", "slurm", "ray_local", "ray_cluster"]
 _METRICS = ["seconds", "wall_seconds", "first_call_seconds", "peak_extra_bytes"]
 
 
@@ -35,14 +27,14 @@ def candidates(earlier: Sequence[str], word: str) -> list[str]:
     flags = Parser(earlier[0]).flags if earlier and earlier[0] in COMMANDS else {}
     flag, equals, value = word.partition("=")
     if not earlier:
-        found: Iterable[str] = ["--help", "--version"] if word.startswith("-") else COMMANDS
+        offered: Iterable[str] = ["--help", "--version"] if word.startswith("-") else COMMANDS
     elif earlier[-1] in flags and flags[earlier[-1]].nargs != 0:
-        found = _flag_values(flags[earlier[-1]], earlier, word)
+        offered = _flag_values(flags[earlier[-1]], earlier, word)
     elif equals and flag in flags:
-        found = [f"{flag}={value}" for value in _flag_values(flags[flag], earlier, value)]
+        offered = [f"{flag}={value}" for value in _flag_values(flags[flag], earlier, value)]
     else:
-        found = flags if word.startswith("-") else _operands(earlier, word)
-    return sorted({candidate for candidate in found if candidate.startswith(word)})
+        offered = flags if word.startswith("-") else _operands(earlier, word)
+    return sorted({candidate for candidate in offered if candidate.startswith(word)})
 
 
 def _flag_values(flag: Action, earlier: Sequence[str], word: str) -> Iterable[str]:
@@ -82,8 +74,8 @@ def _overrides(earlier: Sequence[str], word: str) -> Iterable[str]:
     file, colon, _ = word.rpartition(":")
     if colon and file.endswith(".py"):
         return [f"{file}:{name}" for name in definitions(Path(os.path.expanduser(file))) if name[0] != "_"]
-    arguments = shorthand.arguments_of(shorthand.parse_word(text) for text in earlier if ":" in text)
-    keys = [*shorthand.run_keys(), *(arguments or ()), *(f"suite.grid.{axis}" for axis in _axes(suite))]
+    arguments = arguments_of(parse_operand(text) for text in earlier if ":" in text)
+    keys = ["suite", *KEYS, *(arguments or ()), *(f"suite.grid.{axis}" for axis in _axes(suite))]
     if "-m" in earlier or "--multirun" in earlier:
         keys.append("hydra/launcher")
     files = [path if path.endswith("/") else f"{path}:" for path in _paths(word, ending=".py")]
@@ -102,8 +94,10 @@ def _values(key: str, typed: str, suite: dict[str, Any], catalog: Catalog) -> It
         return [name for name in backend_targets() if not isinstance(supported, list) or name in supported]
     if key == "out":
         return _paths(typed, ending=None)
-    if key in _VALUES:
-        return _VALUES[key]
+    if key == "hydra/launcher":
+        return _LAUNCHERS
+    if key in KEYS and KEYS[key].choices:
+        return KEYS[key].choices
     values = _axes(suite).get(key.removeprefix("suite.grid."))
     return values or (_paths(typed) if typed else [])
 
@@ -120,7 +114,7 @@ def _chosen_suite(earlier: Sequence[str], catalog: Catalog) -> dict[str, Any]:
 
 
 def _axes(suite: dict[str, Any]) -> dict[str, list[str]]:
-    """Each with the values that the grid and the sizes give it."""
+    """Returns each axis with the values that the grid and the sizes give it."""
     sizes = suite.get("sizes")
     sized = [grid for grids in sizes.values() for grid in _listed(grids)] if isinstance(sizes, dict) else []
     axes: dict[str, list[str]] = {}
@@ -136,7 +130,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _paths(typed: str, ending: str | None = "") -> list[str]:
-    """Folders, and the files whose names have this ending. None stands for no file."""
+    """Returns folders, and the files whose names have this ending. An ending of None matches no file."""
     folder, start = typed[: typed.rfind("/") + 1], typed[typed.rfind("/") + 1 :]
     with suppress(OSError), os.scandir(os.path.expanduser(folder) or ".") as entries:
         return [

@@ -1,45 +1,42 @@
 """`benchctl compare`."""
 
 from argparse import Namespace
-from dataclasses import fields
 
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.cli.output import emit, preface
-from benchctl.commands.compare import NOTHING_COMPARED, Compared, Criteria, compare, read_sides, sides_in
+from benchctl.commands.compare import NOTHING_COMPARED, Compared, compare, compare_folder, read_sides
 from benchctl.common.errors import UsageError
 from benchctl.spec.catalog import find_catalog
+from benchctl.spec.criteria import Criteria
 from benchctl.views.comment import pull_request_comment
 from benchctl.views.progress import Terminal, say
 
 
-def main(options: Namespace) -> int:
-    paths = [options.a, options.b] if options.b else sides_in(options.a)
-    runs = read_sides(paths, find_catalog(options.config_dir), Terminal())
-    return deliver(compare(runs, list(map(str, paths)), criteria_of(options)), options.format)
+def main(flags: Namespace) -> int:
+    catalog = find_catalog(flags.config_dir)
+    if not flags.b:
+        return deliver(compare_folder(flags.a, vars(flags), catalog, Terminal()), flags.format)
+    runs, criteria = read_sides([flags.a, flags.b], catalog, Terminal()), Criteria().with_flags(vars(flags))
+    return deliver(compare(runs, [str(flags.a), str(flags.b)], criteria, catalog.arguments()), flags.format)
 
 
-def criteria_of(options: Namespace) -> Criteria:
-    given = {field.name: getattr(options, field.name, None) for field in fields(Criteria)}
-    return Criteria(**{name: value for name, value in given.items() if value is not None})
-
-
-def deliver(found: Compared, style: str, fails_in_b: bool = False) -> int:
-    hint = found.settling and f"To settle what is unclear: {found.settling}"
+def deliver(compared: Compared, style: str, has_failed_trial: bool = False) -> int:
+    hint = compared.settling and f"To settle what is unclear: {compared.settling}"
     if style == "markdown":
-        preface(found.notices, hint)
+        preface(compared.notices, hint)
         comment = pull_request_comment(
-            found.comparison, found.tables()[0], found.settling, found.gate_failures
+            compared.comparison, compared.tables()[0], compared.settling, compared.gate_failures
         )
         print(comment, flush=True)
     else:
-        emit(found, style, hint)
-    for failure in found.gate_failures:
+        emit(compared, style, hint)
+    for failure in compared.gate_failures:
         say(f"gate: {failure}")
-    if found.gate_failures:
+    if compared.gate_failures:
         return ExitCode.GATE_FAILED
-    outcomes = found.comparison.outcomes
-    if fails_in_b or any(o.verdict == "failed" and o.a.status == o.b.status == "ok" for o in outcomes):
+    outcomes = compared.comparison.outcomes
+    if has_failed_trial or any(o.verdict == "failed" and o.a.status == o.b.status == "ok" for o in outcomes):
         return ExitCode.TRIAL_FAILED
-    if found.comparison.is_empty:
+    if compared.comparison.is_empty:
         raise UsageError(NOTHING_COMPARED)
     return ExitCode.DONE

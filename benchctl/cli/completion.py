@@ -50,21 +50,21 @@ _UNFINISHED = ("=", "/", ":")
 _CURSOR = "\0"
 
 
-def main(options: Namespace) -> int:
-    print(_SCRIPTS[options.shell].strip())
+def main(flags: Namespace) -> int:
+    print(_SCRIPTS[flags.shell].strip())
     return ExitCode.DONE
 
 
 def print_candidates(shell: str, line: str, replaced: str | None) -> None:
     """`replaced` is the end of the word that bash will replace: it breaks words at = and :."""
     (*earlier, word), open_quote = _words(line)
-    while earlier and re.match(r"\w+=", earlier[0]):  # Variables, before the program's name.
+    while earlier and re.match(r"\w+=", earlier[0]):  # Variables may be set before the program's name.
         del earlier[0]
-    found: list[str] = []
+    offered: list[str] = []
     with suppress(UsageError):
-        found = candidates(earlier[1:], word)
+        offered = candidates(earlier[1:], word)
     kept = 0 if replaced is None else len(word) - len(replaced if open_quote else _words(replaced)[0][-1])
-    for candidate in filter(str.isprintable, found):
+    for candidate in filter(str.isprintable, offered):
         text = candidate[kept:] if open_quote or shell == "fish" else _escaped(candidate[kept:])
         needs_space = shell == "bash" and not open_quote and not candidate.endswith(_UNFINISHED)
         if not (open_quote and set(candidate) & set("\"'$`\\!")):  # These could end the quote, or act in it.
@@ -72,7 +72,7 @@ def print_candidates(shell: str, line: str, replaced: str | None) -> None:
 
 
 def _words(line: str) -> tuple[list[str], str]:
-    """The last word is the one under the cursor, and may be empty. Also, the quote that is still open."""
+    """Returns the words, of which the last is under the cursor and may be empty, and any open quote."""
     for quote in ("", "'", '"'):
         with suppress(ValueError):
             *earlier, last = shlex.split(line + _CURSOR + quote)

@@ -11,8 +11,10 @@ from benchctl.common.kinds import kinds_in, python_files
 from benchctl.engine.survey import survey_backends
 from benchctl.formats.stored import Stored, stored_in
 from benchctl.spec.catalog import Catalog, find_catalog, peek
-from benchctl.spec.settings import as_list
-from benchctl.spec.shorthand import Benchmarks, parse_word, suite_keys
+from benchctl.spec.keys import as_list
+from benchctl.spec.operands import parse_operand
+from benchctl.spec.options import ExperimentOptions
+from benchctl.spec.targets import PathsTarget
 from benchctl.views.machine import backend_table
 from benchctl.views.progress import Terminal
 from benchctl.views.rendering import print_table, printable
@@ -21,13 +23,13 @@ from benchctl.views.table import Column, Table
 _USUAL_FOLDERS, _LATEST = ("benchmarks", "benchmark", "bench", "perf", "tests", "test"), 5
 
 
-def main(options: Namespace) -> int:
-    catalog = find_catalog(options.config_dir)
-    if options.paths and all(found := [stored_in(Path(path)) for path in options.paths]):
-        print_table(_stored_table([result for results in found for result in results]))
+def main(flags: Namespace) -> int:
+    catalog = find_catalog(flags.config_dir)
+    if flags.paths and all(by_path := [stored_in(Path(path)) for path in flags.paths]):
+        print_table(_stored_table([result for results in by_path for result in results]))
         return ExitCode.DONE
-    if options.paths:
-        return _list_benchmarks(options, catalog)
+    if flags.paths:
+        return _list_benchmarks(flags, catalog)
     nearby = [*map(str, Path().glob("*.py")), *filter(os.path.isdir, _USUAL_FOLDERS)]
     if files := sorted({file for kind in kinds_in(list(python_files(nearby))) for file in kind}):
         print(
@@ -42,20 +44,20 @@ def main(options: Namespace) -> int:
     return ExitCode.DONE
 
 
-def _list_benchmarks(options: Namespace, catalog: Catalog) -> int:
-    from benchctl.commands.listing import benchmark_names  # It loads Hydra.
-    from benchctl.spec.hydra_app import hydra_app
+def _list_benchmarks(flags: Namespace, catalog: Catalog) -> int:
+    from benchctl.commands.listing import benchmark_names  # Only this form of the command needs Hydra.
 
-    words = list(map(parse_word, options.paths))
-    for word in (word for word in words if not isinstance(word, Benchmarks)):
-        raise UsageError(f"{word} is no file or folder of benchmarks")
-    with hydra_app(catalog) as app:
-        print(printable("\n".join(benchmark_names(app, [*words, *suite_keys(select=options.k)], Terminal()))))
+    operands = [parse_operand(path) for path in flags.paths]
+    for operand in operands:
+        if not isinstance(operand, PathsTarget):
+            raise UsageError(f"{operand} is no file or folder of benchmarks")
+    options = ExperimentOptions.from_flags({**vars(flags), "operands": operands})
+    print(printable("\n".join(benchmark_names(options, catalog, Terminal()))))
     return ExitCode.DONE
 
 
 def _stored_table(results: Sequence[Stored]) -> Table:
-    return Table([], [Column(name, [getattr(found, name) for found in results]) for name in Stored._fields])
+    return Table([], [Column(name, [getattr(result, name) for result in results]) for name in Stored._fields])
 
 
 def _suite_entry(name: str, path: Path, catalog: Catalog) -> str:
@@ -65,6 +67,6 @@ def _suite_entry(name: str, path: Path, catalog: Catalog) -> str:
         "": suite.get("description"),
         "axes: ": ", ".join(map(str, grid)) if isinstance(grid, dict) else None,
         "backends: ": ", ".join(map(str, as_list(suite.get("backends") or "any"))),
-        "file: ": path if any(map(path.is_relative_to, catalog.own_folders)) else None,
+        "file: ": path if any(map(path.is_relative_to, catalog.user_folders)) else None,
     }
     return "\n".join([f"suite={name}", *(f"  {label}{text}" for label, text in details.items() if text)])

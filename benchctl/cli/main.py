@@ -17,7 +17,7 @@ from benchctl.cli.exit_codes import ExitCode
 from benchctl.cli.parsers import COMMANDS, Parser
 from benchctl.common.errors import UsageError, unknown
 
-# There a pipe would get a code page of 256 characters, and a closed one is an "invalid argument".
+# On Windows a pipe would get a code page of 256 characters, and a closed one is an "invalid argument".
 _ON_WINDOWS = sys.platform == "win32"
 
 
@@ -37,7 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         _say("interrupted")
         return ExitCode.INTERRUPTED
-    except BrokenPipeError:  # As under `| head`.
+    except BrokenPipeError:  # The reader has gone, as under `| head`.
         return ExitCode.OUTPUT_CLOSED
     except Exception:
         _say(f"{traceback.format_exc()}error: this is a fault in benchctl itself; please report it")
@@ -47,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 class _Output:
-    """Standard output, whose failures are the user's to mend. Python has None for a closed one."""
+    """A failure of standard output is the user's to mend. Python has None in place of a closed one."""
 
     def __init__(self, stream: TextIO | None) -> None:
         self._stream = stream
@@ -68,14 +68,14 @@ class _Output:
         try:
             return action(*arguments)
         except OSError as error:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python complains again when it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python would complain again at its exit.
             if error.errno == errno.EPIPE or (_ON_WINDOWS and error.errno == errno.EINVAL):
                 raise BrokenPipeError from error
             raise UsageError(f"cannot write to standard output: {error.strerror}") from error
 
 
 def _say(message: str) -> None:
-    from benchctl.views import progress  # It loads rich, which would double the wait after a Tab.
+    from benchctl.views import progress  # That module loads rich, which would double the wait after a Tab.
 
     progress.say(message)
 
@@ -89,14 +89,14 @@ def _dispatch(arguments: list[str]) -> int:
             print(_usage())
         case ["--version"]:
             print(f"benchctl {benchctl.__version__}")
-        case ["--complete", shell, line, *replaced]:  # What the completion scripts call.
+        case ["--complete", shell, line, *replaced]:  # Completion scripts call this, and users save them.
             from benchctl.cli.completion import print_candidates
 
             print_candidates(shell, line, replaced[0] if replaced else None)
         case [name, *rest] if name in COMMANDS:
-            options = Parser(name).parse_intermixed_args(rest, Namespace(arguments=rest))
-            # Each is imported only when it is called: Hydra alone takes longer to load than `show` to run.
-            return int(import_module(f"benchctl.cli.{COMMANDS[name].module}").main(options))
+            flags = Parser(name).parse_intermixed_args(rest, Namespace(arguments=rest))
+            # A command is imported only when it is called: loading Hydra takes longer than `show` does.
+            return int(import_module(f"benchctl.cli.{COMMANDS[name].module}").main(flags))
         case _:
             raise unknown("command", arguments[0], COMMANDS)
     return ExitCode.DONE

@@ -55,8 +55,8 @@ grid:
 """
 
 
-def main(options: Namespace) -> int:
-    name = options.name
+def main(flags: Namespace) -> int:
+    name = flags.name
     _refuse_unusable(name, find_catalog(None))
     module, config = _module_name(name), Path("conf/suite", f"{name}.yaml")
     files = {
@@ -78,7 +78,7 @@ def _refuse_unusable(name: str, catalog: Catalog) -> None:
 
 
 def _module_name(name: str) -> str:
-    """One that hides no other module: a suite is often named after the library that it measures."""
+    """The name must hide no other module, and a suite is often named after the library that it measures."""
     plain = name.replace("-", "_")
     is_taken = os.path.lexists(plain) or os.path.lexists(f"{plain}.py") or os.path.lexists(f"src/{plain}")
     return f"bench_{plain}" if is_taken or keyword.iskeyword(plain) or find_spec(plain) else plain
@@ -93,6 +93,6 @@ def _write_all_or_none(files: dict[Path, str]) -> None:
                 written.append(path)
                 file.write(text)
         except OSError as error:
-            for ours in written:
-                ours.unlink()
+            for made in written:
+                made.unlink()
             raise UsageError(f"cannot write {path}: {error.strerror}") from error

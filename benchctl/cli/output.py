@@ -19,31 +19,31 @@ class Answer(Protocol):
 
 
 def preface(notices: Sequence[Notice], hint: str | None) -> None:
-    """First, so that the answer comes last."""
-    for warning in notices:
-        warn(warning)
+    """Warnings and hints come first, so that the answer is the last thing on the screen."""
+    for notice in notices:
+        warn(notice)
     if hint:
         say(hint)
 
 
-def emit(found: Answer, style: str, hint: str | None = None) -> None:
-    preface(found.notices, hint)
+def emit(answer: Answer, style: str, hint: str | None = None) -> None:
+    preface(answer.notices, hint)
     if style == "json":
-        print(rendering.strict_json(found.document()), flush=True)
+        print(rendering.strict_json(answer.document()), flush=True)
     elif style == "csv":
-        print(rendering.csv_text(list(map(rendering.flattened, _rows(found.document())))), flush=True)
+        print(rendering.csv_text(list(map(rendering.flattened, _rows(answer.document())))), flush=True)
     elif style == "markdown":
         # It will be read far from the terminal, so the notices travel with it.
-        quoted = [f"> **Warning:** {rendering.markdown_text(warning.message)}" for warning in found.notices]
-        print("\n\n".join([*map(rendering.markdown, found.tables()), *quoted]), flush=True)
+        quoted = [f"> **Warning:** {rendering.markdown_text(notice.message)}" for notice in answer.notices]
+        print("\n\n".join([*map(rendering.markdown, answer.tables()), *quoted]), flush=True)
     else:
-        for position, table in enumerate(found.tables()):
+        for position, table in enumerate(answer.tables()):
             print(end="\n" if position else "")
             rendering.print_table(table)
 
 
 def _rows(document: dict[str, Any]) -> list[dict[str, Any]]:
-    """One for each case, or in a history for each of its points."""
+    """Returns a row for each case, or in a history for each of its points."""
     cases = document.get("cases", [document])
     if "commits" not in document:
         return list(cases)

@@ -50,7 +50,7 @@ class Parser(argparse.ArgumentParser):
 
 def _run(parser: Parser) -> None:
     add = parser.add_argument
-    add("overrides", nargs="*", metavar=_WORD)
+    add("operands", nargs="*", metavar=_WORD)
     add("--help", "-h", action="store_true", help="show this, and a named suite's config")
     add("--multirun", "-m", action="store_true", help="run a job for each value of KEY=a,b")
     add("--rev", metavar="REV", help="measure a snapshot of this git revision")
@@ -90,7 +90,7 @@ def _compare(parser: Parser) -> None:
 def _ab(parser: Parser) -> None:
     add = parser.add_argument
     add(
-        "overrides",
+        "operands",
         nargs="*",
         metavar=_WORD,
         help="as for run, for all sides; several FILE.py:NAME are the sides",
@@ -119,7 +119,7 @@ def _ab(parser: Parser) -> None:
 
 def _bisect(parser: Parser) -> None:
     parser.add_argument(
-        "overrides", nargs="*", metavar=_WORD, help="as for run, and the range, as in v1.0..main"
+        "operands", nargs="*", metavar=_WORD, help="as for run, and the range, as in v1.0..main"
     )
     _targets(parser)
     _timing(parser)
@@ -129,8 +129,8 @@ def _bisect(parser: Parser) -> None:
 
 
 def _history(parser: Parser) -> None:
-    said = "the most commits of the range to measure, evenly spaced (50)"
-    parser.add_argument("--steps", type=int, default=50, metavar="N", help=said)
+    help_text = "the most commits of the range to measure, evenly spaced (50)"
+    parser.add_argument("--steps", type=int, default=50, metavar="N", help=help_text)
     _bisect(parser)
 
 
@@ -205,7 +205,12 @@ def _verdicts(parser: Parser) -> None:
     add("--memory-threshold", type=_percentage, metavar="P", help="exit 1 if a peak of memory grew by more")
     add("--fail-on-regression", action="store_true", help="exit 1 if a case is slower, or fails only in B")
     add("--strict", action="store_true", help="the same, and also if one is unclear, or missing in B")
-    add("--check-outputs", action="store_true", help="fail a case whose sides return different outputs")
+    add(
+        "--check-outputs",
+        action="store_true",
+        default=None,
+        help="fail a case whose sides return different outputs",
+    )
     _better(parser)
     _output(parser)
 
@@ -223,25 +228,29 @@ def _threshold(parser: Parser) -> None:
 
 
 def _better(parser: Parser) -> None:
-    said = "which way the metric is (higher for rates, else lower)"
-    parser.add_argument("--better", choices=["lower", "higher"], help=said)
+    help_text = "which way the metric is (higher for rates, else lower)"
+    parser.add_argument("--better", choices=["lower", "higher"], help=help_text)
 
 
 def _rename(parser: Parser) -> None:
-    said = "read OLD in A's names as NEW"
-    parser.add_argument("--rename", nargs=2, action="append", default=[], metavar=("OLD", "NEW"), help=said)
+    help_text = "read OLD in A's names as NEW"
+    parser.add_argument(
+        "--rename", nargs=2, action="append", default=[], metavar=("OLD", "NEW"), help=help_text
+    )
 
 
 def _output(parser: Parser) -> None:
     parser.add_argument("--format", choices=["table", "json", "markdown", "csv"], default="table")
-    said = "seconds (the default), first_call_seconds, peak_extra_bytes, or one of the workload's metrics"
-    parser.add_argument("--metric", metavar="NAME", help=said)
+    help_text = (
+        "seconds (the default), first_call_seconds, peak_extra_bytes, or one of the workload's metrics"
+    )
+    parser.add_argument("--metric", metavar="NAME", help=help_text)
     _config_dir(parser)
 
 
 def _config_dir(parser: Parser) -> None:
-    said = "a config folder with suite/NAME.yaml, besides ./conf"
-    parser.add_argument("--config-dir", "-cd", metavar="DIR", help=said)
+    help_text = "a config folder with suite/NAME.yaml, besides ./conf"
+    parser.add_argument("--config-dir", "-cd", metavar="DIR", help=help_text)
 
 
 def _percentage(text: str) -> float:

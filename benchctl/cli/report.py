@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchctl.backends.extras import require
-from benchctl.cli.compare import criteria_of
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.commands.report import sections_of
 from benchctl.commands.show import show
@@ -14,6 +13,8 @@ from benchctl.common.notices import Notice
 from benchctl.formats.folders import read_history, side_folders
 from benchctl.formats.reading import read_result
 from benchctl.spec.catalog import find_catalog
+from benchctl.spec.criteria import Criteria
+from benchctl.spec.stored import decode_spec
 from benchctl.storage.folder import write_whole, writing_to
 from benchctl.views.history import ShownHistory
 from benchctl.views.progress import Terminal, say, warn
@@ -21,39 +22,43 @@ from benchctl.views.report.figure import Section
 from benchctl.views.report.trend import trend_sections
 
 
-def main(options: Namespace) -> int:
+def main(flags: Namespace) -> int:
     _require_extra()
     from benchctl.views.report.page import page
 
-    _refuse_overwriting(options.output, options.results)
-    sections, notices, findings = _sections(options)
-    with writing_to(options.output):
-        options.output.parent.mkdir(parents=True, exist_ok=True)
+    _refuse_overwriting(flags.output, flags.results)
+    sections, notices, findings = _sections(flags)
+    with writing_to(flags.output):
+        flags.output.parent.mkdir(parents=True, exist_ok=True)
     write_whole(
-        options.output,
+        flags.output,
         page(
-            ", ".join(path.resolve().name for path in options.results),
+            ", ".join(path.resolve().name for path in flags.results),
             findings,
             [n.message for n in notices],
             sections,
         ),
     )
-    for warning in notices:
-        warn(warning)
-    say(f"Saved in {options.output}")
+    for notice in notices:
+        warn(notice)
+    say(f"Saved in {flags.output}")
     return ExitCode.DONE
 
 
-def _sections(options: Namespace) -> tuple[list[Section], list[Notice], list[str]]:
-    if len(options.results) == 1 and (history := read_history(options.results[0])):
+def _sections(flags: Namespace) -> tuple[list[Section], list[Notice], list[str]]:
+    if len(flags.results) == 1 and (history := read_history(flags.results[0])):
         return trend_sections(ShownHistory(history)), ShownHistory(history).notices, []
-    catalog, terminal = find_catalog(options.config_dir), Terminal()
-    paths = [path for given in options.results for path in side_folders(given) or [given]]
+    catalog, terminal = find_catalog(flags.config_dir), Terminal()
+    paths = [path for given in flags.results for path in side_folders(given) or [given]]
     runs = [read_result(path, catalog.formats(terminal)) for path in paths]
     labels = [run.label or path.resolve().name for run, path in zip(runs, paths, strict=True)]
     names = labels if len(set(labels)) == len(labels) else list(map(str, paths))
     shown = {name: show(run, catalog, terminal) for name, run in zip(names, runs, strict=True)}
-    return sections_of(shown, criteria_of(options), options.x, options.series)
+    is_one_experiment = len(flags.results) == 1 and len(runs) > 1
+    criteria = (
+        decode_spec(runs[0].experiment, runs[0].overrides).criteria if is_one_experiment else Criteria()
+    )
+    return sections_of(shown, criteria.with_flags(vars(flags)), flags.x, flags.series)
 
 
 def _require_extra() -> None:

@@ -13,13 +13,13 @@ from benchctl.views.history import ShownHistory
 from benchctl.views.progress import Terminal, say
 
 
-def main(options: Namespace) -> int:
-    if history := read_history(options.result):
-        emit(ShownHistory(history), options.format)
+def main(flags: Namespace) -> int:
+    if history := read_history(flags.result):
+        emit(ShownHistory(history), flags.format)
         return ExitCode.DONE
-    catalog = find_catalog(options.config_dir)
-    run = read_result(options.result, catalog.formats(Terminal()))
-    emit(show(run, catalog, Terminal(), options.metric, options.baseline), options.format)
-    if side_folders(options.result):
-        say(f"For the verdicts: {shell.join(['benchctl', 'compare', str(options.result)])}")
+    catalog = find_catalog(flags.config_dir)
+    run = read_result(flags.result, catalog.formats(Terminal()))
+    emit(show(run, catalog, Terminal(), flags.metric, flags.baseline), flags.format)
+    if side_folders(flags.result):
+        say(f"For the verdicts: {shell.join(['benchctl', 'compare', str(flags.result)])}")
     return ExitCode.DONE

@@ -11,14 +11,16 @@ from benchctl.analysis.verdicts import Outcome
 from benchctl.commands.commits import Commits
 from benchctl.common.errors import UsageError
 from benchctl.common.notices import Kind
-from benchctl.engine.stopping import StoppingRule
 from benchctl.sides import ancestry, git
 from benchctl.sides.ancestry import Commit
 from benchctl.views.bisection import Bisected
 
+# The search narrows until one commit is this likely. A step needs few pairs, as later ones outweigh it.
 _SURE, _PAIRS_A_STEP = 0.99, 3
+# A commit that is not confirmed against its parent loses these odds, and the search goes on this often.
 _CONFIRMATIONS, _ODDS_IF_UNCONFIRMED = 3, 1e-3
-_OTHER_STEP_SHARE = 0.25  # Of the whole change. A second step that is smaller is not looked for.
+# A second step is looked for only if it is at least this share of the whole change.
+_OTHER_STEP_SHARE = 0.25
 
 
 def bisect(commits: Commits, revisions: str) -> Bisected:
@@ -37,11 +39,11 @@ def bisect(commits: Commits, revisions: str) -> Bisected:
     search = _Search(commits, ends := changed[0])
     if len(changed) > 1:
         commits.observer.warn(Kind.OTHER_CASES(name=ends.b.case.name, count=len(changed) - 1))
-    if found := search.within(line, ends):
+    if bisected := search.within(line, ends):
         search.look_for_other_steps(good, bad)
     else:
         commits.observer.warn(Kind.NO_STEP())
-    return replace(found or Bisected(ends), skipped=search.skipped, notices=list(commits.observer.notices))
+    return replace(bisected or Bisected(ends), skipped=search.skipped, notices=list(commits.observer.notices))
 
 
 def _has_changed(outcome: Outcome) -> bool:
@@ -57,7 +59,7 @@ class _Search:
         self._commits, self._ends, self._case = commits, ends, ends.b.case
         self.skipped: list[str] = []
         self._step: tuple[str, str] = ("", "")
-        """On the main line: around the merge, if the culprit came in by one."""
+        """The step lies on the main line, and so around the merge if the culprit came in by one."""
 
     def within(self, line: Sequence[Commit], ends: Outcome) -> Bisected | None:
         logs = interleaved.pair_logs(ends.a, ends.b, ends.metric, ends.statistic == "mean")
@@ -67,9 +69,9 @@ class _Search:
             before, after, chance = belief.likeliest()
             self._commits.observer.say(f"confirming {line[after].id[:8]}")
             if confirmed := self._change(line[before].id, line[after].id):
-                found = self._culprit(line[before : after + 1], confirmed, chance)
+                bisected = self._culprit(line[before : after + 1], confirmed, chance)
                 self._step = line[before].id, line[after].id
-                return found
+                return bisected
             belief.weigh(before + 1, after, _ODDS_IF_UNCONFIRMED)
         return None
 
@@ -77,27 +79,28 @@ class _Search:
         ends, steps_left = self._ends, 12 + 4 * math.log2(len(line))
         while steps_left > 0 and belief.likeliest()[2] < _SURE and (position := belief.most_telling()):
             commit = line[position].id
-            rule = StoppingRule(_PAIRS_A_STEP)
             a, b = (
-                own.get(self._case)
-                for own in self._commits.measure([line[0].id, commit], rule, [self._case]).values()
+                cases.get(self._case)
+                for cases in self._commits.measure([line[0].id, commit], _PAIRS_A_STEP, [self._case]).values()
             )
             if a and b and (logs := interleaved.pair_logs(a, b, ends.metric, ends.statistic == "mean")):
                 belief.observe(position, logs)
                 steps_left -= 1
                 _, leader, chance = belief.likeliest()
                 ratio = math.exp(sum(logs) / len(logs))
-                said = f"{ratio:.3f}x the good end; the likeliest is {line[leader].id[:8]}, at {chance:.0%}"
+                outcome_text = (
+                    f"{ratio:.3f}x the good end; the likeliest is {line[leader].id[:8]}, at {chance:.0%}"
+                )
             else:
                 belief.skip(position)
                 self.skipped.append(commit)
-                said = (
+                outcome_text = (
                     "skipped: " + self._commits.failures.get(commit, "it lacks the case").partition("\n")[0]
                 )
-            self._commits.observer.say(f"{commit[:8]} {said}")
+            self._commits.observer.say(f"{commit[:8]} {outcome_text}")
 
     def _change(self, before: str, after: str) -> Outcome | None:
-        """One that goes the way of the whole."""
+        """Returns the change only if it goes the same way as that of the whole range."""
         outcomes = self._commits.verdicts(before, after, [self._case])
         return next((o for o in outcomes if o.b.case == self._case and o.verdict == self._ends.verdict), None)
 
@@ -115,7 +118,7 @@ class _Search:
 
     def look_for_other_steps(self, good: str, bad: str) -> None:
         threshold = max(
-            self._commits.criteria.threshold, math.expm1(_OTHER_STEP_SHARE * abs(_log(self._ends)))
+            self._commits.spec.criteria.threshold, math.expm1(_OTHER_STEP_SHARE * abs(_log(self._ends)))
         )
         for before, after in ((good, self._step[0]), (self._step[1], bad)):
             outcomes = (

@@ -1,53 +1,30 @@
-"""`compare`: a verdict on each case of two results."""
+"""`compare`: a verdict on each case of two results, or of the sides in a folder of `ab`'s."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from benchctl.analysis import comparison
-from benchctl.analysis.hints import settling_arguments
+from benchctl.analysis.gate import gate_failures
+from benchctl.analysis.hints import longer_ab_arguments, new_ab_arguments
 from benchctl.analysis.pairing import renamed
 from benchctl.analysis.ranking import ranked
 from benchctl.common import shell
 from benchctl.common.errors import UsageError
 from benchctl.common.notices import Notice
 from benchctl.common.observer import Observer
-from benchctl.common.records import Metric, Run
+from benchctl.common.records import Run
 from benchctl.formats.folders import side_folders
 from benchctl.formats.reading import read_result
 from benchctl.spec.catalog import Catalog
-from benchctl.storage.folder import side_names
+from benchctl.spec.criteria import Criteria
+from benchctl.spec.experiment import side_names
+from benchctl.spec.stored import decode_spec
 from benchctl.views.comparison import comparison_json, comparison_table
 from benchctl.views.table import Table
 
 NOTHING_COMPARED = "no case could be compared"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Criteria:
-    """The flags that `compare` and `ab` share."""
-
-    metric: str | None = None
-    threshold: float = comparison.DEFAULT_THRESHOLD
-    memory_threshold: float | None = None
-    fail_on_regression: bool = False
-    strict: bool = False
-    better: Literal["lower", "higher"] | None = None
-    check_outputs: bool = False
-    ignore: Sequence[str] = ()
-    rename: Sequence[Sequence[str]] = ()
-    config_dir: str | None = None
-
-    def named_metric(self) -> Metric:
-        metric = Metric.named(self.metric or "seconds")
-        return replace(metric, better=self.better or metric.better)
-
-    def carried_flags(self) -> list[str]:
-        threshold = f"{100 * self.threshold:g}%" if self.threshold != comparison.DEFAULT_THRESHOLD else None
-        given = [("--config-dir", self.config_dir), ("--metric", self.metric), ("--threshold", threshold)]
-        given += [("--better", self.better), *(("--ignore", axis) for axis in self.ignore)]
-        return [word for flag, value in given if value for word in (flag, value)]
 
 
 @dataclass(frozen=True)
@@ -55,10 +32,11 @@ class Compared:
     comparison: comparison.Comparison
     names: Sequence[str]
     settling: str | None
-    """The command that would settle the unclear cases."""
+    """This command would settle the unclear cases."""
     gate_failures: Sequence[str]
-    says_failures: bool = True
-    """Not where they were printed as they happened."""
+    has_failure_in_b: bool = False
+    shows_failures: bool = True
+    """The table leaves failures out where they were printed as they happened."""
 
     @property
     def notices(self) -> Sequence[Notice]:
@@ -68,48 +46,51 @@ class Compared:
         return comparison_json(self.comparison, self.settling)
 
     def tables(self) -> list[Table]:
-        return [comparison_table(self.comparison, self.names[0], self.names[1], self.says_failures)]
+        return [comparison_table(self.comparison, self.names[0], self.names[1], self.shows_failures)]
 
 
-def compare(
-    runs: Sequence[Run], names: Sequence[str], criteria: Criteria, notices: Sequence[Notice] = ()
-) -> Compared:
-    """Each later run with the first."""
-    a, *later = runs
-    metric = criteria.metric or next((run.metric for run in runs if run.metric), "seconds")
-    each = {
-        b.label or name: comparison.compare(
-            renamed(a, criteria.rename),
-            b,
-            metric,
-            criteria.threshold,
-            criteria.ignore,
-            criteria.memory_threshold,
-            criteria.better,
-            criteria.check_outputs,
-            len(later),
-        )
-        for name, b in zip(names[1:], later, strict=True)
-        if len(later) == 1 or any(trial.status != "skipped" for trial in b.trials)
-    }
-    if not each:
-        raise UsageError(NOTHING_COMPARED)
-    found = next(iter(each.values())) if len(later) == 1 else ranked(a.label or names[0], each)
-    names = names if len(later) == 1 else [a.label or names[0], "each other side"]
-    is_gated = criteria.fail_on_regression or criteria.strict
-    failures = comparison.gate_failures(found, criteria.strict) if is_gated else []
-    failures += comparison.memory_gate_failures(found, criteria.strict)
-    arguments = settling_arguments(a, later[0], found)
-    settling = shell.join(["benchctl", "ab", *arguments, *criteria.carried_flags()]) if arguments else None
-    return Compared(replace(found, notices=[*notices, *found.notices]), names, settling, failures)
-
-
-def sides_in(folder: Path) -> list[Path]:
-    if not (sides := side_folders(folder)):
+def compare_folder(folder: Path, flags: Mapping[str, Any], catalog: Catalog, observer: Observer) -> Compared:
+    """Judges by the criteria that `ab` stored, as changed by `flags`. A gate must be asked for again."""
+    if not (paths := side_folders(folder)):
         raise UsageError(
             f"name a second result to compare {folder} with; only a folder of ab's has both sides"
         )
-    return sides
+    runs = read_sides(paths, catalog, observer)
+    stored = decode_spec(runs[0].experiment, runs[0].overrides).criteria
+    criteria = replace(stored, fail_on_regression=False, strict=False).with_flags(flags)
+    names = [run.label or str(path) for run, path in zip(runs, paths, strict=True)]
+    return compare(runs, names, criteria, catalog.arguments())
+
+
+def compare(
+    runs: Sequence[Run], names: Sequence[str], criteria: Criteria, config_flags: Sequence[str] = ()
+) -> Compared:
+    """Compares each later run with the first."""
+    a, *later = runs
+    criteria_used = replace(
+        criteria, metric=criteria.metric or next((r.metric for r in runs if r.metric), None)
+    )
+    by_side = {
+        b.label or name: comparison.compare(renamed(a, criteria.rename), b, criteria_used, len(later))
+        for name, b in zip(names[1:], later, strict=True)
+        if len(later) == 1 or any(trial.status != "skipped" for trial in b.trials)
+    }
+    if not by_side:
+        raise UsageError(NOTHING_COMPARED)
+    if len(later) == 1:
+        (result,) = by_side.values()
+    else:
+        result, names = ranked(a.label or names[0], by_side), [a.label or names[0], "each other side"]
+    arguments = longer_ab_arguments(a, result)
+    if not arguments and (arguments := new_ab_arguments(a, later[0], result)):
+        arguments += [*config_flags, *criteria.arguments()]
+    return Compared(
+        comparison=result,
+        names=names,
+        settling=shell.join(["benchctl", "ab", *arguments]) if arguments else None,
+        gate_failures=gate_failures(result, criteria),
+        has_failure_in_b=any(trial.status == "failed" for run in later for trial in run.trials),
+    )
 
 
 def read_sides(paths: Sequence[Path], catalog: Catalog, observer: Observer) -> list[Run]:

@@ -1,17 +1,17 @@
 """`list FILE.py|FOLDER`: the names of the benchmarks there."""
 
-from collections.abc import Sequence
-
 from benchctl.common.observer import Observer
 from benchctl.common.records import NAME_AXIS
 from benchctl.engine.launch.pool import worker_pool
-from benchctl.engine.plan import make_plans
-from benchctl.sides.side import SideSpec, side_in_place
-from benchctl.spec.hydra_app import App
-from benchctl.spec.shorthand import Word, spelled_out
+from benchctl.engine.planning import make_plans
+from benchctl.sides.opening import opened_sides
+from benchctl.spec.catalog import Catalog
+from benchctl.spec.compose import one_sided_spec
+from benchctl.spec.options import ExperimentOptions
 
 
-def benchmark_names(app: App, words: Sequence[Word], observer: Observer) -> list[str]:
-    side = side_in_place(SideSpec(app.job_config(spelled_out(words, {}, observer))), app.catalog)
-    with worker_pool() as pool:
-        return [case.params[NAME_AXIS] for case in make_plans([side], pool)[0].cases]
+def benchmark_names(options: ExperimentOptions, catalog: Catalog, observer: Observer) -> list[str]:
+    spec = one_sided_spec(options, catalog, observer)
+    with opened_sides(spec, catalog, observer) as sides, worker_pool() as pool:
+        (plan,) = make_plans(spec, sides, pool)
+    return [case.params[NAME_AXIS] for case in plan.cases]

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from benchctl.commands.compare import Criteria, compare
+from benchctl.commands.compare import compare
 from benchctl.commands.show import Shown
 from benchctl.common.errors import UsageError
 from benchctl.common.notices import Kind, Notice
+from benchctl.spec.criteria import Criteria
 from benchctl.views import units
 from benchctl.views.comparison import by_importance, headline
 from benchctl.views.report import sizes
@@ -25,14 +26,14 @@ _MOST_NAMED = 5
 def sections_of(
     shown: Mapping[str, Shown], criteria: Criteria, x: str | None, series: str | None
 ) -> tuple[list[Section], list[Notice], list[str]]:
-    """And the notices, and what was found. Later results are compared with the first."""
-    results = [Result(name, own.run, own.summaries) for name, own in shown.items()]
+    """Returns the sections, the warnings and the findings. Later results are compared with the first."""
+    results = [Result(name, result.run, result.summaries) for name, result in shown.items()]
     sizes.check_choices([summary for result in results for summary in result.summaries], x, series)
     # What reading a result has shown already names its file or folder.
     notices = [
-        notice.of(name) if len(results) > 1 and notice not in own.run.notices else notice
-        for name, own in shown.items()
-        for notice in own.notices
+        notice.of(name) if len(results) > 1 and notice not in result.run.notices else notice
+        for name, result in shown.items()
+        for notice in result.notices
     ]
     reported = {notice.kind for notice in notices}
     sections, findings = [], []
@@ -46,8 +47,8 @@ def sections_of(
         findings = only.winner_lines()
     sections += [
         Section(f"Findings of {name}", [], tables=tables)
-        for name, own in shown.items()
-        if (tables := own.own_tables())
+        for name, result in shown.items()
+        if (tables := result.own_tables())
     ]
     sections += variants(results)
     time_metrics = [result.run.metric for result in results if result.run.metric != "memory_bytes"]
@@ -56,7 +57,7 @@ def sections_of(
         against_size(results, "Memory", ["peak_extra_bytes", "memory_bytes"], x, series),
         distributions(results),
         in_order(results),
-        *(Section(f"Cases of {name}", [], tables=[own.main_table()]) for name, own in shown.items()),
+        *(Section(f"Cases of {name}", [], tables=[result.main_table()]) for name, result in shown.items()),
         environment(results),
     ]
     return sections, list(dict.fromkeys(notices)), findings
@@ -66,16 +67,22 @@ def _comparison(
     a: Result, b: Result, criteria: Criteria
 ) -> tuple[list[Section], Sequence[Notice], list[str]]:
     try:
-        found = compare([a.run, b.run], [a.name, b.name], criteria)
+        compared = compare([a.run, b.run], [a.name, b.name], criteria)
     except UsageError as error:
         if criteria.ignore or criteria.rename:
             raise
         # Results of different suites still make a page.
         refusal = Kind.NOT_COMPARED(name=b.name, error=error)
         return [Section(f"{b.name} over {a.name}", [str(error)])], [refusal], []
-    worst = [o for o in by_importance(found.comparison) if o.verdict == "slower"][:_MOST_NAMED]
-    names = dict(zip(cases := [o.b.case for o in found.comparison.outcomes], short_names(cases), strict=True))
-    told = [f"{b.name} over {a.name}: {headline(found.comparison)}"]
-    told += [f"{names[o.b.case]} is slower: {units.ratio(o.estimate.ratio)}x" for o in worst]
-    section = replace(ratios(found.comparison, a.name, b.name), tables=found.tables())
-    return [section, *flames(found.comparison, f"Where the time of {b.name} went")], found.notices, told
+    worst = [o for o in by_importance(compared.comparison) if o.verdict == "slower"][:_MOST_NAMED]
+    names = dict(
+        zip(cases := [o.b.case for o in compared.comparison.outcomes], short_names(cases), strict=True)
+    )
+    findings = [f"{b.name} over {a.name}: {headline(compared.comparison)}"]
+    findings += [f"{names[o.b.case]} is slower: {units.ratio(o.estimate.ratio)}x" for o in worst]
+    section = replace(ratios(compared.comparison, a.name, b.name), tables=compared.tables())
+    return (
+        [section, *flames(compared.comparison, f"Where the time of {b.name} went")],
+        compared.notices,
+        findings,
+    )

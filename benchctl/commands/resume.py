@@ -8,65 +8,86 @@ from pathlib import Path
 from benchctl.common import shell
 from benchctl.common.errors import UsageError, unknown
 from benchctl.common.observer import Observer
-from benchctl.engine.resume import FREE_KEYS, refusal
+from benchctl.engine.resume import CHANGEABLE_KEYS, flag_changes, refusal
 from benchctl.spec.catalog import Catalog
-from benchctl.spec.grammar import Translated, translate, values_of
+from benchctl.spec.compose import RunOptions, run_options
+from benchctl.spec.experiment import SideOptions
+from benchctl.spec.grammar import translate, values_of
 from benchctl.spec.overrides import LAUNCHER_KEY, Override, last_value, parsed
+from benchctl.spec.secrets import HIDDEN, Secrets
+from benchctl.spec.stored import decode_side, decode_spec
 from benchctl.storage import folder as storage
 from benchctl.storage.unfinished import complete_jobs, stored_run, stored_sweep
 from benchctl.sweeps.launchers import chosen_launcher
 
 
-def split_off_resume(typed: Sequence[Override]) -> tuple[list[Override], bool]:
+def split_off_resume(side: SideOptions) -> tuple[SideOptions, bool]:
     """The key is kept from Hydra, because it decides which overrides Hydra gets."""
-    own = [
-        override
-        for override in typed
-        if override.key in ("resume", "run.resume") and override.value is not None
-    ]
-    value = str(own[-1].value) if own else "false"
+    typed = [o for o in side.overrides if o.key in ("resume", "run.resume") and o.value is not None]
+    value = str(typed[-1].value) if typed else "false"
     if value.lower() not in ("true", "false"):
         raise unknown("resume", value, ["true", "false"])
-    return [override for override in typed if override not in own], value.lower() == "true"
+    others = tuple(override for override in side.overrides if override not in typed)
+    return replace(side, overrides=others), value.lower() == "true"
 
 
-def resumed_overrides(typed: Sequence[Override], is_sweep: bool, observer: Observer) -> Translated:
-    out = translate([override for override in typed if override.key == "out"], is_sweep).out
+def resumed_job(side: SideOptions, is_sweep: bool, observer: Observer) -> RunOptions:
+    out = translate([override for override in side.overrides if override.key == "out"], is_sweep).out
     if out is None:
         raise UsageError(f"resume=true needs out=FOLDER{_unfinished_hint()}")
-    if sweep := stored_sweep(out):
-        now, before = translate(typed, is_sweep=True), parsed(sweep.overrides)
-        if changed := _changed_axes(before, now.for_hydra):
-            raise refusal(out, changed)
-        return replace(now, for_hydra=_laid_over(before, now.for_hydra))
-    now = translate(typed, is_sweep)
+    sweep = stored_sweep(out)
+    job = replace(run_options(side, is_sweep or bool(sweep)), is_resumed=True)
+    if sweep:
+        stored, secrets = decode_side(sweep.side, sweep.overrides), Secrets()
+        merged = _laid_over(stored, job.side, out)
+        merged.add_secrets_to(secrets)
+        typed = parsed(secrets.hide([str(override) for override in job.side.overrides]))
+        if changes := [*flag_changes(stored, merged, secrets), *_changed_axes(stored.overrides, typed)]:
+            raise refusal(out, changes)
+        return replace(job, side=merged)
     if run := stored_run(out):
-        if now.is_sweep:
+        if job.is_sweep:
             raise UsageError(f"cannot resume {out} as a sweep: it holds a single run; leave out -m")
-        return replace(now, for_hydra=_laid_over(parsed(run.manifest.overrides), now.for_hydra))
+        stored = decode_spec(run.manifest.experiment or {}, run.manifest.overrides).side
+        return replace(job, side=_laid_over(stored, job.side, out))
     if (out / "a" / storage.MANIFEST).exists() or storage.job_folders(out):
         raise UsageError(f"cannot resume {out}: it is neither a run nor a sweep{_unfinished_hint(out)}")
-    if not any(override.subject == "suite" for override in now.for_hydra):
+    if not (side.named_target or last_value(side.overrides, "suite")):
         raise UsageError(f"there is no run to resume in {out}{_unfinished_hint()}")
     observer.say(f"There is nothing to resume in {out}, so the run starts from its beginning")
-    return now
+    return job
 
 
-def _laid_over(stored: Sequence[Override], typed: Sequence[Override]) -> list[Override]:
-    """In the stored order, by which a sweep numbers its jobs."""
-    if last_value(typed, LAUNCHER_KEY) and chosen_launcher(typed) != chosen_launcher(stored):
-        stored = [override for override in stored if not override.is_of_launcher]
-    return list({override.key: override for override in (*stored, *typed)}.values())
+def _laid_over(stored: SideOptions, typed: SideOptions, out: Path) -> SideOptions:
+    """The overrides keep their stored order, by which a sweep numbers its jobs."""
+    kept = stored.overrides
+    if last_value(typed.overrides, LAUNCHER_KEY) and chosen_launcher(typed.overrides) != chosen_launcher(
+        kept
+    ):
+        kept = tuple(override for override in kept if not override.is_of_launcher)
+    overrides = {override.key: override for override in (*kept, *typed.overrides)}
+    given = {name: value for name, value in vars(typed).items() if value}
+    merged = replace(replace(stored, **given), overrides=tuple(overrides.values()))
+    if HIDDEN in repr(merged):
+        raise UsageError(
+            f"cannot resume {out} from its folder alone, since a secret in its command was not stored; "
+            "type the whole command again, with resume=true"
+        )
+    return merged
 
 
 def _changed_axes(stored: Sequence[Override], typed: Sequence[Override]) -> list[str]:
     """The jobs that have not started have no config of their own to be held against."""
-    before, now = ({override.key: values_of(override) for override in own} for own in (stored, typed))
+    before, now = (
+        {override.key: values_of(override) for override in overrides} for overrides in (stored, typed)
+    )
     changes = []
     for key, values in now.items():
         old = before.get(key, [])
         is_swept = max(len(old), len(values)) > 1
-        if old != values and (is_swept or (old and key not in FREE_KEYS and not key.startswith("hydra"))):
+        if old != values and (
+            is_swept or (old and key not in CHANGEABLE_KEYS and not key.startswith("hydra"))
+        ):
             changes.append(f"{key} was {','.join(old) or 'not swept':.60} and is now {','.join(values):.60}")
     return changes
 
@@ -85,6 +106,4 @@ def is_unfinished(folder: Path) -> bool:
 
 
 def resume_command(folder: Path, catalog: Catalog) -> str:
-    others = [str(own) for own in catalog.own_folders if own != Path("conf").absolute()]
-    flags = ["--config-dir", *others] if others else []
-    return shell.join(["benchctl", "run", *flags, "resume=true", f"out={folder}"])
+    return shell.join(["benchctl", "run", *catalog.arguments(), "resume=true", f"out={folder}"])

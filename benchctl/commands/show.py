@@ -27,8 +27,8 @@ class Shown:
     notices: Sequence[Notice]
     catalog: Catalog
     observer: Observer
-    says_failures: bool = True
-    """Not where they were printed as they happened."""
+    shows_failures: bool = True
+    """The table leaves failures out where they were printed as they happened."""
 
     def document(self) -> dict[str, Any]:
         return result_json(self.summaries, self.metric, self.speedups, self.notices, self.run)
@@ -41,7 +41,7 @@ class Shown:
         return winner_lines(winners(self.summaries)) if self.metric == "seconds" else []
 
     def main_table(self) -> Table:
-        return result_table(self.run, self.summaries, self.metric, self.speedups, self.says_failures)
+        return result_table(self.run, self.summaries, self.metric, self.speedups, self.shows_failures)
 
     def own_tables(self) -> list[Table]:
         tables, run = [], self.run
@@ -53,7 +53,7 @@ class Shown:
                 summary = getattr(self.catalog.document_of(suite), "summary", None)
                 if summary and good.trials and (rows := summary(good)):
                     tables.append(own_table(rows))
-            except Exception as error:  # The plugin's fault, which should not hide the main table.
+            except Exception as error:  # A fault in a plugin should not hide the main table.
                 self.observer.warn(Kind.NO_OWN_TABLE(suite=suite, error=describe(error)))
         return tables
 

@@ -9,7 +9,7 @@ from benchctl.common.records import Case, Trial
 
 
 class Standing(NamedTuple):
-    """Of an experiment that goes on for a time."""
+    """This is how far an experiment has come that goes on for a time, and not for a number of trials."""
 
     cases_done: int
     case_count: int
@@ -18,7 +18,7 @@ class Standing(NamedTuple):
 
 
 class Observer(Protocol):
-    """A launcher may pickle it."""
+    """An observer holds only plain data, since a launcher may pickle it."""
 
     def say(self, message: str) -> None: ...
 

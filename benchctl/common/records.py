@@ -241,6 +241,8 @@ class Run:
     """The figure to go by when the user names none, for a file that does not hold `seconds`."""
     failed_cases: Collection[Case] = ()
     """After `good_part`, the cases that had a failed trial."""
+    experiment: Mapping[str, Any] = field(default_factory=dict)
+    """This is the `ExperimentSpec` as it was stored. Only benchctl's own results have one."""
     label: str | None = None
     """What set it apart as a side of `ab`."""
     profiles: Sequence[Trial] = ()

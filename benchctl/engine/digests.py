@@ -18,6 +18,7 @@ from pathlib import Path
 import benchctl
 from benchctl.sides.side import Side
 from benchctl.spec.plugins import package_folder
+from benchctl.spec.targets import CallableTarget
 
 _KERNEL_SUFFIXES = (".cu", ".cuh", ".ptx", ".wgsl", ".metal", ".cl")
 _INSTALLED = {"site-packages", "dist-packages"}
@@ -30,29 +31,30 @@ _IMPORT = re.compile(r"(?:^|[:;])[ \t]*(?:from +(\.*)([\w.]*) +)?import +(\([^)]
 
 def digests(side: Side, module_files: Mapping[str, str]) -> dict[str, str]:
     """`module_files` holds what a worker had imported once it had loaded the side's target."""
-    module, import_paths = side.target.place, side.search_paths
+    module = side.target.place if isinstance(side.target, CallableTarget) else ""
+    import_paths = side.search_paths
     own_file = Path(module_files.get(module, ""))
     own_package = own_file.parent if "." in module or own_file.stem == "__init__" else own_file
     locate = cache(partial(_locate, import_paths=import_paths))
 
-    def counts(file: Path) -> bool:
+    def is_source(file: Path) -> bool:
         if module in module_files and file.is_relative_to(own_package):
             return True
         return _INSTALLED.isdisjoint(file.parts) and not any(map(file.is_relative_to, _NOT_THE_USERS))
 
     files = {Path(file) for name, file in module_files.items() if name != "sitecustomize"}
-    found = {file for file in files if counts(file) and file.is_file()}
-    unread = list(found)
+    sources = {file for file in files if is_source(file) and file.is_file()}
+    unread = list(sources)
     while unread:  # An import inside a function has not happened yet, and shows only in the text.
         for file in filter(None, map(locate, _import_candidates(unread.pop()))):
-            if file not in found and counts(file):
-                found.add(file)
+            if file not in sources and is_source(file):
+                sources.add(file)
                 unread.append(file)
-    for folder in {file.parent for file in found}:
-        found.update(file for file in folder.glob("*") if file.suffix in _KERNEL_SUFFIXES)
+    for folder in {file.parent for file in sources}:
+        sources.update(file for file in folder.glob("*") if file.suffix in _KERNEL_SUFFIXES)
     # An editable install may give a package another name than its folder's.
     packages = {Path(file).parent: name for name, file in module_files.items() if _is_top(name, file)}
-    named = {_name(file, packages, import_paths): _digest(file) for file in found}
+    named = {_name(file, packages, import_paths): _digest(file) for file in sources}
     return {name: digest for name, digest in sorted(named.items()) if digest}
 
 
@@ -63,7 +65,7 @@ def changes(stored: Mapping[str, str], import_paths: Sequence[str]) -> list[str]
     ]
 
 
-class Watch:
+class EditWatch:
     """Tells which of the files have been edited since their digests were taken."""
 
     def __init__(self, stored: Mapping[str, str], import_paths: Sequence[str]) -> None:
@@ -76,13 +78,13 @@ class Watch:
             for name, (file, stamp, digest) in self._watched.items()
             if _stamp(file) != stamp and _digest(file) != digest
         ]
-        self._watched = {name: found for name, found in self._watched.items() if name not in changed}
+        self._watched = {name: state for name, state in self._watched.items() if name not in changed}
         return changed
 
 
 def _stamp(file: Path) -> object:
     with suppress(OSError):
-        return (found := file.stat()).st_mtime_ns, found.st_size
+        return (status := file.stat()).st_mtime_ns, status.st_size
     return None
 
 
@@ -99,7 +101,7 @@ def _digest(file: Path) -> str | None:
 
 
 def _locate(name: str, import_paths: Sequence[str]) -> Path | None:
-    """The file that an import would find first."""
+    """Returns the file that an import would find first."""
     for root in ("",) if os.path.isabs(name) else (*import_paths, *sys.path):
         if os.path.isfile(file := os.path.join(root, name)):
             return Path(file).resolve()
@@ -111,16 +113,16 @@ def _locate(name: str, import_paths: Sequence[str]) -> Path | None:
 
 
 def _name(file: Path, packages: Mapping[Path, str], import_paths: Sequence[str]) -> str:
-    """One that still finds the file after the project has moved, if there is such a name."""
+    """Returns a name that still finds the file after the project has moved, if there is one."""
     names = [packages[folder] / file.relative_to(folder) for folder in file.parents if folder in packages]
     names += (Path(*file.parts[-length:]) for length in range(1, len(file.parts)))
-    with suppress(ValueError):  # On another drive.
+    with suppress(ValueError):  # On Windows, a file on another drive has no relative path.
         names.append(Path(os.path.relpath(file)))
     return next((n for n in names if _locate(n.as_posix(), import_paths) == file), file).as_posix()
 
 
 def _import_candidates(file: Path) -> Iterator[str]:
-    """Every file that one of the import statements could mean."""
+    """Yields every file that one of the import statements could mean."""
     try:
         text = file.read_text(encoding="utf-8", errors="replace") if file.suffix == ".py" else ""
     except OSError:

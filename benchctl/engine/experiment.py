@@ -1,163 +1,143 @@
-"""An experiment is cases, sides and a stopping rule. `measure` takes it to a result folder."""
+"""`measure` takes an `ExperimentSpec` to a result folder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from benchctl.analysis.pairing import pair_cases
-from benchctl.analysis.summary import Summary
 from benchctl.common.observer import Observer
-from benchctl.common.records import Case
-from benchctl.engine import recording, resume
+from benchctl.common.records import Trial
+from benchctl.engine import recording
 from benchctl.engine.launch.locks import DeviceLocks
 from benchctl.engine.launch.pool import WorkerPool, worker_pool
-from benchctl.engine.plan import Plan, make_plans, slow_starts
-from benchctl.engine.round import Round
-from benchctl.engine.rounds import Rounds
-from benchctl.engine.stopping import Match, StoppingRule
+from benchctl.engine.matching import Match, match_cases
+from benchctl.engine.plan import Plan
+from benchctl.engine.planning import make_plans, slow_starts
+from benchctl.engine.resume import EarlierTrials, earlier_trials
+from benchctl.engine.round_workers import RoundWorkers
+from benchctl.engine.runner import Runner
+from benchctl.engine.schedule import Schedule
+from benchctl.engine.stopping import Trials, stopping_rule
 from benchctl.sides.side import Side
+from benchctl.spec.experiment import ExperimentSpec
 from benchctl.storage import folder as storage
 
 
-@dataclass(frozen=True)
-class Experiment:
-    title: str
-    sides: Sequence[Side]
-    """A lone side writes into the folder, and several each into a folder within it."""
-    rule: StoppingRule
-    out: Path | None
-    varied: Sequence[str] = ()
-    """The axes that set the sides apart, if they have them. Cases are paired across these."""
-    ignored: Sequence[str] = ()
-    may_resume: bool = False
-    checks_outputs: bool = False
-    """Even where the sides get different arguments."""
-    profiles: bool = False
-    is_lenient: bool = False
-
-
-def lone_experiment(side: Side, out: Path | None, may_resume: bool = False, title: str = "") -> Experiment:
-    rule = StoppingRule(side.settings.repeats)
-    return Experiment(side.settings.suite.name + title, [side], rule, out, may_resume=may_resume)
-
-
 @dataclass
-class Outcome:
-    """Filled in as the experiment goes, so that a caller knows where an interrupted one lies."""
+class Progress:
+    """This is filled in as the experiment goes, so that a caller knows where an interrupted one lies."""
 
     folder: Path | None = None
     has_failed_fast: bool = False
 
 
-def measure(experiment: Experiment, observer: Observer, outcome: Outcome | None = None) -> Path:
-    outcome, finished = outcome or Outcome(), _earlier(experiment)
-    if finished.stored and finished.is_complete(experiment.rule.least_rounds):
-        return _conclude_again(finished.stored.folder, experiment, observer)
-    with worker_pool(experiment.sides) as pool:
-        plans = make_plans(experiment.sides, pool, experiment.is_lenient)
+def measure(
+    spec: ExperimentSpec, sides: Sequence[Side], observer: Observer, progress: Progress | None = None
+) -> Path:
+    earlier = _earlier(spec, sides)
+    if earlier.stored and earlier.is_complete(sides[0].keys.repeats):
+        return _conclude_again(earlier.stored.folder, sides[0], observer)
+    with worker_pool(sides) as pool:
+        plans = make_plans(spec, sides, pool)
         # What cannot be paired, or resumed here, is refused before the wait for a device.
-        wanted = [finished.plan_for(plan) for plan in plans]
-        _matches(wanted, experiment)
-        is_new_run = len(plans) == 1 and not finished.stored
-        for notice in dict.fromkeys(chain(*(p.notices for p in plans), slow_starts(plans[0]) * is_new_run)):
+        remaining = [earlier.plan_for(plan) for plan in plans]
+        match_cases(remaining, spec)
+        notices = [notice for plan in plans for notice in plan.notices]
+        if len(plans) == 1 and not earlier.stored:
+            notices += slow_starts(plans[0])
+        for notice in dict.fromkeys(notices):
             observer.warn(notice)
-        with DeviceLocks(experiment.title, observer) as locks:
-            locks.hold(chain(*(plan.devices for plan in wanted)))
-            return _record(experiment, plans, pool, locks, observer, outcome)
-
-
-def _earlier(experiment: Experiment) -> resume.Finished:
-    out = experiment.out
-    finished = (
-        resume.earlier(out, experiment.sides[0]) if out and experiment.may_resume else resume.Finished()
-    )
-    if out and not (experiment.may_resume and (out / storage.JOURNAL).exists()):
-        storage.refuse_results_in(
-            out, *(side.document.file_name for side in experiment.sides if side.document)
-        )
-    return finished
-
-
-def _conclude_again(folder: Path, experiment: Experiment, observer: Observer) -> Path:
-    """A kill may have come between the last manifest and the document."""
-    observer.say(f"{folder} is already complete")
-    with storage.sole_writer(folder, observer.say):
-        storage.drop_drafts(folder)
-        recording.write_document(folder, experiment.sides[0].document, observer)
-    return folder
-
-
-def _matches(plans: Sequence[Plan], experiment: Experiment) -> list[Match]:
-    """Each later side's cases join the first side's, with which they are compared."""
-    matches = {case: {0: case} for case in plans[0].cases}
-    first, *others = ([Summary(case, "ok", None, ()) for case in plan.cases] for plan in plans)
-    unpaired: dict[Case, Match] = {}
-    for side, own in enumerate(others, start=1):
-        axes = {
-            "suite",
-            *(axis for s in (*first, *own) for axis, v in s.case.params.items() if v is not None),
-        }
-        across = dict.fromkeys([*experiment.ignored, *sorted(axes.intersection(experiment.varied))])
-        pairing = pair_cases(first, own, list(across), remedy="; give each side one value")
-        for a, b in pairing.pairs:
-            matches[a.case][side] = b.case
-        for only in pairing.only_b:
-            unpaired.setdefault(only.case, {})[side] = only.case
-    return [*matches.values(), *unpaired.values()]
+        with DeviceLocks(spec.title, observer) as locks:
+            locks.hold(device for plan in remaining for device in plan.devices)
+            return _record(spec, plans, pool, locks, observer, progress or Progress())
 
 
 def _record(
-    experiment: Experiment,
+    spec: ExperimentSpec,
     plans: Sequence[Plan],
     pool: WorkerPool,
     locks: DeviceLocks,
     observer: Observer,
-    outcome: Outcome,
+    progress: Progress,
 ) -> Path:
-    rule, out = experiment.rule, experiment.out
+    sides = [plan.side for plan in plans]
     with ExitStack() as stack:
-        if out and experiment.may_resume:
-            stack.enter_context(storage.sole_writer(out, observer.say))
-        finished = _earlier(experiment)  # Afresh: another run may have added to it while this one waited.
-        if out and finished.is_complete(rule.least_rounds):
-            return out
-        plans = [finished.plan_for(plan) for plan in plans]
-        matches, seed = _matches(plans, experiment), finished.seed_or(plans[0].side.settings.seed)
-        left = finished.trials_left((next(iter(match.values())) for match in matches), rule.least_rounds)
-        loop = Rounds(Round(plans, pool, locks), rule, finished, experiment.checks_outputs)
-        rounds = stack.enter_context(closing(loop.run(matches, seed)))
-        # The first trials show whether each side imports its own code. If not, no folder is left.
-        first = [next(rounds)] if any(plan.side.origins for plan in plans) else []
-        folder = out or storage.next_unused()
-        if finished.stored:
-            done = f"{finished.count} trial{'s' * (finished.count != 1)} done"
-            observer.say(f"Resuming {folder}: {done}, {sum(left.values())} to go")
-        elif experiment.may_resume:
+        if spec.out and spec.may_resume:
+            stack.enter_context(storage.sole_writer(spec.out, observer.say))
+        earlier = _earlier(spec, sides)  # Another run may have added to the folder while this one waited.
+        if spec.out and earlier.is_complete(sides[0].keys.repeats):
+            return spec.out
+        plans = [earlier.plan_for(plan) for plan in plans]
+        matches, seed = match_cases(plans, spec), earlier.seed_or(sides[0].keys.seed)
+        rule = stopping_rule(spec, len(matches))
+        schedule = Schedule([_available(match, plans) for match in matches], rule, earlier, seed)
+        runner = Runner(spec, schedule, RoundWorkers(plans, pool, locks), earlier.elapsed_s)
+        measured = stack.enter_context(closing(runner.trials()))
+        pairs = chain(_skipped(matches, plans), measured)
+        if any(side.origins for side in sides):
+            # The first trials show whether each side imports its own code. If not, no folder is left.
+            pairs = chain([next(pairs)], pairs)
+
+        folder = spec.out or storage.next_unused()
+        trials_left = earlier.trials_left(
+            (next(iter(match.values())) for match in matches), rule.least_rounds
+        )
+        if earlier.stored:
+            done = "1 trial done" if earlier.count == 1 else f"{earlier.count} trials done"
+            observer.say(f"Resuming {folder}: {done}, {sum(trials_left.values())} to go")
+        elif spec.may_resume:
             storage.drop_empty_claim(folder)
         else:
             stack.enter_context(storage.sole_writer(folder, observer.say))
-        recordings = []
-        for plan in plans:
-            writer = (
-                recording.resumed_writer(finished, plan, observer)
-                if finished.stored
-                else recording.new_writer(folder / plan.side.name.lower(), plan, seed, rule.stored())
-            )
-            recordings.append(stack.enter_context(recording.Recording(writer, plan, observer)))
-            recordings[-1].rated_devices |= finished.rated_devices
-        outcome.folder = folder
-        standing = loop.standing if len(plans) > 1 else None
-        record = stack.enter_context(observer.watch(experiment.title, left, finished.count, standing))
-        for side, trial in (item for trials in chain(first, rounds) for item in trials.items()):
+        recordings = [
+            stack.enter_context(recording.Recording(folder, spec, plan, schedule, earlier, observer))
+            for plan in plans
+        ]
+        progress.folder = folder
+
+        standing = schedule.standing if len(plans) > 1 else None
+        report = stack.enter_context(observer.watch(spec.title, trials_left, earlier.count, standing))
+        for side, trial in chain.from_iterable(trials.items() for trials in pairs):
             recordings[side].append(trial)
-            record(trial, plans[side].side.name)
-        outcome.has_failed_fast = any(own.has_failed_fast for own in recordings)
-        if experiment.profiles and not outcome.has_failed_fast:
+            report(trial, sides[side].name)
+        progress.has_failed_fast = any(side_recording.has_failed_fast for side_recording in recordings)
+        if progress.has_failed_fast:
+            return folder
+        if spec.profile:
             observer.say("profiling")
-            for side, trial in (item for trials in loop.profile(seed) for item in trials.items()):
+            for side, trial in chain.from_iterable(trials.items() for trials in runner.profiled_trials()):
                 recordings[side].append_profile(trial)
-        for own in () if outcome.has_failed_fast else recordings:
-            own.complete(pool)
+        for side_recording in recordings:
+            side_recording.complete(pool)
+    return folder
+
+
+def _available(match: Match, plans: Sequence[Plan]) -> Match:
+    return {side: case for side, case in match.items() if case not in plans[side].unavailable}
+
+
+def _skipped(matches: Sequence[Match], plans: Sequence[Plan]) -> Iterator[Trials]:
+    """Yields a trial for each case whose backend does not work here."""
+    for match in matches:
+        for side, case in match.items():
+            if reason := plans[side].unavailable.get(case):
+                yield {side: Trial(case=case, status="skipped", reason=reason)}
+
+
+def _earlier(spec: ExperimentSpec, sides: Sequence[Side]) -> EarlierTrials:
+    if not spec.out:
+        return EarlierTrials()
+    earlier = earlier_trials(spec.out, sides[0]) if spec.may_resume else EarlierTrials()
+    if not (spec.may_resume and (spec.out / storage.JOURNAL).exists()):
+        storage.refuse_results_in(spec.out, *(side.document.file_name for side in sides if side.document))
+    return earlier
+
+
+def _conclude_again(folder: Path, side: Side, observer: Observer) -> Path:
+    """A kill may have come between the last manifest and the document."""
+    observer.say(f"{folder} is already complete")
+    with storage.sole_writer(folder, observer.say):
+        storage.drop_drafts(folder)
+        recording.write_document(folder, side.document, observer)
     return folder

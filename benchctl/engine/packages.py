@@ -6,13 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 
 _INSTALLED = ("site-packages", "dist-packages")
-# benchctl's own, and those that start-up hooks import into every process.
+# These are benchctl's own, or are imported into every process by a start-up hook.
 _NOT_THE_WORKLOADS = ("benchctl", "__editable__", "_distutils_hack", "_virtualenv")
 
 
 def package_versions(module_files: Mapping[str, str]) -> dict[str, str]:
     """importlib.metadata would read every package's list of files, which takes longer than a short run."""
-    found: dict[str, str] = {}
+    versions: dict[str, str] = {}
     for module, file in module_files.items():
         top, parts = module.partition(".")[0], Path(file).parts if "-packages" in file else ()
         is_top = top == module or (top not in module_files and module.rpartition(".")[0] not in module_files)
@@ -21,8 +21,8 @@ def package_versions(module_files: Mapping[str, str]) -> dict[str, str]:
             folder = Path(*parts[: depth + 1])
             if record := _owner(folder, top, "/".join(parts[depth + 1 :])):
                 name, _, version = record.removesuffix(".dist-info").partition("-")
-                found[name.lower().replace("_", "-")] = version
-    return dict(sorted(found.items()))
+                versions[name.lower().replace("_", "-")] = version
+    return dict(sorted(versions.items()))
 
 
 def _owner(folder: Path, top: str, file: str) -> str | None:

@@ -1,6 +1,6 @@
 """Fills one side's folder: the journal as trials end, then the ceilings and the suite's document."""
 
-from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,58 +14,58 @@ from benchctl.engine import digests
 from benchctl.engine.launch.pool import WorkerPool
 from benchctl.engine.packages import package_versions
 from benchctl.engine.plan import Plan
-from benchctl.engine.resume import Finished
+from benchctl.engine.resume import EarlierTrials
+from benchctl.engine.schedule import Schedule
 from benchctl.engine.survey import with_ceilings
 from benchctl.formats.folders import read_folder
+from benchctl.spec.experiment import ExperimentSpec
+from benchctl.spec.stored import encode_config, encode_spec
 from benchctl.storage import environment
 from benchctl.storage import folder as storage
 from benchctl.storage.journal import trial_line
-from benchctl.storage.unfinished import mend_journal
+from benchctl.storage.unfinished import StoredRun, mend_journal
+from benchctl.storage.writer import RunWriter, resumed_manifest
 
 
 class Recording:
-    """However the `with` block ends, the folder is readable and its document up to date."""
+    """However the `with` block ends, the folder is readable and its document is up to date."""
 
-    def __init__(self, writer: storage.RunWriter, plan: Plan, observer: Observer) -> None:
-        self._writer, self._plan, self._observer = writer, plan, observer
-        self.rated_devices: set[DeviceKey] = set()
-        self.has_failed_fast, self._known = False, (0, 0)
-        self._watch = digests.Watch(digests.digests(plan.side, plan.module_files), plan.side.search_paths)
+    def __init__(
+        self,
+        folder: Path,
+        spec: ExperimentSpec,
+        plan: Plan,
+        schedule: Schedule,
+        earlier: EarlierTrials,
+        observer: Observer,
+    ) -> None:
+        self._plan, self._observer = plan, observer
+        source_digests = digests.digests(plan.side, plan.module_files)
+        self._edits = digests.EditWatch(source_digests, plan.side.search_paths)
+        if earlier.stored:
+            self._writer = self._resumed_writer(earlier.stored, earlier.count)
+        else:
+            self._writer = self._new_writer(folder / plan.side.name.lower(), spec, schedule, source_digests)
+        self._rated_devices = set(earlier.rated_devices)
+        self._noted_counts = (0, 0)
+        self.has_failed_fast = False
 
     def append(self, trial: Trial) -> None:
         self._writer.append(trial)
         self._note_what_ran()
-        self.has_failed_fast |= trial.status == "failed" and self._plan.side.settings.fail_fast
+        self.has_failed_fast |= trial.status == "failed" and self._plan.side.keys.fail_fast
         if trial.gives_rates:
-            self.rated_devices.add(DeviceKey.of(trial.case.params))
+            self._rated_devices.add(DeviceKey.of(trial.case.params))
 
     def append_profile(self, trial: Trial) -> None:
         path = self._writer.folder / storage.PROFILES
         with storage.writing_to(path), path.open("a", encoding="ascii") as file:
             file.write(trial_line(trial))
 
-    def _note_what_ran(self) -> None:
-        """Trials show which packages and devices the workload uses, and its files may be edited meanwhile."""
-        plan, manifest = self._plan, self._writer.manifest
-        if edited := self._watch.new_changes():
-            self._writer.update(edited=[*manifest.get("edited", ()), *edited])
-        if self._known != (known := (len(plan.module_files), len(plan.devices))):
-            self._known, found = known, manifest["environment"]
-            new = [
-                info for info in plan.devices if DeviceKey.of(info) not in map(DeviceKey.of, found["devices"])
-            ]
-            packages = {**package_versions(plan.module_files), **found.get("packages", {})}
-            if new or packages != found.get("packages"):
-                self._writer.update(
-                    environment={**found, "devices": found["devices"] + new, "packages": packages}
-                )
-
     def complete(self, pool: WorkerPool) -> None:
-        found, origins = self._writer.manifest["environment"], self._plan.side.origins
-        if origins and origins.doubt:
-            found = {**found, "doubt": origins.doubt.message}
+        stored = self._writer.manifest["environment"]
         self._writer.mark_complete(
-            environment=with_ceilings(found, self.rated_devices, pool, self._plan.side.env)
+            environment=with_ceilings(stored, self._rated_devices, pool, self._plan.side.env)
         )
 
     def __enter__(self) -> Self:
@@ -76,37 +76,59 @@ class Recording:
             self._observer.say(f"The finished trials are in {self._writer.folder}")
         write_document(self._writer.folder, self._plan.side.document, self._observer)
 
+    def _new_writer(
+        self, folder: Path, spec: ExperimentSpec, schedule: Schedule, source_digests: dict[str, str]
+    ) -> RunWriter:
+        side, secrets = self._plan.side, spec.secrets
+        run = Run(
+            trials=(),
+            cases=self._plan.cases,
+            config=encode_config(side.spec.config, secrets),
+            overrides=secrets.hide([str(override) for override in side.spec.overrides]),
+            environment=self._environment(),
+            seed=schedule.seed,
+        )
+        fields: dict[str, Any] = {
+            "experiment": encode_spec(spec, side.spec),
+            "stopping": schedule.rule.stored(),
+        }
+        # Only a lone side can be resumed, and that is what the digests are for.
+        fields |= {"label": secrets.hide(side.spec.label)} if side.name else {"sources": source_digests}
+        return RunWriter.create(folder, run, {**fields, "notices": self._notices()})
 
-def _environment(plan: Plan) -> dict[str, Any]:
-    packages = package_versions(plan.module_files)
-    return {**environment.capture(plan.devices), "packages": packages, **plan.side.environment}
+    def _resumed_writer(self, stored: StoredRun, trial_count: int) -> RunWriter:
+        present = self._environment()
+        if trial_count and (differences := differences_within([stored.manifest.environment, present])):
+            self._observer.warn(Kind.RESUMED_ELSEWHERE(folder=stored.folder, differences=differences))
+        mend_journal(stored.folder)
+        storage.drop_drafts(stored.folder)
+        return RunWriter(stored.folder, resumed_manifest(stored.fields, trial_count, present))
 
+    def _environment(self) -> dict[str, Any]:
+        plan = self._plan
+        packages = package_versions(plan.module_files)
+        return {**environment.capture(plan.devices), "packages": packages, **plan.side.environment}
 
-def new_writer(folder: Path, plan: Plan, seed: int, stopping: Mapping[str, Any]) -> storage.RunWriter:
-    side = plan.side
-    run = Run(
-        trials=(),
-        cases=plan.cases,
-        config=side.spec.config,
-        overrides=list(map(str, side.spec.overrides)),
-        environment=_environment(plan),
-        seed=seed,
-    )
-    # Only a lone side can be resumed, and that is what the digests are for.
-    own = {"label": side.spec.label} if side.name else {"sources": digests.digests(side, plan.module_files)}
-    return storage.RunWriter(folder, run, {"stopping": stopping, **own})
+    def _notices(self) -> list[dict[str, Any]]:
+        side = self._plan.side
+        notices: list[dict[str, Any]] = side.secrets.hide([asdict(notice) for notice in side.notices()])
+        return notices
 
-
-def resumed_writer(finished: Finished, plan: Plan, observer: Observer) -> storage.RunWriter:
-    stored, here = finished.stored, _environment(plan)
-    assert stored
-    if finished.count and (differing := differences_within([stored.manifest.environment, here])):
-        observer.warn(Kind.RESUMED_ELSEWHERE(folder=stored.folder, differences=differing))
-    mend_journal(stored.folder)
-    storage.drop_drafts(stored.folder)
-    return storage.RunWriter(
-        stored.folder, None, storage.resumed_manifest(stored.fields, finished.count, here)
-    )
+    def _note_what_ran(self) -> None:
+        """Trials show which packages and devices the workload uses, and its files may be edited meanwhile."""
+        plan, manifest = self._plan, self._writer.manifest
+        changes: dict[str, Any] = {}
+        if edited := self._edits.new_changes():
+            changes["edited"] = [*manifest.get("edited", ()), *edited]
+        if self._noted_counts != (counts := (len(plan.module_files), len(plan.devices))):
+            self._noted_counts, stored = counts, manifest["environment"]
+            known = set(map(DeviceKey.of, stored["devices"]))
+            devices = stored["devices"] + [info for info in plan.devices if DeviceKey.of(info) not in known]
+            packages = {**package_versions(plan.module_files), **stored.get("packages", {})}
+            changes["environment"] = {**stored, "devices": devices, "packages": packages}
+        changes["notices"] = self._notices()
+        if any(value != manifest.get(name) for name, value in changes.items()):
+            self._writer.update(**changes)
 
 
 def write_document(folder: Path, document: Format | None, observer: Observer) -> None:

@@ -11,18 +11,31 @@ from benchctl.common.records import Case, DeviceKey, value_key, value_text
 from benchctl.engine import digests
 from benchctl.engine.plan import Plan
 from benchctl.sides.side import Side
+from benchctl.spec.experiment import SideOptions
+from benchctl.spec.keys import KEYS
+from benchctl.spec.secrets import Secrets
+from benchctl.spec.stored import current_config, decode_spec, encode_config, encode_side
+from benchctl.spec.targets import CallableTarget
 from benchctl.storage.unfinished import StoredRun, finished_trials, stored_run
 
-FREE_KEYS = ("out", "resume", "timeout", "fail_fast", "suite.description")
+CHANGEABLE_KEYS = (*(name for name, key in KEYS.items() if key.may_change_on_resume), "suite.description")
 """These change no figure, and so may differ when a run is resumed."""
-
+_FLAGS = {
+    "named_target": "the target",
+    "select": "-k",
+    "cases": "--case",
+    "revision": "--rev",
+    "build": "--build",
+    "benchmarks_from": "--benchmarks-from",
+    "python": "--python",
+}
 _MOST_NAMED = 3
 _UNSET = object()
 
 
 @dataclass
-class Finished:
-    """Empty for a run that begins."""
+class EarlierTrials:
+    """A run that is not resumed has none."""
 
     stored: StoredRun | None = None
     count: int = 0
@@ -47,41 +60,44 @@ class Finished:
         seed = self.stored.manifest.seed if self.stored else chosen
         return secrets.randbelow(2**32) if seed is None else seed
 
-    def plan_for(self, here: Plan) -> Plan:
-        """This machine's plan, cut to the stored cases in their stored order, from which the seed draws."""
+    def plan_for(self, plan: Plan) -> Plan:
+        """Returns this machine's plan with the stored cases, in the order from which the seed draws."""
         if not self.stored:
-            return here
-        cases, worked = self.stored.manifest.planned, self.stored.manifest.environment["devices"]
-        runnable, unavailable = set(here.cases) - set(here.unavailable), {}
-        for case, left in self.trials_left(cases, here.side.settings.repeats).items():
+            return plan
+        manifest = self.stored.manifest
+        runnable = {*plan.cases, *(Case(case.suite, true) for case, true in plan.secret_params.items())}
+        runnable -= plan.unavailable.keys()
+        unavailable = {}
+        for case, left in self.trials_left(manifest.planned, plan.side.keys.repeats).items():
             if not left or case in runnable:
                 continue
-            if DeviceKey.of(case.params) in map(DeviceKey.of, worked):
-                offer = "this machine offers " + ", ".join(" on ".join(DeviceKey.of(d)) for d in here.devices)
+            if DeviceKey.of(case.params) in map(DeviceKey.of, manifest.environment["devices"]):
+                offer = "this machine offers " + ", ".join(" on ".join(DeviceKey.of(d)) for d in plan.devices)
                 raise UsageError(
                     f"cannot resume {self.stored.folder}: {case.name} cannot run here: "
-                    f"{here.unavailable.get(case) or offer}\n  Resume it on a machine like its own"
+                    f"{plan.unavailable.get(case) or offer}\n  Resume it on a machine like its own"
                 )
-            unavailable[case] = here.unavailable.get(case, "it could not run when the run began")
-        used = {DeviceKey.of(case.params) for case in cases}
-        devices = [info for info in here.devices if DeviceKey.of(info) in used]
-        return replace(here, cases=cases, unavailable=unavailable, devices=devices)
+            unavailable[case] = plan.unavailable.get(case, "it could not run when the run began")
+        used = {DeviceKey.of(case.params) for case in manifest.planned}
+        devices = [info for info in plan.devices if DeviceKey.of(info) in used]
+        return replace(plan, cases=manifest.planned, unavailable=unavailable, devices=devices)
 
 
-def earlier(folder: Path, side: Side) -> Finished:
-    finished = Finished(stored := stored_run(folder))
-    if stored:
-        refuse_changes(stored, side)
-    for trial in finished_trials(stored) if stored else ():
-        finished.count += 1
-        finished.elapsed_s = max(finished.elapsed_s, (trial.started_s or 0) + (trial.duration_s or 0))
+def earlier_trials(folder: Path, side: Side) -> EarlierTrials:
+    if not (stored := stored_run(folder)):
+        return EarlierTrials()
+    refuse_changes(stored, side)
+    earlier = EarlierTrials(stored)
+    for trial in finished_trials(stored):
+        earlier.count += 1
+        earlier.elapsed_s = max(earlier.elapsed_s, (trial.started_s or 0) + (trial.duration_s or 0))
         if trial.status == "skipped":
-            finished.skipped.add(trial.case)
+            earlier.skipped.add(trial.case)
         else:
-            finished.rounds.setdefault(trial.case, set()).add(trial.round)
+            earlier.rounds.setdefault(trial.case, set()).add(trial.round)
         if trial.gives_rates:
-            finished.rated_devices.add(DeviceKey.of(trial.case.params))
-    return finished
+            earlier.rated_devices.add(DeviceKey.of(trial.case.params))
+    return earlier
 
 
 def refusal(folder: Path, differences: Sequence[str]) -> UsageError:
@@ -93,16 +109,31 @@ def refusal(folder: Path, differences: Sequence[str]) -> UsageError:
 
 
 def refuse_changes(stored: StoredRun, side: Side) -> None:
-    manifest, now = stored.manifest, side.spec.config
-    before = {**manifest.config, "seed": None if now.get("seed") is None else manifest.seed}
-    unknowable = [f"{side.target} lies in no file, so it may have changed"] if side.pickled else []
-    edits = digests.changes(manifest.sources or {}, side.search_paths)
-    if found := [*_config_changes("", before, now), *edits, *unknowable]:
-        raise refusal(stored.folder, found)
+    manifest, secrets = stored.manifest, side.secrets
+    options = decode_spec(manifest.experiment or {}, manifest.overrides).side
+    before, now = current_config(manifest.config, options), current_config(side.spec.config, side.spec)
+    before["seed"] = None if side.keys.seed is None else manifest.seed
+    changes = [
+        *flag_changes(options, side.spec, secrets),
+        *_config_changes("", encode_config(before, secrets), encode_config(now, secrets)),
+        *digests.changes(manifest.sources or {}, side.search_paths),
+    ]
+    if isinstance(side.target, CallableTarget) and side.target.is_handed_over:
+        changes.append(f"{side.target} lies in no file, so it may have changed")
+    if changes:
+        raise refusal(stored.folder, changes)
+
+
+def flag_changes(before: SideOptions, now: SideOptions, secrets: Secrets) -> Iterator[str]:
+    old, new = encode_side(before, secrets), encode_side(now, secrets)
+    for name, flag in _FLAGS.items():
+        if old[name] != new[name]:
+            was, is_now = (secrets.hide(f"{getattr(side, name) or 'unset'}") for side in (before, now))
+            yield f"{flag} was {was} and is now {is_now}"
 
 
 def _config_changes(key: str, before: Any, now: Any) -> Iterator[str]:
-    if key in FREE_KEYS:
+    if key in CHANGEABLE_KEYS:
         return
     if isinstance(before, Mapping) and isinstance(now, Mapping):
         for name in dict.fromkeys([*before, *now]):

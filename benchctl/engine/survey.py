@@ -13,7 +13,7 @@ from benchctl.spec.plugins import backend_targets
 
 
 def survey_backends(with_timers: bool = False) -> list[dict[str, Any]]:
-    """For each backend, what it says of its best device, or the `reason` why it has none."""
+    """Returns, for each backend, what it says of its best device, or the `reason` why it has none."""
     with worker_pool() as pool:
         return [{"backend": name, **_survey(pool, name, with_timers)} for name in backend_targets()]
 
@@ -38,19 +38,19 @@ def describe(worker: Worker, topic: Literal["device", "timer", "ceilings"]) -> d
 def with_ceilings(
     environment: Mapping[str, Any], devices: Collection[DeviceKey], pool: WorkerPool, env: WorkerEnv
 ) -> dict[str, Any]:
-    """For after the last trial, since measuring them takes memory and heats the device."""
+    """Ceilings are measured after the last trial, since that takes memory and heats the device."""
 
     def ceilings(key: DeviceKey) -> dict[str, Any]:
         if key not in devices:
             return {}
         with pool.start(env) as worker:
             loaded = _open(worker, env, *key)
-            found = (
+            rates = (
                 {"reason": loaded.reason}
                 if isinstance(loaded, TrialFailure)
                 else describe(worker, "ceilings")
             )
-        return {"ceilings_reason": found["reason"]} if "reason" in found else {"ceilings": found}
+        return {"ceilings_reason": rates["reason"]} if "reason" in rates else {"ceilings": rates}
 
     return {**environment, "devices": [{**d, **ceilings(DeviceKey.of(d))} for d in environment["devices"]]}
 

@@ -14,8 +14,9 @@ from benchctl.common.errors import UsageError
 from benchctl.common.notices import Kind
 from benchctl.common.records import Case, Run, Trial, value_key
 from benchctl.formats.files import open_saved, read_journal
+from benchctl.spec.experiment import side_names
 from benchctl.spec.overrides import parsed
-from benchctl.storage.folder import HISTORY, JOURNAL, MANIFEST, PROFILES, SWEEP_MANIFEST, side_names
+from benchctl.storage.folder import HISTORY, JOURNAL, MANIFEST, PROFILES, SWEEP_MANIFEST
 from benchctl.storage.history import History
 from benchctl.storage.manifests import RunManifest, SweepManifest, parse_manifest
 from benchctl.storage.nesting import check_nesting
@@ -29,12 +30,12 @@ _Shape = TypeVar("_Shape")
 class _Job:
     run: Run
     environments: Sequence[Mapping[str, Any]] = ()
-    """Its first, and one for each time that it was resumed."""
+    """A job has an environment for its start, and one for each time that it was resumed."""
     sources: Mapping[str, str] = field(default_factory=dict)
 
 
 def own_file(folder: Path, name: str) -> Path | None:
-    """As written, or as `gzip -r` leaves it."""
+    """Returns the file as it was written, or as `gzip -r` leaves it."""
     return next(filter(Path.exists, (folder / name, folder / f"{name}.gz")), None)
 
 
@@ -59,7 +60,7 @@ def read_folder(folder: Path) -> Run:
 
 
 def read_history(path: Path) -> History | None:
-    """None unless `path` is a history's folder or its file."""
+    """Returns None unless `path` is a history's folder or its file."""
     if not (file := own_file(path if path.is_dir() else path.parent, HISTORY)) or not (
         path.is_dir() or path == file
     ):
@@ -74,7 +75,7 @@ def read_history(path: Path) -> History | None:
 
 
 def side_folders(folder: Path) -> list[Path]:
-    """Empty unless `ab` wrote `folder`. Runs that merely lie in results/a and results/b have digests."""
+    """Returns nothing unless `ab` wrote `folder`. Lone runs in results/a and results/b have digests."""
 
     def is_side(side: Path) -> bool:
         return bool((path := own_file(side, MANIFEST)) and _read_manifest(path, RunManifest).sources is None)
@@ -84,7 +85,7 @@ def side_folders(folder: Path) -> list[Path]:
 
 
 def planned_cases(folder: Path) -> list[Case]:
-    """A quick look that leaves the journal unread. Whatever is not a sound result has no cases."""
+    """This is quick, since the journal stays unread. Whatever is no readable result has no cases."""
     try:
         paths = [*folder.glob(MANIFEST), *folder.glob(f"[0-9]*/{MANIFEST}")]
         return [case for path in paths for case in _read_manifest(path, RunManifest).planned]
@@ -111,9 +112,15 @@ def _read_job(folder: Path) -> _Job:
         environment=manifest.environment,
         seed=manifest.seed,
         label=manifest.label,
+        experiment=manifest.stored_experiment,
         profiles=read_journal(path).trials if (path := own_file(folder, PROFILES)) else (),
         complete=complete,
-        notices=[*run.notices, *([] if complete else [incomplete]), *([edited] if manifest.edited else [])],
+        notices=[
+            *manifest.stored_notices,
+            *run.notices,
+            *([] if complete else [incomplete]),
+            *([edited] if manifest.edited else []),
+        ],
     )
     return _Job(
         run, [run.environment, *(later.environment for later in manifest.resumed)], manifest.sources or {}
@@ -122,31 +129,32 @@ def _read_job(folder: Path) -> _Job:
 
 def _with_circumstances(run: Run, jobs: Sequence[_Job], folder: Path) -> Run:
     """One table must not hide that its figures come from different machines, or from different code."""
-    environments, notices = [found for job in jobs for found in job.environments], list(run.notices)
+    environments, notices = [entry for job in jobs for entry in job.environments], list(run.notices)
     if differing := differences_within(environments):
         notices.append(Kind.MIXED_MACHINES(folder=folder, differences=differing))
     digests: dict[str, set[str]] = {}
     for name, digest in (item for job in jobs for item in job.sources.items()):
         digests.setdefault(name, set()).add(digest)
-    if changed := [name for name, found in digests.items() if len(found) > 1]:
+    if changed := [name for name, seen in digests.items() if len(seen) > 1]:
         notices.append(Kind.MIXED_CODE(folder=folder, files=listed(changed)))
-    hosts = sorted({str(found["host"]) for found in environments if found.get("host")})
+    hosts = sorted({str(entry["host"]) for entry in environments if entry.get("host")})
     environment = {**run.environment, "host": ", ".join(hosts)} if len(hosts) > 1 else run.environment
     return replace(run, environment=environment, notices=notices)
 
 
 def _cases_short_of_trials(run: Run, cases: Sequence[Case], config: dict[str, Any]) -> int:
     """Whole lines may be missing, as from a copy that broke off."""
-    found, repeats = run.by_case(), config.get("repeats")
+    trials, repeats = run.by_case(), config.get("repeats")
     if not isinstance(repeats, int):
         return 0
     return sum(
-        case not in found or (len(found[case]) < repeats and not _is_last(found[case][-1])) for case in cases
+        case not in trials or (len(trials[case]) < repeats and not _is_last(trials[case][-1]))
+        for case in cases
     )
 
 
 def _is_last(trial: Trial) -> bool:
-    """Whether a case may end with it, short of its repeats."""
+    """A case may end short of its repeats with a failure, a skip or an early verdict."""
     return trial.status != "ok" or trial.alpha_share is not None
 
 
@@ -155,17 +163,17 @@ def _read_manifest(path: Path, shape: type[_Shape]) -> _Shape:
 
 
 def _manifest_text(path: Path) -> str:
-    with suppress(OSError, ValueError, RecursionError):  # As benchctl wrote it, which needs no salvaging.
+    with suppress(OSError, ValueError, RecursionError):  # A file as benchctl wrote it needs no salvaging.
         if path.stat().st_size < limits.FILE_BYTES and json.loads(text := path.read_text(encoding="ascii")):
             check_nesting(text)
             return text
     saved = open_saved(path)
     whole = [piece.text for piece in saved.pieces if piece.state == "whole"]
-    if not (ours := [text for text in whole if '"format_version"' in text]):
+    if not (manifests := [text for text in whole if '"format_version"' in text]):
         saved.refuse_damage()
     if not whole:
         raise UsageError(f"{path} is damaged: it is {'cut off, and ' if saved.is_cut_off else ''}not JSON")
-    return (ours or whole)[0]
+    return (manifests or whole)[0]
 
 
 def _read_sweep(folder: Path, job_folders: Sequence[Path]) -> Run:
@@ -180,7 +188,7 @@ def _read_sweep(folder: Path, job_folders: Sequence[Path]) -> Run:
 
 
 def _side_by_side(sides: Mapping[str, Run]) -> Run:
-    """With the axis `side`. A trial is then no partner of the other side's, which is just another case."""
+    """The sides become values of the axis `side`. A trial is then no partner of another side's."""
     runs = [_with_params(run, {"side": name}) for name, run in sides.items()]
     for position, (name, run) in enumerate(zip(sides, runs, strict=True)):
         runs[position] = replace(
@@ -190,15 +198,16 @@ def _side_by_side(sides: Mapping[str, Run]) -> Run:
 
 
 def _merged(runs: Sequence[Run]) -> Run:
-    devices = {value_key(found): found for run in runs for found in devices_in(run.environment)}
+    devices = {value_key(info): info for run in runs for info in devices_in(run.environment)}
     return Run(
         trials=[trial for run in runs for trial in run.trials],
         cases=list(dict.fromkeys(case for run in runs for case in run.cases)),
         config=runs[0].config,
         overrides=[override for override in runs[0].overrides if all(override in r.overrides for r in runs)],
+        experiment=runs[0].experiment,
         environment={**runs[0].environment, "devices": list(devices.values())},
         complete=all(run.complete for run in runs),
-        notices=[warning for run in runs for warning in run.notices],
+        notices=list(dict.fromkeys(notice for run in runs for notice in run.notices)),
     )
 
 

@@ -4,9 +4,11 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from benchctl.formats.folders import side_folders
+from benchctl.spec.stored import decode_spec
+from benchctl.spec.targets import PathsTarget
 from benchctl.storage.folder import HISTORY, MANIFEST
 
 
@@ -19,8 +21,8 @@ class Stored(NamedTuple):
 
 
 def stored_in(parent: Path) -> list[Stored]:
-    """The oldest first. What is no sound result is left out."""
-    return sorted(found for folder in parent.glob("*/") for found in _described(folder))
+    """Returns the oldest first, and leaves out whatever is no readable result."""
+    return sorted(stored for folder in parent.glob("*/") for stored in _described(folder))
 
 
 def _described(folder: Path) -> Iterator[Stored]:
@@ -35,9 +37,11 @@ def _described(folder: Path) -> Iterator[Stored]:
         sides = side_folders(folder)
         places = sides or [folder if (folder / MANIFEST).exists() else folder / "0"]
         manifests = [json.loads((place / MANIFEST).read_bytes()) for place in places]
-        suites, found = ([manifest[key] for manifest in manifests] for key in ("config", "environment"))
-        targets = (" ".join(own["suite"].get("benchmarks") or [own["suite"]["name"]]) for own in suites)
-        commits = ((own.get("git_commit") or "")[:8] + "+" * bool(own.get("git_dirty")) for own in found)
+        environments = [manifest["environment"] for manifest in manifests]
+        targets = map(_target, manifests)
+        commits = (
+            (e.get("git_commit") or "")[:8] + ("+" if e.get("git_dirty") else "") for e in environments
+        )
         yield Stored(
             manifests[0]["started"][:16].replace("T", " "),
             str(folder),
@@ -45,3 +49,8 @@ def _described(folder: Path) -> Iterator[Stored]:
             ", ".join(dict.fromkeys(targets)),
             ", ".join(dict.fromkeys(commits)),
         )
+
+
+def _target(manifest: dict[str, Any]) -> str:
+    target = decode_spec(manifest.get("experiment") or {}, manifest["overrides"]).side.named_target
+    return str(target if isinstance(target, PathsTarget) else manifest["config"]["suite"]["name"])

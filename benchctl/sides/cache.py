@@ -4,13 +4,13 @@ import hashlib
 import os
 import secrets
 import shutil
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import platformdirs
 from filelock import FileLock, Timeout
 
 from benchctl.common.errors import UsageError
@@ -22,10 +22,9 @@ _DONE = "size"
 
 
 def cache_folder() -> Path:
-    default = {"win32": "~/AppData/Local", "darwin": "~/Library/Caches"}.get(sys.platform, "~/.cache")
     if chosen := os.environ.get(FOLDER_VARIABLE):
         return Path(chosen).expanduser().resolve()
-    folder = Path(os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or default), "benchctl")
+    folder = platformdirs.user_cache_path("benchctl", appauthor=False, opinion=False)
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     # A container's user may have no home.

@@ -1,23 +1,34 @@
 """Makes the sides of an experiment ready to run."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
 from benchctl.common.observer import Observer
 from benchctl.sides.cache import scratch_folder
-from benchctl.sides.side import Side, SideSpec, side_in_place
+from benchctl.sides.differences import notices_on_differences
+from benchctl.sides.side import Side, side_in_place
 from benchctl.sides.snapshots import Making, in_snapshots
 from benchctl.spec.catalog import Catalog
+from benchctl.spec.experiment import ExperimentSpec
 
 
 @contextmanager
-def opened_sides(
-    specs: Sequence[SideSpec], catalog: Catalog, making: Making, observer: Observer
-) -> Iterator[list[Side]]:
+def opened_sides(spec: ExperimentSpec, catalog: Catalog, observer: Observer) -> Iterator[list[Side]]:
+    with _opened(spec, catalog, observer) as sides:
+        sides[0].known_notices.extend(notices_on_differences(sides))
+        for side in sides[1:]:
+            if side.origins:
+                side.origins.baseline = sides[0].origins
+        yield sides
+
+
+@contextmanager
+def _opened(spec: ExperimentSpec, catalog: Catalog, observer: Observer) -> Iterator[list[Side]]:
     # Everything that can be refused at once is, before anything is built.
-    sides = [side_in_place(spec, catalog) for spec in specs]
+    specs, making = spec.sides, Making(spec.sides[0].build_command, spec.sides[0].benchmarks_from)
+    sides = [side_in_place(side, spec.secrets, catalog) for side in specs]
     has_revisions = making.build or any(spec.revision for spec in specs)
     if not (has_revisions or any(spec.requirements for spec in specs)):
         yield list(map(_with_own_paths_first, sides))
@@ -38,12 +49,3 @@ def _with_own_paths_first(side: Side) -> Side:
     named = list(filter(None, side.spec.variables.get("PYTHONPATH", "").split(os.pathsep)))
     own = side.env.python_path[: bool(side.spec.requirements) + len(named)]
     return replace(side, env=replace(side.env, first_paths=list(map(os.path.abspath, own))))
-
-
-@contextmanager
-def opened_side(spec: SideSpec, catalog: Catalog, observer: Observer) -> Iterator[Side]:
-    """That of a run, whose revision is in its config so that a sweep's jobs and a resumption have it too."""
-    suite = spec.settings.suite
-    making = Making(suite.build, suite.benchmarks_from)
-    with opened_sides([replace(spec, revision=suite.rev)], catalog, making, observer) as [side]:
-        yield side

@@ -1,5 +1,6 @@
 """Makes sure that each side runs its own revision's code, and so is not compared with itself."""
 
+import filecmp
 import os
 import re
 import shutil
@@ -29,6 +30,7 @@ class Origins:
     shared_files: Collection[Path]
     workload_file: Path | None
     own_files: set[Path] = field(default_factory=set)
+    baseline: "Origins | None" = None
     _seen: set[str] = field(default_factory=set)
 
     def check(self, imports: Imports) -> None:
@@ -60,12 +62,18 @@ class Origins:
                 if (path.is_relative_to(self.own_tree) and os.path.isfile(path)) or is_module:
                     self.own_files.add(Path(word))
 
-    @property
-    def doubt(self) -> Notice | None:
+    def notices(self) -> list[Notice]:
+        if self.baseline and self.workload_file:
+            trees, files = (self.baseline.own_tree, self.own_tree), self.baseline.own_files & self.own_files
+            changed = {
+                trees[1] / f for f in files if not filecmp.cmp(trees[0] / f, trees[1] / f, shallow=False)
+            }
+            if self.workload_file in changed and len(changed) > 1:
+                return [Kind.BENCHMARK_EDITED(file=self.workload_file.name)]
         if self.own_files or not self._seen or self.remedy is None:
-            return None
+            return []
         file = self.workload_file.name if self.workload_file else "the benchmark"
-        return Kind.NOTHING_IMPORTED(side=self.side or "the run", file=file, remedy=self.remedy)
+        return [Kind.NOTHING_IMPORTED(side=self.side or "the run", file=file, remedy=self.remedy)]
 
     @cached_property
     def _own_names(self) -> set[str]:

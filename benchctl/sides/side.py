@@ -4,50 +4,28 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from benchctl.common.errors import UsageError
+from benchctl.common.notices import Notice
 from benchctl.common.observer import Observer
-from benchctl.common.target import Target
 from benchctl.common.workload import Format
 from benchctl.sides.builds import Builder
 from benchctl.sides.origins import Origins
 from benchctl.spec.catalog import Catalog
 from benchctl.spec.definitions import source_file
-from benchctl.spec.overrides import Override
+from benchctl.spec.experiment import SideSpec
+from benchctl.spec.keys import RunKeys
 from benchctl.spec.plugins import load_format
-from benchctl.spec.settings import Settings, parse_settings
+from benchctl.spec.secrets import Secrets
+from benchctl.spec.suite import Suite
+from benchctl.spec.targets import CallableTarget, PathsTarget, Target
 from benchctl.storage.environment import stored_variables
 
 _OLDEST_PYTHON = (3, 11)
-
-
-@dataclass(frozen=True)
-class SideSpec:
-    """A side as the user asked for it."""
-
-    config: Mapping[str, Any]
-    overrides: Sequence[Override] = ()
-    name: str = ""
-    """A lone side needs none."""
-    revision: str | None = None
-    python: str | None = None
-    variables: Mapping[str, str] = field(default_factory=dict)
-    requirements: Sequence[str] = ()
-    label: str | None = None
-
-    @cached_property
-    def settings(self) -> Settings:
-        return parse_settings(self.config)
-
-    @property
-    def chosen_keys(self) -> Collection[str]:
-        """Those that the user or the suite set, as against those left at benchctl's default."""
-        return {*self.config["suite"], *(override.key for override in self.overrides)}
 
 
 @dataclass(frozen=True)
@@ -85,44 +63,55 @@ class WorkerEnv:
 @dataclass(frozen=True)
 class Side:
     spec: SideSpec
+    secrets: Secrets
     target: Target
     env: WorkerEnv
-    benchmarks: Sequence[str] = ()
     document: Format | None = None
-    pickled: bytes | None = None
     file: Path | None = None
-    """The one that defines the target, if that is known."""
+    """This file defines the target, if that is known."""
     environment: Mapping[str, Any] = field(default_factory=dict)
-    """Where its environment differs from this process's."""
+    """These facts about the side's environment differ from those about this process."""
     origins: Origins | None = None
-    """Set when revisions are compared."""
+    known_notices: list[Notice] = field(default_factory=list)
 
     @property
     def name(self) -> str:
         return self.spec.name
 
     @property
-    def settings(self) -> Settings:
-        return self.spec.settings
+    def keys(self) -> RunKeys:
+        return self.spec.keys
+
+    @property
+    def suite(self) -> Suite:
+        return self.spec.suite
+
+    @property
+    def paths(self) -> Sequence[str]:
+        return self.target.paths if isinstance(self.target, PathsTarget) else ()
 
     @property
     def search_paths(self) -> list[str]:
         return [*self.env.import_paths, *self.env.python_path]
+
+    def notices(self) -> list[Notice]:
+        return [*(self.origins.notices() if self.origins else ()), *self.known_notices]
 
     def builder(self, observer: Observer) -> Builder:
         version = str(self.environment.get("python", sys.version))
         return Builder(self.name or "the revision", self.env.python, version, self.spec.variables, observer)
 
 
-def side_in_place(spec: SideSpec, catalog: Catalog) -> Side:
-    suite, (python, environment) = spec.settings.suite, _interpreter(spec.python)
-    target, env = Target(suite.target), WorkerEnv(python, catalog.import_paths, variables=spec.variables)
-    document = load_format(suite.document, catalog.import_paths) if suite.document else None
-    pickled = catalog.pickled.get(target)
-    file = None if pickled else source_file(target, [*env.import_paths, *env.python_path])
+def side_in_place(spec: SideSpec, secrets: Secrets, catalog: Catalog) -> Side:
+    python, environment = _interpreter(spec.python)
+    target, env = spec.target, WorkerEnv(python, catalog.import_paths, variables=spec.variables)
+    document = load_format(spec.suite.document, catalog.import_paths) if spec.suite.document else None
+    file = None
+    if isinstance(target, CallableTarget) and not target.is_handed_over:
+        file = source_file(target, [*env.import_paths, *env.python_path])
     if spec.variables:
         environment["variables"] = stored_variables({**os.environ, **spec.variables})
-    return Side(spec, target, env, suite.benchmarks, document, pickled, file, environment)
+    return Side(spec, secrets, target, env, document, file, environment)
 
 
 def _interpreter(given: str | None) -> tuple[str, dict[str, Any]]:

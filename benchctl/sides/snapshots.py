@@ -10,11 +10,11 @@ from typing import Literal
 from benchctl.common.kinds import kinds_in, python_files
 from benchctl.common.notices import Kind
 from benchctl.common.observer import Observer
-from benchctl.common.target import Target
 from benchctl.sides import builds, git
 from benchctl.sides.origins import Origins
 from benchctl.sides.side import Side
 from benchctl.spec.definitions import definition_of
+from benchctl.spec.targets import CallableTarget, CommandTarget, PathsTarget
 
 _SET_APART = re.compile(
     r"(asv_|micro|py)?(bench(es|marks?|marking)?|perf(ormance)?|tests?)(_suite)?", re.IGNORECASE
@@ -57,9 +57,9 @@ def _shared_files(side: Side, tree: Path, making: Making) -> list[Path]:
     """
     if making.benchmarks_from == "revision":
         return []
-    if paths := [Path(path).resolve() for path in side.settings.suite.benchmarks]:
+    if paths := [Path(path).resolve() for path in side.paths]:
         return [file for path in paths if path.is_relative_to(tree) for file in _benchmark_files(path, tree)]
-    if not (side.file and side.file.is_relative_to(tree)):
+    if not (isinstance(side.target, CallableTarget) and side.file and side.file.is_relative_to(tree)):
         return []
     found = definition_of(side.target, side.file)
     only_drives = found.is_class if found else not side.target.is_file
@@ -126,9 +126,16 @@ def _moved_side(
         if not (shared or (copy / file.relative_to(tree)).is_file()):
             shared, remedy = [file], ", since that revision lacks it; commit it first"
         file = copy / file.relative_to(tree)
-    laid_over = git.lay_over(tree, copy, shared, [Path(path).resolve() for path in side.benchmarks])
-    if file and target.is_file:  # A path that is absolute, or leads through a link, would miss the file.
-        target = Target(f"{file.relative_to(folder) if file.is_relative_to(folder) else file}:{target.name}")
+    laid_over = git.lay_over(tree, copy, shared, [Path(path).resolve() for path in side.paths])
+    if (
+        file and isinstance(target, CallableTarget) and target.is_file
+    ):  # A path that is absolute, or leads through a link, would miss the file.
+        target = CallableTarget(
+            f"{file.relative_to(folder) if file.is_relative_to(folder) else file}:{target.name}"
+        )
+    if side.paths:
+        target = PathsTarget(tuple(os.path.relpath(_moved(path, tree, copy), folder) for path in side.paths))
+    side.secrets.add(f"{copy}{os.sep}", "")
     given = [_moved(entry, tree, copy) for entry in side.env.python_path]
     own = [str(path) for project in projects for path in builds.import_folders(project)]
     env = replace(
@@ -143,7 +150,6 @@ def _moved_side(
     return replace(
         side,
         target=target,
-        benchmarks=[os.path.relpath(_moved(path, tree, copy), folder) for path in side.benchmarks],
         env=env,
         file=file,
         environment={**side.environment, **({"git_commit": commit, "git_dirty": False} if commit else {})},
@@ -153,11 +159,11 @@ def _moved_side(
 
 def _remedy(side: Side, tree: Path, shared: Sequence[Path]) -> str | None:
     """None where the target is itself the revision's own code."""
-    if side.pickled:
+    if isinstance(side.target, CallableTarget) and side.target.is_handed_over:
         return ", since it was handed over from Python"
     if side.file and not side.file.is_relative_to(tree):
         return ", since it lies outside the repository"
-    if side.target.is_command:
+    if isinstance(side.target, CommandTarget):
         return "; name a program of the repository's, as in ./program"
     return ", and the code under test belongs in another module" if shared or not side.file else None
 

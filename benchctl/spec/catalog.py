@@ -1,8 +1,8 @@
 """The suites and formats within reach: under --config-dir, in ./conf, or installed."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,31 +15,38 @@ from benchctl.spec import plugins
 
 @dataclass(frozen=True)
 class Catalog:
-    own_folders: list[Path]
-    """The user's config folders. A suite in one of them wins over an installed one of the same name."""
+    user_folders: list[Path]
+    """A suite in one of the user's config folders wins over an installed one of the same name."""
     callers_paths: Sequence[str] = ()
-    """Where a program that uses the library imports from."""
-    pickled: Mapping[str, bytes] = field(default_factory=dict)
-    """The targets that it has handed over, which no worker could import."""
+    """A program that uses the library imports from these, and so must its workers."""
 
     @property
     def folders(self) -> list[Path]:
-        return list(dict.fromkeys([*self.own_folders, *plugins.suite_folders()]))
+        return list(dict.fromkeys([*self.user_folders, *plugins.suite_folders()]))
 
     @property
     def import_paths(self) -> list[str]:
-        parents = (folder.parent for folder in self.own_folders)
+        parents = (folder.parent for folder in self.user_folders)
         return list(dict.fromkeys(map(str, [*parents, Path.cwd(), *self.callers_paths])))
 
     def suites(self) -> dict[str, Path]:
-        found: dict[str, Path] = {}
+        files: dict[str, Path] = {}
         for folder in self.folders:
             for path in sorted((folder / "suite").rglob("*.yaml")):
-                found.setdefault(path.relative_to(folder / "suite").with_suffix("").as_posix(), path)
-        return found
+                files.setdefault(path.relative_to(folder / "suite").with_suffix("").as_posix(), path)
+        return files
+
+    def arguments(self) -> list[str]:
+        """Returns the flag with which a suggested command finds the same suites."""
+        named = [str(folder) for folder in self.user_folders if folder != Path("conf").absolute()]
+        return ["--config-dir", *named] if named else []
+
+    def no_suite_named(self) -> UsageError:
+        suites = ", ".join(self.suites())
+        return UsageError(f"name a function, as in bench.py:fn, or a suite=NAME; choose from: {suites}")
 
     def no_such_suite(self, name: str) -> UsageError:
-        for folder in self.own_folders:
+        for folder in self.user_folders:
             for misplaced in (f"suite/{name}.yml", f"suites/{name}.yaml"):
                 if os.path.isfile(folder / misplaced):
                     return UsageError(
@@ -48,14 +55,14 @@ class Catalog:
         return unknown("suite", name, self.suites())
 
     def formats(self, observer: Observer) -> Iterator[Format]:
-        """Installed formats, then the documents of the user's suites. Each is imported in its turn."""
+        """Yields installed formats, then the documents of the user's suites, importing each in its turn."""
         for target in plugins.format_targets().values():
             yield from _if_loadable(plugins.load_format, target, observer)
         for suite in self.suites():
             yield from _if_loadable(self.document_of, suite, observer)
 
     def document_of(self, suite: str) -> Format | None:
-        """Looked up by the suite's name. A result file never gets to say which module is imported."""
+        """It is looked up by the suite's name, so that a result file never says which module is imported."""
         path = self.suites().get(suite)
         target = peek(path).get("document") if path else None
         return plugins.load_format(str(target), self.import_paths) if target else None
@@ -64,7 +71,7 @@ class Catalog:
 def _if_loadable(load: Callable[[str], Format | None], name: str, observer: Observer) -> list[Format]:
     """One broken plugin must not hide the formats after it."""
     try:
-        return [found] if (found := load(name)) else []
+        return [loaded] if (loaded := load(name)) else []
     except UsageError as error:
         observer.warn(Kind.UNLOADABLE(what=f"the format {name}", reason=describe(error.__cause__ or error)))
         return []
@@ -80,7 +87,7 @@ def find_catalog(config_dir: str | None) -> Catalog:
 
 
 def peek(suite_file: Path) -> dict[str, Any]:
-    """A suite's own keys, without Hydra. A broken file has none; `run` says what is wrong with it."""
+    """Returns a suite's own keys without Hydra. A broken file has none, and `run` says what is wrong."""
     import yaml
 
     try:

@@ -7,20 +7,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchctl.common.target import Target
+from benchctl.spec.targets import CallableTarget
 
 
 @dataclass(frozen=True)
 class Definition:
     is_class: bool
     arguments: dict[str, str | None]
-    """Each with its default, as source text."""
-    texts: frozenset[str] = frozenset()
-    """Those that are declared to be text, and no number."""
+    """Each argument has its default, as source text."""
+    text_arguments: frozenset[str] = frozenset()
+    """These are annotated as `str`, so a value such as 1.10 must not become a number."""
 
 
-def source_file(target: Target, import_paths: Sequence[str]) -> Path | None:
-    """None for a file that is missing, and for a module that lies outside `import_paths`."""
+def source_file(target: CallableTarget, import_paths: Sequence[str]) -> Path | None:
+    """Returns None for a file that is missing, and for a module that lies outside `import_paths`."""
     place = target.place
     if target.is_file:
         return Path(place).resolve() if Path(place).is_file() else None
@@ -30,27 +30,27 @@ def source_file(target: Target, import_paths: Sequence[str]) -> Path | None:
 
 
 def definitions(file: Path | None) -> dict[str, Definition]:
-    """The functions and classes that the file itself defines. If it is broken, a worker will say how."""
+    """Returns the functions and classes that the file defines. If it is broken, a worker will say how."""
     try:
         with warnings.catch_warnings(action="ignore"):
             module = ast.parse(file.read_bytes() if file else b"")
     except (OSError, SyntaxError, ValueError):
         return {}
-    found: dict[str, Definition] = {}
+    by_name: dict[str, Definition] = {}
     for node in _statements(module):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            found[node.name] = Definition(False, _arguments(node.args), _texts(node.args))
+            by_name[node.name] = Definition(False, _arguments(node.args), _text_arguments(node.args))
         elif isinstance(node, ast.ClassDef):
-            found[node.name] = Definition(True, _fields(node, found), _texts(node))
-    return found
+            by_name[node.name] = Definition(True, _fields(node, by_name), _text_arguments(node))
+    return by_name
 
 
-def definition_of(target: Target, file: Path | None) -> Definition | None:
+def definition_of(target: CallableTarget, file: Path | None) -> Definition | None:
     return definitions(file).get(target.name)
 
 
 def _statements(parent: ast.AST) -> Iterator[ast.AST]:
-    """Also those under an `if` or a `try`."""
+    """Yields the top-level statements, and those under an `if`, a `try` or a `with`."""
     for node in ast.iter_child_nodes(parent):
         yield node
         if isinstance(node, ast.If | ast.Try | ast.ExceptHandler | ast.With):
@@ -64,7 +64,7 @@ def _arguments(listed: ast.arguments) -> dict[str, str | None]:
     return {argument.arg: ast.unparse(default) if default else None for argument, default in pairs}
 
 
-def _texts(parent: ast.AST) -> frozenset[str]:
+def _text_arguments(parent: ast.AST) -> frozenset[str]:
     return frozenset(
         node.arg if isinstance(node, ast.arg) else ast.unparse(node.target)
         for node in ast.walk(parent)

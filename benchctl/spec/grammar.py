@@ -23,14 +23,14 @@ MULTIRUN = Override("hydra.mode", "MULTIRUN")
 class Translated:
     for_hydra: list[Override]
     out: Path | None
-    """Kept from Hydra's grammar, so that any path is written as typed."""
+    """The folder is kept from Hydra's grammar, so that any path is written as typed."""
     is_sweep: bool
 
 
-def translate(typed: Sequence[Override], is_sweep: bool) -> Translated:
-    is_sweep = is_sweep or MULTIRUN in typed
+def translate(overrides: Sequence[Override], is_sweep: bool) -> Translated:
+    is_sweep = is_sweep or MULTIRUN in overrides
     for_hydra, out = [], None
-    for override in typed:
+    for override in overrides:
         key, prefix = override.key, override.prefix
         is_whole = prefix == "~" or (prefix in ("", "+", "++") and override.value is not None)
         if not (is_whole and re.fullmatch(r"[\w$.@/-]+", key)):
@@ -49,12 +49,12 @@ def translate(typed: Sequence[Override], is_sweep: bool) -> Translated:
     if len(suites := {override for override in for_hydra if override.key == "suite"}) > 1:
         raise _several_suites(sorted(str(suite.value) for suite in suites))
     if any(len(values_of(suite)) > 1 for suite in suites):
-        for_hydra = list(map(_put_off, for_hydra))
+        for_hydra = list(map(_as_sweep_of_one, for_hydra))
     return Translated(for_hydra, out, is_sweep)
 
 
 def values_of(override: Override) -> list[str]:
-    """Each value that a sweep gives the key, as text."""
+    """Returns each value that a sweep gives the key, as text."""
     parsed = _parse(override)
     if not (parsed and parsed.is_sweep_override()):
         return [override.value or ""]
@@ -68,7 +68,7 @@ def out_override(out: Path | None) -> list[Override]:
     return [Override.of_text("out", str(out))] if out else []
 
 
-def _put_off(override: Override) -> Override:
+def _as_sweep_of_one(override: Override) -> Override:
     """Hydra applies plain overrides before it has chosen a swept suite, but a sweep of one value after."""
     parsed = _parse(override)
     if not (override.key.startswith("suite.") and override.value and parsed) or parsed.is_sweep_override():
@@ -93,7 +93,7 @@ def _parse(override: Override) -> types.Override | None:
 def _for_hydra(override: Override, is_sweep: bool) -> Override:
     key, value = override.key, override.value or ""
     if not _parse(override) and not re.match(r"""[\[{'"]|\w+\(.*\)$""", value):
-        # Plain text with characters that the grammar rejects: a path with # or Chinese in it, say.
+        # The grammar rejects some characters of plain text, such as the # or the Chinese in a path.
         if any(item.count("(") != item.count(")") for item in value.split(",")):
             listed = value.translate(str.maketrans("()", "[]"))
             raise UsageError(

@@ -7,14 +7,15 @@ from typing import Any
 
 from benchctl.common.limits import check_case_count
 from benchctl.common.records import point_key, value_key
-from benchctl.spec.settings import Point, Suite, as_list
+from benchctl.spec.keys import as_list
+from benchctl.spec.suite import Point, Suite
 
-# In one of a size's grids: "whatever the user sets". Such a grid runs only when that axis is set.
+# In one of a size's grids, a star means "whatever the user sets". That grid runs only when the axis is set.
 _ON_REQUEST = "*"
 
 
 def points(suite: Suite, size: str) -> list[Point]:
-    """The suite's points at `size`, with axes in the grid's order. Axes left null are left out."""
+    """Returns the suite's points at `size`, with axes in the grid's order. Axes left null are left out."""
     given = {axis: values for axis, values in suite.grid.items() if values is not None}
     filling = _filling(suite.sizes.get(size) or [{}], given)
     merged: list[Point] = []
@@ -56,19 +57,19 @@ def _filling(grids: Iterable[Point], given: Point) -> list[Point]:
 
 
 def _narrow(filling: list[Point], point: Point) -> list[Point]:
-    """Axis by axis, keep the points that have `point`'s value. If none has it, it will replace theirs."""
+    """Keeps, axis by axis, the points that have `point`'s value. If none has it, it will replace theirs."""
     for axis, value in point.items():
         having = [fill for fill in filling if axis in fill and value_key(fill[axis]) == value_key(value)]
         filling = [fill for fill in filling if axis not in fill] + having if having else filling
     return filling
 
 
-def _grouped_by_axis(found: list[Point], axes: list[str]) -> list[Point]:
-    """Sorted so that the first axis changes slowest, with values in their order of appearance."""
+def _grouped_by_axis(unsorted: list[Point], axes: list[str]) -> list[Point]:
+    """Sorts so that the first axis changes slowest, with values in their order of appearance."""
     ranks: dict[tuple[str, ...], int] = {}
 
     def rank(point: Point) -> list[int]:
         values = tuple(value_key(point.get(axis)) for axis in axes)
         return [ranks.setdefault(values[: depth + 1], len(ranks)) for depth in range(len(axes))]
 
-    return sorted(found, key=rank)
+    return sorted(unsorted, key=rank)

@@ -11,7 +11,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -32,18 +32,26 @@ from omegaconf.errors import OmegaConfBaseException
 
 from benchctl.common.errors import UsageError, unknown
 from benchctl.common.limits import check_case_count
-from benchctl.common.target import Target
 from benchctl.spec.catalog import Catalog
 from benchctl.spec.grammar import MULTIRUN, values_of
-from benchctl.spec.overrides import Override, last_value, parsed
+from benchctl.spec.keys import hydra_defaults
+from benchctl.spec.overrides import Override, parsed
 from benchctl.spec.plugins import package_folder
 
-# Not "config": many a project has a conf/config.yaml of its own, for its own Hydra application.
+# The name is not "config", because many a project has a conf/config.yaml for a Hydra application of its own.
 _PRIMARY = "benchctl_defaults"
 _STATE_OF_AN_APP = (GlobalHydra, HydraConfig, JobRuntime, version.VersionBase)
 
 Task = Callable[[DictConfig], Any]
 Overrides = Sequence[Override]
+
+
+@dataclass(frozen=True)
+class JobConfig:
+    values: dict[str, Any]
+    """The values are resolved, and are plain JSON."""
+    variables: tuple[str, ...] = ()
+    """The config has read these from the environment."""
 
 
 @contextmanager
@@ -63,22 +71,22 @@ class App:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         version.setbase("1.3")
-        defaults = OmegaConf.load(f"{package_folder('benchctl_conf')}/config.yaml")
-        ConfigStore.instance().store(_PRIMARY, defaults)
+        hydra_settings = OmegaConf.load(f"{package_folder('benchctl_conf')}/config.yaml")
+        ConfigStore.instance().store(_PRIMARY, OmegaConf.merge(hydra_settings, hydra_defaults()))
         search_path = create_config_search_path(None)
         for folder in catalog.folders:
             search_path.prepend("benchctl", f"file://{folder}", SearchPathQuery(provider="schema"))
         self._hydra = Hydra.create_main_hydra2("benchctl", search_path)
 
-    def job_config(self, overrides: Overrides) -> dict[str, Any]:
+    def job_config(self, overrides: Overrides) -> JobConfig:
         with self._explained(overrides):
             composed = self._compose(overrides, RunMode.RUN)
             HydraConfig.instance().set_config(composed)
             task_config = copy.deepcopy(composed)
-            return resolved(self._hydra.get_sanitized_cfg(task_config, "job"), overrides, self.catalog)
+            return resolved(self._hydra.get_sanitized_cfg(task_config, "job"))
 
     def sweep_jobs(self, overrides: Overrides) -> list[list[Override]] | None:
-        """Each job's overrides, or None if a sweeper plugin will choose them as it goes."""
+        """Returns each job's overrides, or None if a sweeper plugin will choose them as it goes."""
         with self._explained(overrides):
             sweeper = self._compose(overrides, RunMode.MULTIRUN).hydra.sweeper
         if not sweeper._target_.endswith(".BasicSweeper"):
@@ -102,31 +110,31 @@ class App:
             except UsageError as refusal:  # Hydra would print a line of its own above ours.
                 return refusal
 
-        with self._explained(overrides) as words:
+        with self._explained(overrides) as arguments:
             try:
-                outcome = self._hydra.run(_PRIMARY, refusal_as_value, words).return_value
+                outcome = self._hydra.run(_PRIMARY, refusal_as_value, arguments).return_value
             except ValueError:
-                self._compose(overrides, RunMode.RUN)  # Says so if the fault is in an override.
+                self._compose(overrides, RunMode.RUN)  # This raises if an override is at fault.
                 raise
         if isinstance(outcome, UsageError):
             raise outcome
         return outcome
 
     def sweep(self, task: Task, overrides: Overrides) -> list[Any]:
-        """What each job returned. A sweeper plugin need not pass that on."""
-        with self._explained(overrides) as words:
-            batches = self._hydra.multirun(_PRIMARY, task, words)
+        """Returns what each job returned. A sweeper plugin need not pass that on."""
+        with self._explained(overrides) as arguments:
+            batches = self._hydra.multirun(_PRIMARY, task, arguments)
         return [job.return_value for batch in batches for job in batch] if isinstance(batches, list) else []
 
     def print_config(self, overrides: Overrides, kind: str, package: str | None, resolve: bool) -> None:
-        with self._explained(overrides) as words:
+        with self._explained(overrides) as arguments:
             if package and OmegaConf.select(self._compose(overrides, RunMode.RUN), package) is None:
                 raise UsageError(f"--package {package} names nothing in the config")
-            self._hydra.show_cfg(_PRIMARY, words, kind, package, resolve)
+            self._hydra.show_cfg(_PRIMARY, arguments, kind, package, resolve)
 
     def print_info(self, overrides: Overrides, topic: str) -> None:
-        with self._explained(overrides) as words:
-            self._hydra.show_info(topic, _PRIMARY, [*words, "hydra/hydra_logging=default"])
+        with self._explained(overrides) as arguments:
+            self._hydra.show_info(topic, _PRIMARY, [*arguments, "hydra/hydra_logging=default"])
 
     def _compose(self, overrides: Overrides, mode: RunMode) -> DictConfig:
         try:
@@ -138,7 +146,7 @@ class App:
 
     @contextmanager
     def _explained(self, overrides: Overrides) -> Iterator[list[str]]:
-        """Hydra's errors, as a line that names the mistake and the choices."""
+        """Turns Hydra's errors into a line that names the mistake and the choices."""
         suites = self.catalog.suites()
         chosen = [name for override in overrides if override.key == "suite" for name in values_of(override)]
         for name in chosen:
@@ -161,7 +169,7 @@ class App:
 
     def _unknown_key(self, dotted_key: str, suites: Sequence[str]) -> UsageError:
         if dotted_key.startswith("suite.") and not suites:
-            return _no_suite(self.catalog)
+            return self.catalog.no_suite_named()
         config = self._compose([Override("suite", name) for name in suites[:1]], RunMode.RUN)
         parent_key, _, name = dotted_key.replace("/", ".").rpartition(".")
         if parent_key.startswith("hydra") and "/" in dotted_key:
@@ -176,14 +184,13 @@ class App:
         return unknown("key", dotted_key, dict.fromkeys([*([] if parent_key else ["suite"]), *choices]))
 
 
-def job_overrides() -> list[Override]:
-    """Those of the job that Hydra is running, with interpolations left as they were typed."""
+def job_overrides() -> tuple[Override, ...]:
+    """Returns those of the job that Hydra is running, with interpolations left as they were typed."""
     typed: Any = OmegaConf.to_container(HydraConfig.get().overrides.task, resolve=False)
-    return [override for override in parsed(typed) if override.key != "out"]
+    return tuple(override for override in parsed(typed) if override.key != "out")
 
 
-def resolved(config: DictConfig, overrides: Overrides, catalog: Catalog) -> dict[str, Any]:
-    """A job's config as plain values. A suite that gives no name has its file's, or else its target's."""
+def resolved(config: DictConfig) -> JobConfig:
     if "suite" in config and not isinstance(config.suite, DictConfig):
         raise UsageError("a suite's file must be a mapping with name, _target_ and grid")
     try:
@@ -191,19 +198,12 @@ def resolved(config: DictConfig, overrides: Overrides, catalog: Catalog) -> dict
     except OmegaConfBaseException as error:
         raise UsageError(f"cannot resolve {error.full_key}: {str(error).splitlines()[0]}") from error
     try:
-        plain = json.loads(json.dumps(plain, allow_nan=False))  # As it will be stored: with text for keys.
+        # The round trip gives the values as they will be stored, with text for every key.
+        plain = json.loads(json.dumps(plain, allow_nan=False))
     except (ValueError, TypeError) as error:
         raise UsageError(f"the config has a value that strict JSON cannot store: {error}") from error
-    if "suite" not in plain:
-        raise _no_suite(catalog)
-    name = last_value(overrides, "suite") or Target(str(plain["suite"].get("_target_"))).suite_name
-    plain["suite"].setdefault("name", name)
-    return dict(plain)
-
-
-def _no_suite(catalog: Catalog) -> UsageError:
-    suites = ", ".join(catalog.suites())
-    return UsageError(f"name a function, as in bench.py:fn, or a suite=NAME; choose from: {suites}")
+    variables = re.findall(r"oc\.env:\W*(\w+)", str(OmegaConf.to_container(config, resolve=False)))
+    return JobConfig(dict(plain), tuple(dict.fromkeys(variables)))
 
 
 def _first_lines(error: Exception) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
-TARGET_KEY = "suite._target_"
 LAUNCHER_KEY = "hydra/launcher"
 _GRID = "suite.grid."
 
@@ -14,9 +13,9 @@ _GRID = "suite.grid."
 class Override:
     key: str
     value: str | None
-    """In Hydra's grammar. None without an equals sign, as in `~key`."""
+    """The value is in Hydra's grammar, and is None without an equals sign, as in `~key`."""
     prefix: str = ""
-    """Hydra's `+`, `++` or `~`."""
+    """The prefix is Hydra's `+`, `++` or `~`."""
 
     @classmethod
     def parse(cls, word: str) -> Self:
@@ -33,19 +32,11 @@ class Override:
 
     @property
     def text(self) -> str:
-        """The value, without the quotes that `literal` gave it."""
-        value = self.value or ""
-        is_quoted = len(value) > 2 and value[0] == value[-1] and value[0] in "'\""
-        return value[1:-1].replace("\\'", "'") if is_quoted else value
+        return unquoted(self.value or "")
 
     @property
     def axis(self) -> str | None:
         return self.key.removeprefix(_GRID) if self.key.startswith(_GRID) else None
-
-    @property
-    def subject(self) -> str:
-        """A target and a suite take each other's place."""
-        return "suite" if self.key == TARGET_KEY else self.key
 
     @property
     def is_of_launcher(self) -> bool:
@@ -61,6 +52,14 @@ def last_value(overrides: Iterable[Override], key: str) -> str | None:
 
 
 def literal(text: str) -> str:
-    """`text` as an override's value, safe from both the grammar and interpolation."""
+    """Returns `text` as an override's value, safe from both the grammar and interpolation."""
     escaped = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
-    return "'" + re.sub(r"(\\*)('|\Z)", lambda found: 2 * found[1] + "\\'" * len(found[2]), escaped) + "'"
+    return "'" + re.sub(r"(\\*)('|\Z)", lambda match: 2 * match[1] + "\\'" * len(match[2]), escaped) + "'"
+
+
+def unquoted(value: str) -> str:
+    """Undoes `literal`. A value without quotes is returned as it is."""
+    if not (len(value) > 2 and value[0] == value[-1] and value[0] in "'\""):
+        return value
+    text = re.sub(r"(\\*)\1(?:\\(')|\Z)", lambda match: match[1] + (match[2] or ""), value[1:-1])
+    return re.sub(r"(\\*)\1\\\$\{", r"\1${", text)

@@ -18,7 +18,7 @@ def _targets(group: str) -> dict[str, str]:
 
 
 def backend_targets() -> dict[str, str]:
-    """Each backend's name and `module:class`. Only a worker imports them."""
+    """Returns each backend's name with its `module:class`, which only a worker imports."""
     return _targets("benchctl.backends")
 
 
@@ -27,13 +27,13 @@ def format_targets() -> dict[str, str]:
 
 
 def suite_folders() -> list[Path]:
-    """The config folders of installed packages."""
+    """Returns the config folders of installed packages."""
     folders = map(package_folder, dict.fromkeys(_targets("benchctl.suites").values()))
     return [folder for folder in folders if folder]
 
 
 def package_folder(package: str) -> Path | None:
-    """Where a package lies. Its parents stay unimported, since they may well import torch."""
+    """Returns where a package lies. Its parents stay unimported, since they may well import torch."""
     top, *inner = package.split(".")
     spec = find_spec(top)
     locations = (spec and spec.submodule_search_locations) or ()
@@ -41,13 +41,13 @@ def package_folder(package: str) -> Path | None:
 
 
 def load_format(target: str, import_paths: Sequence[str] = ()) -> Any:
-    """The Format that `target` names: a class to instantiate, or an object or module to use as it is."""
+    """Returns the Format that `target` names. A class is instantiated, and anything else is used as it is."""
     kept_path, kept_flag = sys.path[:], sys.dont_write_bytecode
     sys.path[:0] = import_paths
-    sys.dont_write_bytecode = kept_flag or bool(import_paths)  # Leave nothing in the user's folder.
+    sys.dont_write_bytecode = kept_flag or bool(import_paths)  # The user's folder stays clean.
     try:
-        found = resolve_name(target)
-        return found() if isinstance(found, type) else found
+        named = resolve_name(target)
+        return named() if isinstance(named, type) else named
     except Exception as error:
         raise UsageError(f"cannot load the format {target}: {describe(error)}") from error
     finally:

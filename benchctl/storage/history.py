@@ -34,12 +34,12 @@ class Series(Struct):
     suite: str
     params: dict[str, Any]
     points: Annotated[list[Point], Meta(min_length=1)]
-    """Over the first of them, which is the first commit at which the case ran."""
+    """The ratios are over the first point, which is the first commit at which the case ran."""
     steps: list[Step] = []
     suspects: list[tuple[str, str]] = []
-    """Neighbours between which there may be a step, which has been neither confirmed nor ruled out."""
+    """A step between these neighbours has been neither confirmed nor ruled out."""
     anchor: int = 0
-    """The point with which new commits are measured. It moves on when that commit no longer runs the case."""
+    """New commits are measured with this point. It moves on when its commit no longer runs the case."""
 
     @property
     def case(self) -> Case:
@@ -56,6 +56,7 @@ class Entry(Struct):
 class History(Struct):
     overrides: list[str]
     metric: str
+    side: dict[str, Any] | None = None
     commits: list[Entry] = []
     cases: list[Series] = []
     notices: list[Notice] = []

@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 from msgspec import Meta, Struct
 
 from benchctl.common.errors import UsageError
+from benchctl.common.notices import Kind, Notice
 from benchctl.common.records import Case
 from benchctl.spec.validation import validated
 
@@ -35,6 +36,23 @@ class RunManifest(Struct):
     resumed: list[_Resumption] = []
     label: str | None = None
     edited: list[str] = []
+    experiment: dict[str, Any] | None = None
+    stopping: dict[str, Any] = {}
+    notices: list[Notice] = []
+
+    @property
+    def stored_experiment(self) -> dict[str, Any]:
+        """A result without `experiment` has those of its criteria by which `ab` stopped."""
+        if self.experiment is not None:
+            return self.experiment
+        terms = self.stopping.get("when_known") or {}
+        return {"criteria": {name: terms[name] for name in ("metric", "threshold") if name in terms}}
+
+    @property
+    def stored_notices(self) -> list[Notice]:
+        """A result without `notices` has its one warning in the environment."""
+        doubt = self.environment.get("doubt")
+        return [Notice(Kind.NOTHING_IMPORTED.key, str(doubt))] if doubt else self.notices
 
     @property
     def planned(self) -> list[Case]:
@@ -43,6 +61,7 @@ class RunManifest(Struct):
 
 class SweepManifest(Struct):
     jobs: int | None = None
+    side: dict[str, Any] | None = None
     overrides: list[str] = []
 
 

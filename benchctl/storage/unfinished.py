@@ -19,11 +19,11 @@ class StoredRun:
     folder: Path
     manifest: RunManifest
     fields: Mapping[str, Any]
-    """All of the manifest, which is written again."""
+    """The whole manifest is kept, since it is written again, with any fields unknown to this release."""
 
 
 def stored_run(folder: Path) -> StoredRun | None:
-    """None if no run has begun there. A kill may have left an empty journal all the same."""
+    """Returns None if no run has begun there. A kill may have left an empty journal all the same."""
     fields, journal = _read(folder / MANIFEST), folder / JOURNAL
     if any((folder / f"{name}.gz").exists() for name in (MANIFEST, JOURNAL, SWEEP_MANIFEST)):
         raise UsageError(f"cannot resume {folder}: its files are packed; unpack them with gunzip -r")
@@ -67,7 +67,7 @@ def _read(path: Path) -> Any:
 
 
 def finished_trials(stored: StoredRun) -> Iterator[Trial]:
-    """One at a time, however long the journal. A last line that a kill cut short is passed over."""
+    """Yields one trial at a time, however long the journal. A line that a kill cut short is left out."""
     path, planned = stored.folder / JOURNAL, set(stored.manifest.planned)
     with writing_to(path), path.open("rb") as journal:
         for number, line in enumerate(journal, start=1):
@@ -86,7 +86,7 @@ def _trials_in(line: bytes, path: Path, number: int) -> list[Trial]:
 
 
 def mend_journal(folder: Path) -> None:
-    """Make the journal end with a whole line, so that the next one can follow it."""
+    """Makes the journal end with a whole line, so that the next one can follow it."""
     path = folder / JOURNAL
     with writing_to(path), path.open("r+b") as journal:
         start, number, last = 0, 0, b"\n"

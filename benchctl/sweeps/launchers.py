@@ -27,7 +27,7 @@ _LAST_SIGNAL_S = 3
 
 
 def chosen_launcher(overrides: Sequence[Override]) -> str | None:
-    """None if the jobs run in this process."""
+    """Returns None if the jobs run in this process."""
     return name if (name := last_value(overrides, LAUNCHER_KEY)) != "basic" else None
 
 
@@ -56,13 +56,13 @@ def launcher_errors_explained(launcher: str | None) -> Iterator[None]:
         if not any(module.partition(".")[0] in _LIBRARIES for module in (type(error).__module__, *modules)):
             raise
         lines = [line for line in describe(error).splitlines() if line.strip()]
-        said = "\n  ".join(lines if len(lines) <= 12 else [lines[0], "...", *lines[-10:]])
-        raise UsageError(f"the launcher {launcher} failed: {said}") from error
+        excerpt = "\n  ".join(lines if len(lines) <= 12 else [lines[0], "...", *lines[-10:]])
+        raise UsageError(f"the launcher {launcher} failed: {excerpt}") from error
 
 
 @dataclass(frozen=True)
 class Submitter:
-    """The process in which a sweep was started."""
+    """The submitter is the process in which a sweep was started."""
 
     folder: Path
     threads: Mapping[str, str]
@@ -112,7 +112,7 @@ def _threads_as(submitter: Submitter, kept: Collection[str]) -> Iterator[None]:
 
 
 class _Evicted(BaseException):
-    """Not an Exception, which submitit would hand in as the result of a job that is yet to finish."""
+    """This is no Exception, which submitit would hand in as the result of an unfinished job."""
 
 
 @contextmanager

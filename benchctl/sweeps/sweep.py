@@ -4,7 +4,7 @@ import errno
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
@@ -12,17 +12,22 @@ from omegaconf import DictConfig
 
 from benchctl.common.errors import UsageError
 from benchctl.common.observer import Observer
-from benchctl.engine.experiment import Outcome, lone_experiment, measure
-from benchctl.engine.plan import check_grids
+from benchctl.engine.experiment import Progress, measure
+from benchctl.engine.grid_check import check_grids
 from benchctl.engine.resume import refuse_changes
-from benchctl.sides.opening import opened_side
-from benchctl.sides.side import Side, SideSpec, side_in_place
+from benchctl.sides.opening import opened_sides
+from benchctl.sides.side import Side, side_in_place
 from benchctl.spec.catalog import Catalog
-from benchctl.spec.grammar import Translated, out_override
+from benchctl.spec.compose import RunOptions, run_spec, side_spec
+from benchctl.spec.experiment import ExperimentSpec, SideOptions
+from benchctl.spec.grammar import out_override
 from benchctl.spec.hydra_app import App, job_overrides, resolved
 from benchctl.spec.overrides import Override
+from benchctl.spec.secrets import Secrets
+from benchctl.spec.stored import encode_side
 from benchctl.storage import folder as storage
 from benchctl.storage.unfinished import complete_jobs, stored_run, stored_sweep
+from benchctl.storage.writer import sweep_folder
 from benchctl.sweeps import launchers
 from benchctl.views.units import counted
 
@@ -32,8 +37,9 @@ _WATCH_INTERVAL_S = 5
 
 @dataclass
 class _Task:
-    """Hydra's task function. Launchers pickle it, so it holds plain data only."""
+    """This is Hydra's task function. Launchers pickle it, so it holds plain data only."""
 
+    side: SideOptions
     catalog: Catalog
     out: Path
     job_count: int | None
@@ -41,7 +47,7 @@ class _Task:
     observer: Observer
 
     def __call__(self, config: DictConfig) -> str | None:
-        """The job's error, if the submitter has yet to hear of it. Hydra would show only the first."""
+        """Returns the job's error, if the submitter has yet to hear of it. Hydra shows only the first."""
         hydra, overrides = HydraConfig.get(), job_overrides()
         title = f" job {hydra.job.num + 1}" + (f" of {self.job_count}" if self.job_count else "")
         is_here = hydra.launcher._target_.endswith(".BasicLauncher")
@@ -50,69 +56,88 @@ class _Task:
                 self.submitter, hydra.launcher._target_, hydra.job.env_set, self.observer
             ):
                 if not (self.out / _STOP_MARK).exists():
-                    spec = SideSpec(resolved(config, overrides, self.catalog), overrides)
-                    with opened_side(spec, self.catalog, self.observer) as side:
-                        self._run(side, self.out / str(hydra.job.num), title)
+                    side = side_spec(replace(self.side, overrides=overrides), resolved(config), self.catalog)
+                    # A job is always resumed, since a launcher may run it again at any time.
+                    spec = run_spec(side, self.out / str(hydra.job.num), may_resume=True)
+                    self._run(replace(spec, title=spec.title + title))
         except UsageError as error:
             if is_here and isinstance(error, storage.CannotWrite):
                 raise _DiskFailure(error) from error
-            self.observer.say(message := f"error in{title} ({' '.join(map(str, overrides))}): {error}")
+            message: str = _secrets_of(self.side).hide(
+                f"error in{title} ({' '.join(map(str, overrides))}): {error}"
+            )
+            self.observer.say(message)
             return None if is_here else message
         return None
 
-    def _run(self, side: Side, folder: Path, title: str) -> None:
-        # Always resumed, since a launcher may run a job again at any time.
-        measure(
-            lone_experiment(side, folder, may_resume=True, title=title), self.observer, outcome := Outcome()
-        )
-        if outcome.has_failed_fast:
+    def _run(self, spec: ExperimentSpec) -> None:
+        with opened_sides(spec, self.catalog, self.observer) as sides:
+            measure(spec, sides, self.observer, progress := Progress())
+        if progress.has_failed_fast:
             with storage.writing_to(self.out):
                 (self.out / _STOP_MARK).touch()
 
 
 class _DiskFailure(BaseException):
-    """Not an Exception, after which Hydra would go on to the next job."""
+    """This is no Exception, since Hydra would go on to the next job after one of those."""
 
 
-def run_sweep(app: App, typed: Translated, is_resumed: bool, observer: Observer, outcome: Outcome) -> Path:
-    overrides, out = typed.for_hydra, typed.out
-    specs = [SideSpec(app.job_config([*job, *out_override(out)])) for job in app.sweep_jobs(overrides) or ()]
-    jobs, job_count = [side_in_place(spec, app.catalog) for spec in specs], len(specs) or None
-    if earlier := out if is_resumed and out and stored_sweep(out) else None:
+def run_sweep(app: App, options: RunOptions, observer: Observer, progress: Progress) -> Path:
+    overrides, out = list(options.side.overrides), options.out
+    jobs = [_job_in_place(app, options, job) for job in app.sweep_jobs(overrides) or ()]
+    job_count = len(jobs) or None
+    earlier = out if options.is_resumed and out and stored_sweep(out) else None
+    if earlier:
         _refuse_changed_jobs(earlier, jobs)
-        if complete_jobs(earlier) == job_count:  # Not worth a wait in a queue.
+        if complete_jobs(earlier) == job_count:  # A finished sweep is not worth a wait in a queue.
             overrides = [override for override in overrides if not override.is_of_launcher]
-    elif is_resumed and out:
+    elif options.is_resumed and out:
         storage.drop_empty_claim(out)
     launcher = launchers.chosen_launcher(overrides)
     launchers.require_scheduler(launcher)
     # A typing mistake in the last job should not wait for the others to finish.
-    check_grids([job for job in jobs if not job.settings.suite.rev])
+    check_grids([job for job in jobs if not job.spec.revision])
     with ExitStack() as stack:
-        folder = earlier or stack.enter_context(storage.sweep_folder(out, job_count, [*map(str, overrides)]))
-        outcome.folder = folder
+        folder = earlier or stack.enter_context(sweep_folder(out, _manifest(options.side, job_count)))
+        progress.folder = folder
+        task = _Task(options.side, app.catalog, folder, job_count, launchers.this_submitter(), observer)
         with _watched(folder, launcher, job_count, observer), launchers.launcher_errors_explained(launcher):
-            _launch(
-                app, _Task(app.catalog, folder, job_count, launchers.this_submitter(), observer), overrides
-            )
+            _launch(app, task, overrides)
     if not storage.job_folders(folder):
         raise UsageError("no job of the sweep could run")
     return folder
 
 
+def _job_in_place(app: App, options: RunOptions, overrides: Sequence[Override]) -> Side:
+    config = app.job_config([*overrides, *out_override(options.out)])
+    side = side_spec(replace(options.side, overrides=tuple(overrides)), config, app.catalog)
+    return side_in_place(side, run_spec(side, options.out, options.is_resumed).secrets, app.catalog)
+
+
+def _manifest(side: SideOptions, job_count: int | None) -> dict[str, object]:
+    secrets = _secrets_of(side)
+    overrides = secrets.hide([str(override) for override in side.overrides])
+    return {"jobs": job_count, "overrides": overrides, "side": encode_side(side, secrets)}
+
+
+def _secrets_of(side: SideOptions) -> Secrets:
+    side.add_secrets_to(secrets := Secrets())
+    return secrets
+
+
 def _refuse_changed_jobs(folder: Path, jobs: Sequence[Side]) -> None:
-    """Finished jobs too: the remaining ones must measure the same code as they did."""
+    """Finished jobs are checked too, since the remaining ones must measure the same code as they did."""
     if not jobs:
         raise UsageError(
             f"cannot resume {folder}: its sweeper chooses jobs as it goes; resume each by itself"
         )
     for number, job in enumerate(jobs):
-        if not job.settings.suite.rev and (stored := stored_run(folder / str(number))):
+        if not job.spec.revision and (stored := stored_run(folder / str(number))):
             refuse_changes(stored, job)
 
 
 def _launch(app: App, task: _Task, overrides: Sequence[Override]) -> None:
-    # In full, because a job may start in another working directory.
+    # The folder is named in full, because a job may start in another working directory.
     folders = [*out_override(task.out), Override.of_text("hydra.sweep.dir", str(task.out.absolute()))]
     try:
         with storage.writing_to(task.out):
@@ -121,12 +146,12 @@ def _launch(app: App, task: _Task, overrides: Sequence[Override]) -> None:
             task.observer.say(error)
     except _DiskFailure as failure:
         raise UsageError(str(failure)) from failure
-    except OSError as error:  # From Hydra's own files.
+    except OSError as error:  # Hydra writes files of its own.
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         raise UsageError(f"cannot write to {task.out}: {error.strerror}") from error
     finally:
-        for name in ("multirun.yaml", _STOP_MARK):  # The first is Hydra's. Each job's run.json says it all.
+        for name in ("multirun.yaml", _STOP_MARK):  # Hydra's file repeats what each job's run.json says.
             with suppress(OSError):
                 (task.out / name).unlink()
 
@@ -155,11 +180,11 @@ def _watched(folder: Path, launcher: str | None, job_count: int | None, observer
 
 
 def _watch(folder: Path, job_count: int | None, is_over: threading.Event, observer: Observer) -> None:
-    said = (0, 0)
+    reported = (0, 0)
     while not is_over.wait(_WATCH_INTERVAL_S):
         with suppress(UsageError, OSError):
-            if (counts := (len(storage.job_folders(folder)), complete_jobs(folder))) != said:
-                started, complete = said = counts
+            if (counts := (len(storage.job_folders(folder)), complete_jobs(folder))) != reported:
+                started, complete = reported = counts
                 observer.say(
                     f"{started}{f' of {job_count}' if job_count else ''} jobs started, {complete} complete"
                 )

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import benchctl
-from support import PLAIN_WORK, commit, made_trials, store
+from support import PLAIN_WORK, commit, kinds, made_trials, store
 
 QUICK = {"warmup": 0, "sampling": 0, "repeats": 1}
 BRIEF = {**QUICK, "repeats": 5, "budget": "1ms"}
@@ -65,7 +65,7 @@ def test_two_lambdas_are_two_sides_and_the_gate_is_data(inline):
     found = benchctl.ab(lambda: time.sleep(0.001), lambda: time.sleep(0.02), strict=True, out="ab", **BRIEF)
     assert [case.verdict for case in found.cases] == ["slower"]
     assert found.gate_failures == ["lambda_2[backend=cpu,device=cpu] is slower"]
-    assert not any("are the same" in warning for warning in found.warnings)
+    assert "same_sides" not in kinds(found.to_dict())
     assert benchctl.compare("ab").cases == found.cases
 
 

@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
-from benchctl.commands.run import understood
-from benchctl.spec.shorthand import parse_word
+from benchctl.commands.run import job_for
+from benchctl.spec.operands import parse_operand
+from benchctl.spec.options import ExperimentOptions
 from benchctl.views.progress import Terminal
 from support import PLAIN_WORK, QUICK, ROOT
 
@@ -67,11 +68,12 @@ def test_an_argument_wins_over_a_run_key_and_each_can_still_be_reached(inline):
 def test_the_file_is_read_to_tell_an_argument_from_a_run_key(project, source, is_argument):
     file = project.write("bench.py", source)
     expected = "++suite.grid.seed=1" if is_argument else "seed=1"
-    assert for_hydra(f"{file}:Work", "seed=1")[1] == expected
+    assert for_hydra(f"{file}:Work", "seed=1") == [expected]
 
 
 def for_hydra(*words):
-    return list(map(str, understood(list(map(parse_word, words)), False, Terminal())[0].for_hydra))
+    options = ExperimentOptions(operands=list(map(parse_operand, words)))
+    return list(map(str, job_for(options, Terminal()).side.overrides))
 
 
 def test_a_generator_sets_up_once_and_then_checks_the_output(inline):
@@ -103,7 +105,7 @@ def test_a_time_that_may_mislead_is_warned_of(inline):
     ("file", "typed", "imports"),
     [
         ("../my 结果/it's-1.0.py", "../my 结果/it's-1.0.py:Work", "import beside"),
-        ("folder/time.py", "suite=folder/time.py::Work", "import beside, time; time.sleep"),
+        ("folder/time.py", "folder/time.py::Work", "import beside, time; time.sleep"),
         ("src/package/bench.py", "src/package/bench.py:Work", "from . import beside"),
         ("package/bench.py", "package.bench:Work", "from . import beside"),
     ],

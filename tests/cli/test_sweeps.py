@@ -1,4 +1,4 @@
-from support import PLAIN_WORK, QUICK, schema_check, strict_json
+from support import PLAIN_WORK, QUICK, kinds, schema_check, strict_json
 
 ODD_ONES_RAISE = """
     class Work:
@@ -47,7 +47,7 @@ def test_fail_fast_stops_the_whole_sweep(inline):
     assert (
         "starting 2" not in sweep(inline, "suite=demo", "suite.grid.x=1,2", "fail_fast=true", code=3).stderr
     )
-    assert any("1 of 2 jobs" in warning for warning in inline.json("show", "results/a")["warnings"])
+    assert "sweep_incomplete" in kinds(inline.json("show", "results/a"))
 
 
 def test_a_swept_run_key_becomes_a_parameter(inline):

@@ -7,7 +7,7 @@ import pytest
 
 from benchctl import Run
 from benchctl.common.errors import UsageError
-from benchctl.storage.folder import RunWriter
+from benchctl.storage.writer import RunWriter
 from benchctl.sweeps.launchers import as_submitted, this_submitter
 from benchctl.views.progress import Terminal
 from support import PLAIN_WORK, made_trials
@@ -16,7 +16,7 @@ from support import PLAIN_WORK, made_trials
 def sweep_on(project, name, *environments, digests=("same", "same")):
     for job, (environment, digest) in enumerate(zip(environments, digests, strict=True)):
         run = Run(trials=(), environment=environment)
-        writer = RunWriter(project.path / name / str(job), run, {"sources": {"demo.py": digest}})
+        writer = RunWriter.create(project.path / name / str(job), run, {"sources": {"demo.py": digest}})
         for trial in made_trials([1.0, 1.01], x=job):
             writer.append(trial)
         writer.mark_complete()

@@ -39,7 +39,7 @@ def test_it_steps_over_a_broken_commit_and_leaves_the_repository_alone(inline):
     before = {path: path.read_bytes() for path in inline.path.rglob("*") if path.is_file()}
     found = inline.json("bisect", *TRACKED, "main~4..main")
     assert (found["commit"], found["ratio"], found["skipped"]) == (commits[4], pytest.approx(2), [commits[2]])
-    assert found["probability"] >= 0.99 and found["warnings"] == []
+    assert found["probability"] >= 0.99 and found["notices"] == []
     assert {path: path.read_bytes() for path in inline.path.rglob("*") if path.is_file()} == before
 
 

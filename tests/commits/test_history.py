@@ -6,7 +6,7 @@ import pytest
 
 from benchctl.commands import history
 from benchctl.storage.history import Point
-from support import QUICK, commit, git
+from support import QUICK, commit, git, kinds
 
 TYPED = ("history", "benchmarks.py", "repeats=3", *QUICK, "out=trend")
 BENCHMARKS = "import library\ndef track_cost(): return library.COST\ndef track_later(): return library.LATER"
@@ -43,7 +43,7 @@ def test_it_goes_on_after_an_interrupt_adds_what_is_new_and_confirms_each_step(i
         (commits[2], commits[3], pytest.approx(2)),
         (commits[3], commits[4], pytest.approx(0.5)),
     ]
-    assert [warning.partition(":")[0] for warning in found["warnings"]] == [f"{commits[1][:8]} was skipped"]
+    assert kinds(found) == ["commit_skipped"] and commits[1][:8] in found["warnings"][0]
     assert inline.json(*shlex.split(steps[1]["bisect"])[1:])["commit"] == commits[4]
     assert len(inline.benchctl("show", "trend", "--format", "csv").stdout.splitlines()) == 8
     assert "a history of something else" in inline.refusal(*TYPED, "-k", "cost", "main~..main")
@@ -68,7 +68,7 @@ def test_a_case_goes_on_when_its_first_commit_no_longer_runs_it(inline):
         commit(inline, "library.py", text)
     found = inline.json(*TYPED, "main~3..main")
     assert points(found) == {"cost": [1, 2, 2, 6]} and len(found["cases"][0]["steps"]) == 2
-    assert "no longer runs before" in found["warnings"][0]
+    assert kinds(found)[0] == "history_unlinked"
 
 
 def test_a_commit_that_refuses_the_arguments_is_skipped(inline):
@@ -77,7 +77,7 @@ def test_a_commit_that_refuses_the_arguments_is_skipped(inline):
     found = inline.json(
         "history", "bench.py:f", "n=5", "main~2..main", "repeats=2", "--threshold=1000%", *QUICK
     )
-    assert len(found["cases"][0]["points"]) == 2 and " was skipped: " in found["warnings"][0]
+    assert len(found["cases"][0]["points"]) == 2 and kinds(found)[0] == "commit_skipped"
 
 
 LOW, HIGH, BLURRED = (1.0, (0.98, 1.02)), (1.11, (1.09, 1.13)), (1.08, (0.9, 1.3))

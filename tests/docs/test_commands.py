@@ -23,13 +23,16 @@ import pytest
 from manual import PAGES, benchctl_calls, blocks_of, prose_of, text_of, words_of
 
 from benchctl.cli.parsers import Parser
-from benchctl.engine.plan import check_grids
-from benchctl.sides.side import SideSpec, side_in_place
+from benchctl.engine.grid_check import check_grids
+from benchctl.sides.side import side_in_place
 from benchctl.spec.catalog import find_catalog
+from benchctl.spec.compose import side_spec
+from benchctl.spec.experiment import SideOptions
 from benchctl.spec.grammar import translate
 from benchctl.spec.hydra_app import hydra_app
+from benchctl.spec.keys import KEYS
 from benchctl.spec.overrides import Override
-from benchctl.spec.shorthand import run_keys
+from benchctl.spec.secrets import Secrets
 from support import QUICK, ROOT, lacking
 
 BUILT_IN = [path.stem for path in (ROOT / "conf/suite").glob("*.yaml")]
@@ -90,7 +93,7 @@ class Reader:
 
     def benchctl(self, arguments, is_excused):
         options = parsed(self.project, arguments)
-        overrides = getattr(options, "overrides", [])
+        overrides = getattr(options, "operands", [])
         values = dict(text.partition("=")[::2] for text in overrides)
         assert values.get("hydra/launcher", LAUNCHERS[0]) in [
             *LAUNCHERS,
@@ -116,8 +119,11 @@ class Reader:
                     [*map(Override.parse, [*shared, *own])], getattr(options, "multirun", False)
                 )
                 jobs = app.sweep_jobs(typed.for_hydra) if typed.is_sweep else [typed.for_hydra]
-                specs = [SideSpec(app.job_config(job)) for job in (jobs[0], *jobs[1:][-1:])]
-                self.planned += [side_in_place(spec, catalog) for spec in specs]
+                specs = [
+                    side_spec(SideOptions(), app.job_config(job), catalog)
+                    for job in (jobs[0], *jobs[1:][-1:])
+                ]
+                self.planned += [side_in_place(spec, Secrets(), catalog) for spec in specs]
 
     def run(self, arguments, values):
         command = arguments[0]
@@ -148,8 +154,8 @@ def test_a_page_can_be_followed(inline, monkeypatch, page):
     reader = Reader(inline)
     for block in blocks_of(page):
         reader.follow(block)
-    if planned := [side for side in reader.planned if side.settings.suite.name not in SLOW_TO_LOAD]:
-        check_grids(sorted(planned, key=lambda side: side.target))
+    if planned := [side for side in reader.planned if side.suite.name not in SLOW_TO_LOAD]:
+        check_grids(sorted(planned, key=lambda side: str(side.target)))
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -159,11 +165,11 @@ def test_the_commands_in_a_pages_prose_and_workflows_parse(inline, page):
     for span in spans:
         for arguments in benchctl_calls(" ".join(span.split())):
             keys = [
-                key_of(text) for text in getattr(parsed(inline, arguments), "overrides", []) if "=" in text
+                key_of(text) for text in getattr(parsed(inline, arguments), "operands", []) if "=" in text
             ]
             if ".py:" not in span:
                 assert [
-                    key for key in keys if re.split("[./]", key)[0] not in [*run_keys(), "hydra", "KEY"]
+                    key for key in keys if re.split("[./]", key)[0] not in ["suite", *KEYS, "hydra", "KEY"]
                 ] == []
 
 

@@ -7,6 +7,7 @@ import yaml
 
 from benchctl.cli.parsers import COMMANDS, Parser
 from benchctl.spec.grid import points
+from benchctl.spec.keys import KEYS
 from support import ROOT
 
 PAGE = (ROOT / "docs/writing-a-suite.md").read_text(encoding="utf-8")
@@ -25,8 +26,7 @@ def test_the_sizes_example_gives_the_cases_in_its_table():
 
 def test_every_run_key_is_documented_and_in_the_help(inline):
     page, printed = (ROOT / "docs/configuration.md").read_text(), inline.benchctl("run", "--help").stdout
-    keys = yaml.safe_load((ROOT / "conf/config.yaml").read_text()).keys() - {"defaults", "hydra"}
-    assert [key for key in keys if f"| `{key}` |" not in page or f"  {key}=" not in printed] == []
+    assert [key for key in KEYS if f"| `{key}` |" not in page or f"  {key}=" not in printed] == []
 
 
 def test_the_reference_has_every_command_and_each_flag_once():

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from support import COMMAND, PLAIN_WORK, QUICK, wait_until
+from support import COMMAND, PLAIN_WORK, QUICK, kinds, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
 
@@ -98,7 +98,7 @@ def test_a_killed_runner_leaves_its_finished_trials_and_no_worker(inline):
     journal.write_text(whole + whole[:100])
     shown = inline.json("show", "results/a")
     assert shown["cases"][0]["trials"] == 2
-    assert any("incomplete" in warning for warning in shown["warnings"])
+    assert "cases_incomplete" in kinds(shown)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

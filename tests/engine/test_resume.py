@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 from benchctl import Case
-from benchctl.engine.rounds import orders
-from support import COMMAND, QUICK, InlineProject, schema_check, strict_json
+from benchctl.engine.schedule import orders
+from support import COMMAND, QUICK, InlineProject, kinds, schema_check, strict_json
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and limits")
 
@@ -103,9 +103,9 @@ def test_a_run_is_finished_in_its_stored_order_and_repeats_no_trial(stopped, ori
     starts = [trial["started_s"] for trial in stopped.journal("run")]
     assert starts == sorted(starts)
     schema_check(manifest(stopped, "run"), "benchctl/storage/schemas/run.schema.json")
-    assert not any(
-        "differs" in text or "incomplete" in text for text in stopped.json("show", "run")["warnings"]
-    )
+    assert not {"mixed_machines", "run_incomplete", "cases_incomplete"} & {
+        *kinds(stopped.json("show", "run"))
+    }
 
     before = contents(stopped)
     assert "already complete" in stopped.benchctl(*RUN, "resume=true", "out=run").stderr
@@ -177,7 +177,7 @@ def test_another_machine_is_warned_of_now_and_whenever_the_result_is_read(stoppe
     edit_manifest(stopped, "run", environment={**manifest(stopped, "run")["environment"], "host": "faraway"})
     log = stopped.benchctl("run", "resume=true", "out=run").stderr
     assert "warning: run began in other circumstances" in log and "host differs (faraway, " in log
-    assert any("host differs (faraway, " in warning for warning in stopped.json("show", "run")["warnings"])
+    assert "mixed_machines" in kinds(stopped.json("show", "run"))
 
 
 def test_a_device_that_this_machine_lacks_is_refused_rather_than_skipped(stopped):

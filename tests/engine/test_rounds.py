@@ -6,7 +6,7 @@ from statistics import geometric_mean, median
 import pytest
 
 from benchctl import Case, Trial
-from benchctl.engine.rounds import orders
+from benchctl.engine.schedule import orders
 from benchctl.views.progress import RunProgress
 from support import QUICK, strict_json
 

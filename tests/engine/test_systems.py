@@ -20,7 +20,7 @@ from benchctl.common.reaper import OWN_GROUP
 from benchctl.engine.launch.pool import worker_pool
 from benchctl.sides.side import WorkerEnv
 from benchctl.spec.plugins import backend_targets
-from benchctl.storage.folder import RunWriter
+from benchctl.storage.writer import RunWriter
 from benchctl.worker.trial import run_trial
 from support import COMMAND, QUICK, made_trials, needs_posix, store, wait_until
 
@@ -40,7 +40,7 @@ def test_a_manifest_is_written_while_something_reads_it(tmp_path, monkeypatch):
     def refuse(draft, path):
         raise PermissionError(13, "Access is denied")
 
-    writer = RunWriter(tmp_path / "a", Run(trials=()))
+    writer = RunWriter.create(tmp_path / "a", Run(trials=()))
     if sys.platform != "win32":
         monkeypatch.setattr(Path, "replace", refuse)
         monkeypatch.setattr(time, "sleep", lambda _: None)

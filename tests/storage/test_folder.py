@@ -7,6 +7,7 @@ from benchctl import Run
 from benchctl.common.errors import UsageError
 from benchctl.formats.folders import read_folder
 from benchctl.storage import folder as storage
+from benchctl.storage.writer import RunWriter, sweep_folder
 from support import made_trials
 
 
@@ -30,7 +31,7 @@ def test_a_named_folder_is_claimed_once(second):
 
 
 def test_a_run_is_readable_after_every_trial_and_complete_only_at_the_end():
-    writer, trials = storage.RunWriter(None, Run(trials=(), seed=7)), made_trials([0.25, 0.5])
+    writer, trials = RunWriter.create(None, Run(trials=(), seed=7)), made_trials([0.25, 0.5])
     for count, trial in enumerate(trials, start=1):
         writer.append(trial)
         run = read_folder(writer.folder)
@@ -53,8 +54,8 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(monkeypatch):
 
 def test_a_sweep_without_jobs_removes_what_it_made_and_nothing_else():
     Path("mine").mkdir()
-    with storage.sweep_folder(Path("mine/new/deeper"), 2) as folder:
+    with sweep_folder(Path("mine/new/deeper"), {"jobs": 2}) as folder:
         (folder / "0").mkdir()
-    with storage.sweep_folder(Path("mine"), 2):
+    with sweep_folder(Path("mine"), {"jobs": 2}):
         pass
     assert list(Path().rglob("*")) == [Path("mine")]

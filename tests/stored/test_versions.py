@@ -9,6 +9,7 @@ import pytest
 
 from benchctl.formats.folders import read_folder
 from benchctl.storage.manifests import FORMAT_VERSION
+from support import needs_posix
 
 HERE = Path(__file__).parent
 
@@ -29,7 +30,7 @@ def test_every_format_version_has_a_stored_run():
 )
 def test_every_stored_field_is_read(journal):
     run = read_folder(journal.parent)
-    assert run.complete == (not run.warnings) == (journal.parent.name != "interrupted")
+    assert run.complete == (not run.notices) == (journal.parent.name != "interrupted")
     for trial, line in zip(run.trials, journal.read_text().splitlines(), strict=True):
         stored, read = json.loads(line), json.loads(json.dumps(asdict(trial), default=list))
         read |= read.pop("case")
@@ -77,3 +78,25 @@ def test_a_run_that_version_1_left_unfinished_resumes_in_its_order(inline):
         20,
     ]  # As that release ran it whole.
     assert read_folder(inline.path / "old").complete
+
+
+@pytest.mark.parametrize(
+    ("result", "job", "trials"),
+    [("paths", ".", 2), pytest.param("command", ".", 2, marks=needs_posix("echo")), ("swept-paths", "1", 1)],
+)
+def test_a_result_that_kept_its_target_among_the_overrides_resumes(inline, result, job, trials):
+    shutil.copytree(HERE / "v1" / result, inline.path / "old", copy_function=shutil.copy)
+    (inline.path / "speed.py").write_bytes(b"def bench_one(): pass\n\n\ndef bench_two(): pass\n")
+    whole = inline.journal(f"old/{job}")
+    inline.write(f"old/{job}/trials.ndjson", "".join(json.dumps(trial) + "\n" for trial in whole[:-1]))
+
+    assert "-k was " in inline.refusal("run", "resume=true", "out=old", "-k", "bench")
+    inline.benchctl("run", "resume=true", "out=old")
+
+    resumed = inline.journal(f"old/{job}")
+    assert [(trial["params"], trial["status"]) for trial in resumed] == [(whole[0]["params"], "ok")] * trials
+
+
+def test_a_folder_of_ab_without_a_stored_experiment_is_judged_at_the_threshold_it_stopped_by(inline):
+    compared = inline.json("compare", HERE / "v1/ab-at-threshold")
+    assert (compared["threshold"], compared["cases"][0]["verdict"]) == (100, "same")

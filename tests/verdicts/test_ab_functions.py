@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from support import QUICK, commit, made_trials, store
+from support import QUICK, commit, kinds, made_trials, store
 
 BRIEF = ("--budget", "1ms", "repeats=1", *QUICK)
 
@@ -40,7 +40,7 @@ def test_a_side_has_arguments_of_its_own_and_unlike_defaults_are_warned_of(inlin
     inline.write("new.py", noting("'new'", "seed, n=20, chunk=1"))
     found = inline.json("ab", "old.py:fn", "new.py:fn", "seed=3", "--b", "chunk=4", "--a", "seed=5", *BRIEF)
     assert notes() == {"old-5-10", "new-3-20-4"}
-    assert any(warning.startswith("n defaults to 10 in A and to 20 in B") for warning in found["warnings"])
+    assert "unlike_defaults" in kinds(found)
 
 
 @pytest.mark.parametrize("path", ["{}/folder/bench.py", "../project/folder/bench.py"])
@@ -49,7 +49,7 @@ def test_a_functions_file_comes_from_each_revision(inline, notes, path):
     inline.write("folder/bench.py", noting("'edited'"))
     found = inline.json("ab", f"{path.format(inline.path)}:fn", "--a-rev", "HEAD", *BRIEF)
     assert notes() == {"committed", "edited"}
-    assert not [warning for warning in found["warnings"] if "same" in warning or "differs" in warning]
+    assert not {"nothing_imported", "same_trees"} & {*kinds(found)}
 
 
 def test_a_classes_file_comes_from_the_working_tree(inline, notes):
@@ -58,7 +58,7 @@ def test_a_classes_file_comes_from_the_working_tree(inline, notes):
     inline.write("bench.py", noting("'edited'") + driver)
     found = inline.json("ab", "bench.py:Work", "--a-rev", "HEAD", *BRIEF)
     assert notes() == {"edited"}
-    assert "belongs in another module" in found["warnings"][0]
+    assert kinds(found)[0] == "nothing_imported"
 
 
 def test_a_new_file_can_measure_an_old_library(inline, notes):
@@ -67,7 +67,7 @@ def test_a_new_file_can_measure_an_old_library(inline, notes):
     inline.write("bench.py", "import library\ndef fn(): yield library.fn")
     found = inline.json("ab", "bench.py:fn", "--a-rev", "HEAD", *BRIEF)
     assert notes() == {"committed", "edited"}
-    assert not [warning for warning in found["warnings"] if "same" in warning]
+    assert "nothing_imported" not in kinds(found)
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,9 @@ import math
 import numpy as np
 import pytest
 
-from benchctl.engine.outputs import compare_saved
+from benchctl.engine.outputs.compare import compare_saved
 from benchctl.worker.snapshot import save
+from support import kinds
 
 BRIEF = ("--budget", "1ms", "repeats=1", "warmup=0", "sampling=0")
 NOISE = np.random.default_rng(0).standard_normal((200, 300)).astype(np.float32)
@@ -130,7 +131,7 @@ def test_ab_compares_the_outputs(inline, a, b, outputs):
     inline.write("bench.py", SOURCE)
     found = inline.json("ab", f"bench.py:{a}", f"bench.py:{b}", "n=10", *BRIEF)
     assert found["cases"][0]["outputs"] == outputs
-    assert any("the outputs differ" in warning for warning in found["warnings"]) == (outputs == "different")
+    assert ("outputs_differ" in kinds(found)) == (outputs == "different")
 
 
 def test_check_outputs_fails_the_case_and_keeps_the_output_out_of_the_folder(inline):
@@ -145,5 +146,4 @@ def test_check_outputs_fails_the_case_and_keeps_the_output_out_of_the_folder(inl
 def test_sides_with_other_arguments_are_not_failed_for_other_outputs(inline):
     inline.write("bench.py", SOURCE)
     found = inline.json("ab", "bench.py:squares", "--a", "n=2", "--b", "n=3", *BRIEF, "--check-outputs")
-    assert found["cases"][0]["outputs"] == "unknown"
-    assert "the outputs were not checked: the sides get different arguments" in found["warnings"]
+    assert found["cases"][0]["outputs"] == "unknown" and "outputs_unknown" in kinds(found)

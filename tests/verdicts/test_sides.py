@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 import benchctl
-from support import BRIEF, QUICK
+from support import BRIEF, QUICK, kinds
 
 NAPS = """
     import time
@@ -46,12 +46,12 @@ def test_the_settling_command_covers_only_the_unclear_cases(inline):
     source = """
         import glob, os
         def track_cost(case):
-            earlier = sum(len(open(f).readlines()) for f in glob.glob(os.environ.get("JOURNAL", "")))
+            earlier = sum(len(open(f).readlines()) for f in glob.glob(os.environ.get("JOURNAL_PATH", "")))
             return 1 + earlier**2 * (case != "a")
         track_cost.params = ["a,b=(c) d", "a"]
     """
     inline.write("benchmarks.py", source)
-    varying = ("--b-env", f"JOURNAL={inline.path}/results/a/b/trials.ndjson")
+    varying = ("--b-env", f"JOURNAL_PATH={inline.path}/results/a/b/trials.ndjson")
     done = inline.benchctl("ab", "benchmarks.py", *varying, *BRIEF, "repeats=2")
     assert "1 unclear, 1 same" in done.stdout
     pasted = shlex.split(done.stderr.partition("To settle what is unclear: benchctl ")[2])
@@ -75,13 +75,16 @@ def test_bad_input_is_refused(inline, typed, said):
     assert said in inline.refusal("ab", "bench.py:nap", *typed)
 
 
-def test_a_very_slow_call_is_made_twice_and_its_rehearsal_is_the_only_pair(inline, monkeypatch):
+def test_a_very_slow_call_is_made_twice_and_its_interference_check_is_the_only_pair(inline, monkeypatch):
     monkeypatch.setattr("benchctl.engine.tuning.SLOW_CALL_S", 0.1)
-    monkeypatch.setattr("benchctl.engine.tuning.PATIENCE_S", 0.3)
+    monkeypatch.setattr("benchctl.engine.tuning.MAX_CASE_TIME_S", 0.3)
     inline.write("bench.py", "import time\ndef f(s):\n    open('calls', 'a').write('.')\n    time.sleep(s)")
     found = inline.json("ab", "bench.py:f", "--sides", "s=0.1,0.3", *QUICK)
     assert (inline.path / "calls").read_text() == "...."
     (case,) = found["cases"]
     assert (
-        case["a"] >= 0.1 and case["b"] >= 0.3 and case["verdict"] == "unclear" and found["warnings"][1:] == []
+        case["a"] >= 0.1
+        and case["b"] >= 0.3
+        and case["verdict"] == "unclear"
+        and kinds(found) == ["paired_across"]
     )

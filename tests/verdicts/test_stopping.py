@@ -11,6 +11,7 @@ from benchctl.analysis.comparison import compare
 from benchctl.analysis.ranking import ranked
 from benchctl.common.records import Metric, Turns
 from benchctl.engine.stopping import CaseProgress, WhenKnown
+from benchctl.spec.criteria import Criteria
 
 PAIR_S = 0.2
 
@@ -20,31 +21,34 @@ def simulate(rng, ratios, noise, threshold=0.02, rare=1, first=1):
 
     `first` slows whichever side is set up first.
     """
-    rule, sides = WhenKnown(5, metric=Metric("seconds"), threshold=threshold), range(len(ratios[0]))
+    sides = range(len(ratios[0]))
+    rule = WhenKnown(
+        5, metric=Metric("seconds"), threshold=threshold, verdict_count=len(ratios) * (len(sides) - 1)
+    )
     cases = [CaseProgress(dict.fromkeys(sides, Case("demo", {"n": n}))) for n in range(len(ratios))]
     stored = [[] for _ in sides]
     while due := rule.due(cases):
         for number, case in ((number, cases[number]) for number in due):
-            case.replicates += 1
+            case.independent_pairs += 1
             trials = {}
             for side, own in case.match.items():
                 time = ratios[number][side] * math.exp(rng.gauss(0, noise / math.sqrt(2)))
-                turns = Turns("short", position=(side + case.replicates) % len(sides))
+                turns = Turns("short", position=(side + case.independent_pairs) % len(sides))
                 time *= 1 if turns.position else first
                 samples = [time] if rare == 1 else [time] * 4 + [time * (rare if side else 1)]
-                name = f"{number}-{case.replicates}"
+                name = f"{number}-{case.independent_pairs}"
                 trials[side] = Trial(
                     case=own, pair=name, process=name, seconds=time, samples=samples, turns=turns
                 )
             case.count(trials, PAIR_S)
-            for side, trial in rule.review(case, trials, True, len(cases) * (len(sides) - 1)).items():
+            for side, trial in rule.review(case, trials, may_stop=True).items():
                 stored[side].append(trial)
     return [Run(trials=trials) for trials in stored]
 
 
 def outcomes(rng, ratio, noise, count=1, threshold=0.02, **more):
     runs = simulate(rng, [(1, ratio)] * count, noise, threshold, **more)
-    return compare(*runs, threshold=threshold).outcomes
+    return compare(*runs, Criteria(threshold=threshold)).outcomes
 
 
 def test_the_looks_and_the_end_share_one_chance():

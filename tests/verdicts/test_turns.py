@@ -6,9 +6,9 @@ from statistics import median
 import pytest
 
 from benchctl.common.protocol import Ready, Sampled, TrialFailure
+from benchctl.engine.designs.agreement import ACROSS_PROCESSES, AgreementTest
+from benchctl.engine.designs.turns import Turns
 from benchctl.engine.launch.open_trial import OpenTrial
-from benchctl.engine.tuning import BROAD_SCRUTINY
-from benchctl.engine.turns import Agreement, Turns
 
 CALL_S, CALLS_TO_REFILL = 1e-3, 4
 
@@ -41,20 +41,21 @@ def taking_turns(*sides, seed=0, calls_s=(CALL_S, CALL_S), on_gpu=False):
         worker.trial.ready = Ready(
             call_s=call_s, batch=1, on_gpu=on_gpu, has_threads=False, computes_alone=True
         )
-    return Turns({side: worker.trial for side, worker in workers.items()}), workers
+    return Turns({side: worker.trial for side, worker in workers.items()}, seed=0), workers
 
 
 @pytest.mark.parametrize("cold_factors", [(1.6, 1.6), (1.6, 1), (1, 1.1), (1, 0.5)])
 def test_a_side_whose_data_the_other_evicts_is_timed_as_it_runs_alone(cold_factors):
     turns, workers = taking_turns(*({"cold_factor": factor} for factor in cold_factors))
-    turns.sample_for(0, not turns.short_turns_agree(), random.Random(0))
+    turns.sample_for(0, "short" if turns.short_turns_agree() else "long")
     assert [median(worker.samples) for worker in workers.values()] == [CALL_S, CALL_S]
 
 
 @pytest.mark.parametrize("other_s", [CALL_S, 6 * CALL_S, 50 * CALL_S])
 def test_a_side_that_is_slow_to_start_is_timed_once_going_however_long_the_other_takes(other_s):
     turns, workers = taking_turns({"cold_factor": 1.2}, {}, calls_s=(CALL_S, other_s), on_gpu=True)
-    turns.sample_for(0, turns.must_be_long, random.Random(0))
+    assert turns.must_be_long
+    turns.sample_for(0, "long")
     assert set(workers[0].samples) == {CALL_S}
     assert len(workers[0].samples) == len(workers[1].samples)
     assert workers[1].history.count(workers[1]) - len(workers[1].samples) <= (20 if other_s < 0.01 else 0)
@@ -77,7 +78,7 @@ def test_finding_out_stores_no_sample_and_is_brief_where_nothing_is_wrong():
 
 def test_a_side_that_fails_meanwhile_keeps_its_reason_and_the_other_is_still_measured():
     turns, workers = taking_turns({"cold_factor": 1.6}, {"fails": True})
-    turns.sample_for(0, not turns.short_turns_agree(), random.Random(0))
+    turns.sample_for(0, "short" if turns.short_turns_agree() else "long")
     assert (workers[0].trial.end, workers[1].trial.end.reason) == (None, "it broke")
     assert len(workers[0].samples) == 2
 
@@ -87,4 +88,4 @@ def test_a_side_that_fails_meanwhile_keeps_its_reason_and_the_other_is_still_mea
     [([1.05], True), ([2], None), ([2, 1, 0.5], True), ([2, 1, 2, 2, 2, 2], False), ([0.5] * 5, False)],
 )
 def test_only_a_difference_that_keeps_its_direction_counts(ratios, holds):
-    assert Agreement(BROAD_SCRUTINY, [(1, ratio) for ratio in ratios]).holds is holds
+    assert AgreementTest(ACROSS_PROCESSES, [(1, ratio) for ratio in ratios]).holds is holds

@@ -1,7 +1,7 @@
-"""Spares workers the import of libraries such as torch, by forking them from parents that have done it.
+"""Spares workers the import of libraries such as torch, by forking them from fork servers that have done it.
 
-Forks share their parent's address layout and hash seed. So a lone side gets a new parent for each round.
-Sides that take turns share theirs, which cancels what is peculiar to it, and use several in rotation.
+Forks share their fork server's address layout and hash seed. So a lone side gets a new server for each round.
+Interleaved sides share other_end, which cancels what is peculiar to it, and use several in rotation.
 """
 
 import ast
@@ -27,12 +27,12 @@ SWITCH_VARIABLE = "BENCHCTL_FORK"
 _Reply = TypeVar("_Reply")
 
 
-class _Parent:
+class _ForkServer:
     def __init__(self, env: WorkerEnv, name: str) -> None:
-        self.handover, theirs = socket.socketpair()
-        with theirs:
+        self.handover, other_end = socket.socketpair()
+        with other_end:
             self.worker = Worker(
-                new_process(env, name, "worker.fork_server", "serve_forks", theirs.fileno()), name
+                new_process(env, name, "worker.fork_server", "serve_forks", other_end.fileno()), name
             )
         self.lock = threading.RLock()  # The sides are planned side by side.
         self.is_ready = False
@@ -47,23 +47,23 @@ class _Parent:
 
 
 class Forked:
-    """As much of a Popen as a Worker needs."""
+    """A forked worker has as much of Popen's interface as `Worker` needs."""
 
-    def __init__(self, parent: _Parent, request: Fork) -> None:
+    def __init__(self, server: _ForkServer, request: Fork) -> None:
         (inbox, requests), (replies, outbox), (prints, errors) = (os.pipe() for _ in range(3))
-        with parent.lock:
-            with suppress(OSError):  # `ask` reports a parent that has died.
-                socket.send_fds(parent.handover, [b"."], [inbox, outbox, errors])
-            child = parent.ask(request)
-        for theirs in (inbox, outbox, errors):
-            os.close(theirs)
+        with server.lock:
+            with suppress(OSError):  # `ask` reports a server that has died.
+                socket.send_fds(server.handover, [b"."], [inbox, outbox, errors])
+            child = server.ask(request)
+        for other_end in (inbox, outbox, errors):
+            os.close(other_end)
         self.stdin, self.stdout, self.stderr = map(open, (requests, replies, prints), ("wb", "rb", "rb"))
-        self._parent, self.pid = parent, child.pid if isinstance(child, Child) else 0
+        self._server, self.pid = server, child.pid if isinstance(child, Child) else 0
         self.returncode: int | None = None
 
     def poll(self) -> int | None:
         if self.returncode is None:
-            child = self._parent.ask(Poll(pid=self.pid))
+            child = self._server.ask(Poll(pid=self.pid))
             self.returncode = child.exit_code if isinstance(child, Child) else -signal.SIGKILL
         return self.returncode
 
@@ -84,41 +84,41 @@ class ForkServers:
     def __init__(self, sides: Sequence[Side], new_name: Callable[[], str]) -> None:
         self._sides, self._new_name = sides, new_name
         self._env = _common_env([side.env for side in sides]) if sides and _may_fork() else None
-        self._rounds_left = sides[0].settings.repeats if len(sides) == 1 else None
+        self._rounds_left = sides[0].keys.repeats if len(sides) == 1 else None
         self._modules: dict[str, None] = {}
-        self._living: list[_Parent] = []
+        self._living: list[_ForkServer] = []
         self._has_forked = False
         self.add([list(_first_imports(side)) for side in sides] if self._env else [])
 
     def add(self, imported: Sequence[Sequence[str]]) -> None:
-        """What several workers have imported. Only what all have is shared, so that none gets more."""
+        """Only what all the workers have imported is preloaded, so that none gets more than it would have."""
         common = set.intersection(*map(set, imported)) if imported else set()
         if common - self._modules.keys() and any(name.partition(".")[0] in SLOW_TO_IMPORT for name in common):
             self._modules |= dict.fromkeys(name for name in imported[0] if name in common)
-            for parent in self._living:
-                parent.is_ready = False
+            for server in self._living:
+                server.is_ready = False
 
     def prepare(self) -> None:
-        """The parents import side by side, and never while a call is timed."""
+        """The servers import side by side, and never while a call is timed."""
         if not (self._env and self._modules):
             return
         if not self._living:
-            cores = min(len(os.sched_getaffinity(0)), tuning.MOST_PARENTS)
+            cores = min(len(os.sched_getaffinity(0)), tuning.MOST_FORK_SERVERS)
             count = max(cores, 2) if self._rounds_left is None else max(1, min(cores, self._rounds_left))
-            self._living = [_Parent(self._env, self._new_name()) for _ in range(count)]
-        for parent in (behind := [parent for parent in self._living if not parent.is_ready]):
-            parent.worker.tell(Preload(modules=list(self._modules)))
-        for parent in behind:
-            reply = parent.worker.answer(tuning.START_TIMEOUT_S)
-            parent.is_ready = (
-                isinstance(reply, Preloaded) and reply.can_fork and not self._hides(reply.packages)
+            self._living = [_ForkServer(self._env, self._new_name()) for _ in range(count)]
+        for server in (unready := [server for server in self._living if not server.is_ready]):
+            server.worker.tell(Preload(modules=list(self._modules)))
+        for server in unready:
+            reply = server.worker.answer(tuning.START_TIMEOUT_S)
+            server.is_ready = (
+                isinstance(reply, Preloaded) and reply.can_fork and not self._is_shadowed(reply.packages)
             )
-            if not parent.is_ready:
+            if not server.is_ready:
                 self._env = None  # Workers that it has forked earlier may still be at work.
                 return
 
-    def _hides(self, packages: Sequence[str]) -> bool:
-        """Whether a side has a module of its own by one of these names, as the project `packaging` has."""
+    def _is_shadowed(self, packages: Sequence[str]) -> bool:
+        """A side may have a module of its own by one of these names, as the project `packaging` has."""
         folders = {
             folder
             for side in self._sides
@@ -151,8 +151,8 @@ class ForkServers:
         self._has_forked = False
 
     def close(self) -> None:
-        for parent in self._living:
-            parent.end()
+        for server in self._living:
+            server.end()
 
 
 def _may_fork() -> bool:
@@ -160,7 +160,7 @@ def _may_fork() -> bool:
 
 
 def _common_env(envs: Sequence[WorkerEnv]) -> WorkerEnv | None:
-    """None if the sides differ in more than where their code lies."""
+    """Returns None if the sides differ in more than where their code lies."""
     first, *others = (
         (
             env.python,
@@ -176,13 +176,13 @@ def _common_env(envs: Sequence[WorkerEnv]) -> WorkerEnv | None:
 
 def _folders_of(side: Side) -> Iterator[str]:
     yield from [str(side.file.parent)] if side.file else ()
-    for path in (os.path.join(side.env.folder or "", path) for path in side.benchmarks):
+    for path in (os.path.join(side.env.folder or "", path) for path in side.paths):
         yield from (path, os.path.dirname(path) or ".")
 
 
 def _first_imports(side: Side) -> Iterator[str]:
-    """Those that are sure to come before any code of the workload's. They can be known without a worker."""
-    backends = side.settings.backends or side.settings.suite.default_backends
+    """Yields the imports that are sure to come before any of the workload's code, without asking a worker."""
+    backends = side.keys.backends or side.suite.default_backends
     yield from (name for name in backends if name in SHAREABLE and len(backends) == 1)
     if not side.file or side.file.with_name("__init__.py").exists():
         return

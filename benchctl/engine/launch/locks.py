@@ -33,7 +33,7 @@ from benchctl.common.reaper import MARK_VARIABLE
 FOLDER_VARIABLE = "BENCHCTL_LOCK_DIR"
 
 _POLL_S = 0.1
-_LONGEST_TIDYING_S = 10.0
+_LONGEST_CLEAN_UP_S = 10.0
 
 DeviceInfo = Mapping[str, Any]
 
@@ -45,7 +45,7 @@ class _Holder:
     purpose: str
     since: str
     reapers: dict[int, float]
-    """When each of its reapers started, which tells it from a later process with the same id."""
+    """Each reaper's id has its start time, which tells it from a later process with the same id."""
 
     def __str__(self) -> str:
         return f"{self.purpose} (user {self.user}, process {self.pid}, since {self.since})"
@@ -57,7 +57,7 @@ class DeviceLocks(ExitStack):
         self._purpose, self._observer, self._held = purpose, observer, set[str]()
 
     def hold(self, devices: Iterable[DeviceInfo]) -> None:
-        """All take them in one order, so that no two wait for each other. A GPU may turn up late."""
+        """All commands take locks in one order, so that no two wait for each other. A GPU may come later."""
         labels = {name: label for info in devices for name, label in _locks_of(info).items()}
         for name in sorted(labels.keys() - self._held, key=lambda name: (name != "cpu", name)):
             self.enter_context(_holding(name, labels[name], self._purpose, self._observer))
@@ -95,7 +95,7 @@ class _Lock:
 
 
 def _locks_of(info: DeviceInfo) -> dict[str, str]:
-    """Each lock's name, and what to call the device. `cuda:0` is another card for every process."""
+    """Returns each lock's name with its device's. `cuda:0` is another card for every process."""
     device, model = str(info["device"]), str(info.get("model") or "")
     if device == "cpu" or info.get("is_software"):
         return {"cpu": "the CPU"}
@@ -113,12 +113,12 @@ def _nvidia_uuids(model: str) -> list[str]:
 
 
 def _folder() -> Path:
-    """Not the temporary folder, which macOS gives each user, and a scheduler each job, to itself."""
+    """The temporary folder would not do: macOS gives one to each user, and a scheduler to each job."""
     shared = os.environ.get("PROGRAMDATA", "C:/ProgramData") if sys.platform == "win32" else "/tmp"
     folder = Path(os.environ.get(FOLDER_VARIABLE) or Path(shared, "benchctl-locks"))
     with suppress(FileExistsError):
         folder.mkdir(parents=True)
-        folder.chmod(0o777)  # Not sticky: one user must be able to replace the note of another.
+        folder.chmod(0o777)  # The sticky bit would keep one user from replacing another's note.
     return folder
 
 
@@ -138,7 +138,7 @@ def _holding(name: str, label: str, purpose: str, observer: Observer) -> Iterato
         return
     try:
         if dead := _read_note(note):
-            _await_tidying(dead)
+            _await_clean_up(dead)
         _write_note(note, purpose)
         yield
     finally:
@@ -165,12 +165,12 @@ def _acquire(lock: _Lock, note: Path, label: str, observer: Observer) -> bool:
 
 
 def _enclosing_processes() -> set[int]:
-    """This process and its ancestors, if one of them is a worker or bears a worker's mark."""
-    line = [psutil.Process(), *psutil.Process().parents()]
-    for process in line:
+    """Returns this process and its ancestors, if one of them is a worker or bears a worker's mark."""
+    lineage = [psutil.Process(), *psutil.Process().parents()]
+    for process in lineage:
         with suppress(psutil.Error, OSError):
             if MARK_VARIABLE in process.environ():
-                return {member.pid for member in line}
+                return {member.pid for member in lineage}
     return set()
 
 
@@ -182,7 +182,7 @@ def _read_note(path: Path) -> _Holder | None:
 
 
 def _write_note(path: Path, purpose: str) -> None:
-    """Written apart and then renamed, so that a link that someone put in its place is not followed."""
+    """The note is written apart and renamed, so that a link that was put in its place is not followed."""
     holder = _Holder(_user(), os.getpid(), purpose, time.strftime("%H:%M"), dict(_reapers()))
     with suppress(OSError):  # The lock works without it.
         descriptor, draft = tempfile.mkstemp(dir=path.parent)
@@ -209,9 +209,9 @@ def _reapers() -> Iterator[tuple[int, float]]:
                 yield child.pid, child.create_time()
 
 
-def _await_tidying(dead: _Holder) -> None:
+def _await_clean_up(dead: _Holder) -> None:
     """A killed holder's worker goes on computing until its reaper has ended it."""
-    deadline = time.monotonic() + _LONGEST_TIDYING_S
+    deadline = time.monotonic() + _LONGEST_CLEAN_UP_S
     for pid, started in dead.reapers.items():
         with suppress(psutil.Error, ValueError, OverflowError):
             reaper = psutil.Process(pid)

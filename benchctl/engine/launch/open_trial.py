@@ -9,7 +9,7 @@ _Reply = TypeVar("_Reply")
 
 
 class OpenTrial:
-    """Its timeout is for all its own requests together."""
+    """A trial's timeout is for all its own requests together, and leaves out the turns of other sides."""
 
     ready: Ready
 
@@ -24,7 +24,7 @@ class OpenTrial:
             self.ready = ready
 
     def ask(self, request: Request[_Reply]) -> _Reply | None:
-        """None once the trial has ended."""
+        """Returns None once the trial has ended."""
         if self.end:
             return None
         self.requests.append(request)

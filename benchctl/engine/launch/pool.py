@@ -14,12 +14,12 @@ from benchctl.sides.side import Side, WorkerEnv
 class WorkerPool:
     def __init__(self, mark: str, folder: str, sides: Sequence[Side]) -> None:
         self._mark, self._serials, self.folder = mark, count(), folder
-        self.parents = ForkServers(sides, self._new_name)
+        self.fork_servers = ForkServers(sides, self._new_name)
 
     def start(self, env: WorkerEnv) -> Worker:
         name = self._new_name()
         return Worker(
-            self.parents.fork(env, marked(name)) or new_process(env, name, "worker.serve", "serve"), name
+            self.fork_servers.fork(env, marked(name)) or new_process(env, name, "worker.serve", "serve"), name
         )
 
     def _new_name(self) -> str:
@@ -31,5 +31,5 @@ def worker_pool(sides: Sequence[Side] = ()) -> Iterator[WorkerPool]:
     """Only the workers of `sides` can be forked."""
     with TemporaryDirectory(prefix="benchctl-", ignore_cleanup_errors=True) as folder, guarding() as mark:
         pool = WorkerPool(mark, folder, sides)
-        with closing(pool.parents):
+        with closing(pool.fork_servers):
             yield pool

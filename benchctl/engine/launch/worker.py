@@ -26,16 +26,17 @@ _Reply = TypeVar("_Reply")
 
 _PACKAGE = Path(benchctl.__file__).parent
 _LIVENESS_CHECK_S, _SUSPENDED_S = 0.25, 1.0
-# Otherwise JAX takes three quarters of a GPU at once, and leaves the other side none.
+# Without this variable JAX takes three quarters of a GPU at once, and leaves the other side none.
 _DEFAULT_VARIABLES = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 _EXIT_GRACE_S = 5.0
-_OUR_TURN_S = 0.5
+_JOB_END_S = 0.5
 _TAIL_CHARACTERS, _TAIL_LINES = 8_000, 12
-_CRASH_NOISE = (str(_PACKAGE), "Extension modules:", 'File "<string>"', "Current thread 0x")  # faulthandler's
+# Lines with these words are in every report of faulthandler's, and would push out the workload's own.
+_CRASH_NOISE = (str(_PACKAGE), "Extension modules:", 'File "<string>"', "Current thread 0x")
 
 
 class Process(Protocol):
-    """A Popen, or a fork."""
+    """A process is a Popen or a fork."""
 
     pid: int
     returncode: Any
@@ -68,7 +69,7 @@ def new_process(env: WorkerEnv, name: str, module: str, function: str, *descript
 
 
 class Worker:
-    """One process. After `ask` has reported a crash or a timeout, it is dead."""
+    """A worker is dead after `ask` has reported a crash or a timeout."""
 
     def __init__(self, process: Process, name: str) -> None:
         self.name, self._process = name, process
@@ -109,8 +110,8 @@ class Worker:
                     continue
             self.close()
             if _signal_name(self._process.returncode) in (*SCHEDULER_SIGNALS, "SIGKILL"):
-                # If the whole job is being ended, our turn comes next, and this trial is no failure.
-                time.sleep(_OUR_TURN_S)
+                # If the whole job is being ended, benchctl is ended next, and this trial is no failure.
+                time.sleep(_JOB_END_S)
             return self._failure(_cause_of_death(self._process.returncode))
         self.kill()
         return self._failure(f"timed out after {timeout_s:g} s; raise timeout= if it needs longer")
@@ -126,9 +127,9 @@ class Worker:
             self.waited_s += min(took_s, wait_s)
 
     def was_suspended(self) -> bool:
-        """Since this was last asked."""
-        found, self._was_suspended = self._was_suspended, False
-        return found
+        """Returns whether benchctl has been suspended since this was last asked."""
+        was_suspended, self._was_suspended = self._was_suspended, False
+        return was_suspended
 
     @cached_property
     def _interpreter(self) -> psutil.Process:
@@ -155,7 +156,7 @@ class Worker:
             self._requests.close()
 
     def close(self) -> None:
-        """Let the worker exit by itself, so that exit handlers run, then kill what remains."""
+        """Lets the worker exit by itself, so that exit handlers run, and then kills what remains."""
         self.hang_up()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_GRACE_S)

@@ -10,7 +10,7 @@ import yaml
 from benchctl.backends.cpu import CpuBackend
 from benchctl.backends.numpy import NumpyBackend
 from benchctl.spec import grid
-from benchctl.spec.settings import _parse_suite
+from benchctl.spec.suite import parse_suite
 from benchctl_suites.finance import baseline, workload
 from benchctl_suites.finance.document import FinanceDocument
 from benchctl_suites.finance.workload import Finance
@@ -21,7 +21,7 @@ EXAMPLE = ROOT / "results/examples/finance"
 
 
 def test_the_full_grid_has_69_cells_three_times():
-    suite = _parse_suite(yaml.safe_load((ROOT / "conf/suite/finance.yaml").read_text()))
+    suite = parse_suite(yaml.safe_load((ROOT / "conf/suite/finance.yaml").read_text()))
     points = grid.points(suite, "full")
     kept = [p for b in ("cpu", "metal") for p in points if not grid.is_excluded(suite, {**p, "backend": b})]
     assert Counter(point["threads"] for point in kept) == {1: 69, "all": 69, 0: 69}

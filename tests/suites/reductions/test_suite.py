@@ -7,7 +7,7 @@ import yaml
 
 from benchctl import Skip
 from benchctl.spec import grid
-from benchctl.spec.settings import parse_settings
+from benchctl.spec.suite import parse_suite
 from benchctl_suites.reductions import cache
 from benchctl_suites.reductions.choice import candidates, winner
 from benchctl_suites.reductions.shapes import SIZE_AXES, laid_out
@@ -19,8 +19,7 @@ EXAMPLE = ROOT / "results/examples/reductions"
 def planned_at_full_size():
     """Each shape's configs."""
     keys = yaml.safe_load(files("benchctl_conf").joinpath("suite/reductions.yaml").read_text())
-    config = yaml.safe_load(files("benchctl_conf").joinpath("config.yaml").read_text())
-    suite, planned = parse_settings({**config, **keys, "suite": keys}).suite, {}
+    suite, planned = parse_suite(keys), {}
     for point in grid.points(suite, "full"):
         if not grid.is_excluded(suite, point):
             shape = laid_out(tuple(point[axis] for axis in SIZE_AXES), point["layout"], point["dtype"])

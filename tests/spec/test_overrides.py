@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
 from benchctl.spec import grammar
-from benchctl.spec.overrides import literal, parsed
+from benchctl.spec.overrides import literal, parsed, unquoted
 
 
 def translate(words, is_sweep):
@@ -57,4 +57,4 @@ def test_out_never_meets_the_grammar(typed, path):
 
 @given(st.text("a '\"\\${}[],=#结", min_size=1))
 def test_any_text_survives_as_a_literal(text):
-    assert value_of(f"key={literal(text)}") == text
+    assert value_of(f"key={literal(text)}") == text == unquoted(literal(text))

@@ -18,7 +18,7 @@ class MemoryProbe:
         self._read_at, self._latest_s = float("-inf"), 0.0
 
     def seconds(self) -> float:
-        """The time of one copy. Trials that follow each other closely share a reading."""
+        """Returns the time of one copy. Trials that follow each other closely share a reading."""
         if time.monotonic() - self._read_at >= _INTERVAL_S:
             self._latest_s = median(self._copy_s() for _ in range(_TRIES))
             self._read_at = time.monotonic()

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-# Room for another order of summing, and far less than a wrong formula gives. Others are narrower still.
+# A tolerance leaves room for another order of summing, and is far less than a wrong formula gives.
 _TOLERANCES = {"float64": 1e-7, "float32": 1e-4, "float16": 1e-2, "bfloat16": 4e-2}
 _TOLERANCES |= {"float128": 1e-7, "complex128": 1e-7, "complex64": 1e-4}
 _NARROWEST_TOLERANCE = 0.25
+# The median of fewer values than this says too little about their typical size.
 _FEWEST_FOR_A_SCALE = 9
 _CHUNK = 1 << 20
 _NUMBERS = (bool, int, float, complex)
@@ -25,11 +26,11 @@ def compare_saved(a: Path, b: Path) -> Finding:
     in_a, in_b = (marshal.loads((folder / "output").read_bytes()) for folder in (a, b))
     if in_a is None and in_b is None:
         return Finding("unknown", "the calls return nothing")
-    found = Finding("equal")
+    finding = Finding("equal")
     for finding in _findings(in_a, in_b, "output"):
-        if (found := finding).outputs == "different":
+        if finding.outputs == "different":
             break
-    return found
+    return finding
 
 
 def _findings(a: Any, b: Any, place: str) -> Iterator[Finding]:
@@ -47,7 +48,7 @@ def _findings(a: Any, b: Any, place: str) -> Iterator[Finding]:
             yield from _findings(a[1][key], b[1][key], f"{place}[{key:.30}]")
     elif _is_numeric(a) and _is_numeric(b):
         yield from _numeric_findings(a, b, place)
-    elif "array" in kinds:  # Of text, say, or beside nested lists.
+    elif "array" in kinds:  # The array holds text, say, or is compared with nested lists.
         yield from _findings(_as_lists(a), _as_lists(b), place)
     elif kinds == [list, list]:
         if len(a) != len(b):
@@ -59,7 +60,7 @@ def _findings(a: Any, b: Any, place: str) -> Iterator[Finding]:
 
 
 def _is_flat(value: Any) -> bool:
-    """So that == settles it: equal descriptions of two opaque objects say nothing."""
+    """Only a flat value can be compared by ==, since two opaque objects have equal descriptions."""
     return not isinstance(value, list) or {list, tuple}.isdisjoint(map(type, value))
 
 

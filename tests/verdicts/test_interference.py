@@ -81,13 +81,13 @@ def test_work_done_during_the_other_sides_turn_still_counts(inline, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "said"), [("by_shared_file", "x as long in turns as alone"), ("exclusive", "BlockingIOError")]
+    ("name", "kind"), [("by_shared_file", "turns_change_time"), ("exclusive", "turns_fail")]
 )
-def test_sides_that_cannot_be_alive_together_run_one_at_a_time(inline, name, said):
+def test_sides_that_cannot_be_alive_together_run_one_at_a_time(inline, name, kind):
     found = inline.json("ab", f"bench.py:{name}", "--a", "ms=5", "--b", "ms=50", *BRIEF)
     (case,) = found["cases"]
     assert (case["ratio"], case["turns"], case["pairs"]) == (pytest.approx(10, rel=0.25), "whole", 3)
-    assert any(warning.startswith("no turns: ") and said in warning for warning in found["warnings"])
+    assert [notice["cases"] for notice in found["notices"] if notice["kind"] == kind] == [[case["name"]]]
     assert inline.json("compare", "results/a")["warnings"] == found["warnings"]
 
 

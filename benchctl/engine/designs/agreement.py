@@ -1,0 +1,49 @@
+"""Tests whether a side's time when interleaved is its time alone."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from statistics import median
+from typing import NamedTuple
+
+
+class Strictness(NamedTuple):
+    tolerance: float
+    disagreements: int
+    """The times differ if they are beyond the tolerance, in the same direction, in this many tries."""
+    agreements: int
+    """They agree after this many tries within it, or after two if a try has been beyond it."""
+
+
+# Between neighbouring samples a try takes milliseconds, so it can be repeated often and be strict.
+WITHIN_A_PAIR = Strictness(tolerance=1.05, disagreements=6, agreements=2)
+# With no other side alive a try takes a pair of processes, and the machine's speed has time to move.
+ACROSS_PROCESSES = Strictness(tolerance=1.12, disagreements=5, agreements=1)
+
+
+@dataclass
+class AgreementTest:
+    """Noise goes either way and a disturbance one way, so only a repeated difference counts."""
+
+    strictness: Strictness
+    tries: list[tuple[float, float]] = field(default_factory=list)
+    """Each try has the time alone and the time when interleaved."""
+
+    def add(self, alone_s: list[float], interleaved_s: list[float]) -> None:
+        """A core's slow spells move the median or the lower quartile, so the nearer of the two counts."""
+        candidates = [(pick(alone_s), pick(interleaved_s)) for pick in (median, _lower_quartile)]
+        self.tries.append(min(candidates, key=lambda times: max(times) / max(min(times), 1e-12)))
+
+    @property
+    def holds(self) -> bool | None:
+        """This is None while it takes another try to tell."""
+        limit = self.strictness.tolerance
+        signs = Counter((turns > limit * alone) - (alone > limit * turns) for alone, turns in self.tries)
+        disagreeing = max(signs[1], signs[-1])
+        if disagreeing >= self.strictness.disagreements:
+            return False
+        needed = 2 if disagreeing else self.strictness.agreements
+        return True if len(self.tries) - disagreeing >= needed else None
+
+
+def _lower_quartile(times: list[float]) -> float:
+    return sorted(times)[len(times) // 4]

@@ -1,0 +1,84 @@
+"""Takes the samples of interleaved sides, turn by turn."""
+
+import math
+import random
+import time
+from contextlib import ExitStack
+
+from benchctl.common.protocol import Sample
+from benchctl.common.records import TurnLength
+from benchctl.engine import tuning
+from benchctl.engine.designs.agreement import WITHIN_A_PAIR, AgreementTest
+from benchctl.engine.launch.open_trial import OpenTrial
+
+
+class Turns:
+    def __init__(self, trials: dict[int, OpenTrial], seed: int) -> None:
+        self._trials, self._rng = trials, random.Random(seed)
+        warmups = [trial.ready for trial in trials.values()]
+        on_gpu = any(ready.on_gpu for ready in warmups)
+        self._has_threads = any(ready.has_threads for ready in warmups)
+        self._is_pinned = not on_gpu and all(ready.computes_alone for ready in warmups)
+        largest = max(ready.batch for ready in warmups)
+        self._batches = {
+            side: largest if largest <= tuning.ALIKE_BATCHES * trial.ready.batch else trial.ready.batch
+            for side, trial in trials.items()
+        }
+        self._sample_s = {side: trials[side].ready.call_s * batch for side, batch in self._batches.items()}
+        self.longest_s = max(self._sample_s.values())
+        self.must_be_long = self._has_threads or on_gpu
+        """A GPU or a thread pool is always slow just after a switch."""
+
+    def sample_for(self, sampling_s: float, turn_length: TurnLength) -> dict[int, list[float]]:
+        """Mirrored blocks, such as ABC CBA, cancel a steady drift and the effect of going first.
+
+        All sides take as many samples, since neighbouring samples are compared.
+        """
+        until, samples = time.monotonic() + sampling_s, {side: list[float]() for side in self._trials}
+        count, leads_s = 1, dict.fromkeys(self._trials, 0.0)
+        if turn_length == "long":
+            count = min(math.ceil(tuning.LONG_TURN_S / (self.longest_s or 1)), tuning.MOST_IN_A_TURN)
+            # A call that is longer than the lead-in refills the cache within a small part of itself.
+            leads_s |= {side: tuning.LEAD_IN_S for side, s in self._sample_s.items() if s < tuning.LEAD_IN_S}
+        while True:
+            *outer, inner = self._rng.sample(list(self._trials), len(self._trials))
+            for side in (*outer, inner, *reversed(outer)):
+                turn_count = 2 * count if side == inner else count
+                samples[side] += self._turn(side, turn_count, leads_s[side], is_kept=True)
+            if time.monotonic() >= until or self._has_ended:
+                return samples
+
+    def short_turns_agree(self) -> bool:
+        """Compares a side's time in short turns with its time in a stretch of its own calls.
+
+        A side whose data another evicts loses the same time however much work its call does. That
+        would shrink a true change, or make one up.
+        """
+        if len(self._trials) < 2 or self.longest_s >= tuning.LEAD_IN_S:
+            return True
+        tests = {side: AgreementTest(WITHIN_A_PAIR) for side in self._trials}
+        while undecided := [side for side, test in tests.items() if test.holds is None]:
+            for side in undecided:
+                alone_s, interleaved_s = self._turn(side, tuning.COMPARED_SAMPLES, tuning.LONG_TURN_S), []
+                for _ in range(tuning.COMPARED_SAMPLES):
+                    for other in self._trials.keys() - {side}:
+                        self._turn(other, 2)
+                    interleaved_s += self._turn(side, 1)
+                if self._has_ended:
+                    return True
+                tests[side].add(alone_s, interleaved_s)
+        return all(test.holds for test in tests.values())
+
+    @property
+    def _has_ended(self) -> bool:
+        return any(trial.end for trial in self._trials.values())
+
+    def _turn(self, side: int, count: int, lead_s: float = 0, is_kept: bool = False) -> list[float]:
+        trial, batch = self._trials[side], self._batches[side]
+        request = Sample(lead_s=lead_s, count=count, is_kept=is_kept, batch=batch, is_pinned=self._is_pinned)
+        with ExitStack() as paused:
+            # Idle threads spin, and would take cores from the side whose turn it is.
+            if self._has_threads and not trial.end:
+                for other in self._trials.keys() - {side}:
+                    paused.enter_context(self._trials[other].worker.paused())
+            return sampled.seconds if (sampled := trial.ask(request)) else []

@@ -1,0 +1,1 @@
+"""Finds out whether the sides of a case compute the same thing."""

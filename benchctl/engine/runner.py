@@ -1,0 +1,179 @@
+"""Carries out the schedule: gives each visit to its case's design, and turns the result into trials."""
+
+import os
+import statistics
+import time
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from benchctl.common.protocol import TrialFailure
+from benchctl.engine import memory_probe, tuning
+from benchctl.engine.designs.alone import Alone
+from benchctl.engine.designs.design import NO_EXTRAS, Extras, PairResult
+from benchctl.engine.designs.interference import DesignChoice, InterferenceCheck
+from benchctl.engine.designs.interleaved import Interleaved
+from benchctl.engine.designs.one_at_a_time import OneAtATime
+from benchctl.engine.outputs.check import OutputCheck
+from benchctl.engine.outputs.compare import Finding
+from benchctl.engine.round_workers import RoundWorkers
+from benchctl.engine.schedule import Schedule, Visit
+from benchctl.engine.stopping import CaseProgress, Trials
+from benchctl.spec.experiment import ExperimentSpec
+from benchctl.storage.journal import trial_from_fields
+
+_FIELDS_WITH_TEXT = ("reason", "traceback", "metrics", "outputs_reason", "turns")
+
+
+class Runner:
+    def __init__(
+        self, spec: ExperimentSpec, schedule: Schedule, workers: RoundWorkers, elapsed_s: float
+    ) -> None:
+        self._spec, self._schedule, self._workers = spec, schedule, workers
+        self._began_at = time.monotonic() - elapsed_s
+        self._is_lone = len(spec.sides) == 1
+        # Pairs cancel the drift that the probe would show, so only a lone side needs it.
+        self._probe = memory_probe.MemoryProbe() if self._is_lone else None
+        self._choices: dict[int, DesignChoice] = {}
+        self._outputs: dict[int, dict[int, Finding]] = {}
+        mark = os.urandom(4).hex()
+        self._pair_names = (f"{mark}-{serial}" for serial in count())
+
+    def trials(self) -> Generator[Trials, None, None]:
+        """Yields each pair's trials as they end."""
+        for visits in self._schedule.rounds():
+            with self._workers.round():
+                for visit in visits:
+                    for trials in self._visit(visit):
+                        yield trials
+                        if self._fails_fast(trials):
+                            return
+                closing_began = time.monotonic()
+            for visit in visits:
+                visit.case.spent_s += (time.monotonic() - closing_began) / len(visits)
+
+    def profiled_trials(self) -> Iterator[Trials]:
+        for visits in self._schedule.profiled_rounds():
+            with self._workers.round():
+                for visit in visits:
+                    yield self._measure(visit, next(self._pair_names), Extras(profile=True))
+
+    def _visit(self, visit: Visit) -> Iterator[Trials]:
+        case = visit.case
+        case.independent_pairs += 1
+        self._workers.pool.fork_servers.prepare()
+        if self._is_lone:
+            yield self._measure(visit, None)
+            return
+        name = next(self._pair_names)
+        while True:
+            has_ended_in_check = self._choose_design(visit)
+            trials = self._measure(visit, f"{name}/0")
+            order = [side for side in visit.placement.order if side in case.match]
+            visit = replace(visit, placement=replace(visit.placement, order=order))
+            if not (has_ended_in_check and case.is_comparable):
+                break
+            # One side has failed during the check, so those that are left start afresh without it.
+            del self._choices[visit.position]
+            case.rounds_done = 0
+            yield {side: trial for side, trial in trials.items() if side not in case.match}
+        if case.rounds_done == 1:
+            case.is_mirrored = self._is_worth_mirroring(case, trials)
+        if case.is_mirrored and case.is_comparable:
+            yield self._schedule.rule.review(case, trials, may_stop=False)
+            trials = self._measure(visit, f"{name}/1")
+        yield self._schedule.rule.review(case, trials, may_stop=True)
+
+    def _choose_design(self, visit: Visit) -> bool:
+        """Checks a case's interference and outputs, once. Returns whether a trial ended in the check."""
+        match = visit.case.match
+        if visit.position in self._choices or len(match) == 1:
+            return False
+        with TemporaryDirectory(prefix="benchctl-", ignore_cleanup_errors=True) as scratch:
+            is_demanded = self._spec.criteria.check_outputs
+            outputs = OutputCheck(self._workers, match, visit.placement, Path(scratch), is_demanded)
+            choice = InterferenceCheck(self._workers, match, visit.placement).choose_design(outputs.extras())
+            if choice.interference:  # What disturbed the times may have spoilt the outputs.
+                outputs.forget_saved()
+            has_ended = bool(choice.result and not choice.result.is_ok)
+            self._outputs[visit.position] = {} if has_ended else outputs.findings()
+        self._choices[visit.position] = choice
+        self._workers.pool.fork_servers.prepare()
+        return has_ended
+
+    def _is_worth_mirroring(self, case: CaseProgress, trials: Trials) -> bool:
+        """A mirror is a second pair straight after the first, and placed like it.
+
+        Some pages of memory are faster than others, and a system hands out first those that were freed
+        last. So the mirror's sides get each other's pages, and the difference cancels between the two.
+        """
+        resident_bytes = max((rss.after or 0 for trial in trials.values() for rss in trial.rss), default=0)
+        allowance_s = self._schedule.rule.allowance_s(self._schedule.cases)
+        return (
+            all(side.keys.isolation == "trial" for side in self._spec.sides)
+            and resident_bytes >= tuning.LEAST_BYTES_TO_MIRROR
+            and tuning.FEWEST_PAIRS_TO_MIRROR * case.spent_s < allowance_s
+        )
+
+    def _measure(self, visit: Visit, pair_name: str | None, extras: Extras = NO_EXTRAS) -> Trials:
+        for _ in range(tuning.MOST_ATTEMPTS):
+            started = time.monotonic()
+            result = self._attempt(visit, extras)
+            suspensions = [trial.worker.was_suspended() for trial in result.trials.values()]
+            if not any(suspensions):
+                break
+        fields = {side: self._fields(visit, result, side) for side in visit.case.match}
+        took_s = max(time.monotonic() - started, result.called_s)
+        shared = {
+            "round": visit.case.rounds_done,
+            "pair": pair_name,
+            "started_s": started - self._began_at,
+            "duration_s": took_s,
+        }
+        trials = {
+            side: trial_from_fields(case, fields[side] | shared) for side, case in visit.case.match.items()
+        }
+        visit.case.count(trials, took_s)
+        return trials
+
+    def _attempt(self, visit: Visit, extras: Extras) -> PairResult:
+        match, placement = visit.case.match, visit.placement
+        choice = self._choices.get(visit.position)
+        if choice and choice.result:
+            self._choices[visit.position] = replace(choice, result=None)
+            return choice.result
+        if not choice or len(match) == 1:
+            return Alone(self._workers).measure(match, placement, extras)
+        result = choice.design.measure(match, placement, extras)
+        if isinstance(choice.design, Interleaved):
+            check = InterferenceCheck(self._workers, match, placement)
+            if failures := check.failures_from_interleaving(choice.design, result):
+                choice = self._choices[visit.position] = DesignChoice(OneAtATime(self._workers), failures)
+                return choice.design.measure(match, placement, extras)
+        return result
+
+    def _fields(self, visit: Visit, result: PairResult, side: int) -> dict[str, Any]:
+        trial = result.trials[side]
+        assert trial.end
+        if isinstance(trial.end, TrialFailure):
+            fields = dict(vars(trial.end))
+        else:
+            fields = {**trial.end.fields, "status": "ok"}
+            fields["seconds"] = statistics.median(fields["samples"])
+            if self._probe:
+                fields["conditions"]["probes"][memory_probe.NAME] = self._probe.seconds()
+            if len(result.trials) > 1:
+                interference = self._choices[visit.position].interference.get(side, {})
+                position = list(result.trials).index(side)
+                fields["turns"] = {"length": result.turn_length, "position": position, **interference}
+            if finding := self._outputs.get(visit.position, {}).get(side):
+                fields |= {"outputs": finding.outputs, "outputs_reason": finding.reason}
+        hidden = {name: self._spec.secrets.hide(fields[name]) for name in _FIELDS_WITH_TEXT if name in fields}
+        return {**fields, **hidden, "process": trial.worker.name}
+
+    def _fails_fast(self, trials: Trials) -> bool:
+        sides = self._spec.sides
+        return any(trial.status == "failed" and sides[side].keys.fail_fast for side, trial in trials.items())

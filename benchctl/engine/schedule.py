@@ -1,0 +1,76 @@
+"""Which case is due: round after round, each in a new order, until the stopping rule wants no more."""
+
+import math
+import os
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from benchctl.common.observer import Standing
+from benchctl.engine import tuning
+from benchctl.engine.designs.design import Placement
+from benchctl.engine.matching import Match
+from benchctl.engine.resume import EarlierTrials
+from benchctl.engine.stopping import CaseProgress, StoppingRule
+
+
+@dataclass(frozen=True)
+class Visit:
+    """A case is to get one more independent pair."""
+
+    position: int
+    case: CaseProgress
+    placement: Placement
+
+
+class Schedule:
+    def __init__(
+        self, matches: Sequence[Match], rule: StoppingRule, earlier: EarlierTrials, seed: int
+    ) -> None:
+        self.cases = [CaseProgress(match) for match in matches]
+        self.rule, self._earlier, self.seed = rule, earlier, seed
+
+    def rounds(self) -> Iterator[list[Visit]]:
+        """What is due in a round is decided when that round is asked for."""
+        for number, order in enumerate(orders(len(self.cases), self.seed)):
+            if not (due := self.rule.due(self.cases)):
+                return
+            visits = []
+            for position in filter(due.__contains__, order):
+                case = self.cases[position]
+                if all(self._earlier.has(own_case, number) for own_case in case.match.values()):
+                    case.rounds_done = case.independent_pairs = case.rounds_done + 1
+                    continue
+                is_short = not self.rule.budget_s and case.independent_pairs < tuning.SHORT_PAIRS
+                per_start = tuning.SHORT_SAMPLING_PER_START if is_short else tuning.SAMPLING_PER_START
+                placement = _draw_placement(case.match, f"{self.seed}/{position}", number, per_start)
+                visits.append(Visit(position, case, placement))
+            yield visits
+
+    def profiled_rounds(self) -> Iterator[list[Visit]]:
+        """Profiles have pairs of their own, which play no part in the verdicts and sample in full."""
+        cases = [CaseProgress(case.never_failed) for case in self.cases]
+        for number in range(tuning.PROFILED_PAIRS):
+            yield [
+                Visit(position, case, _draw_placement(case.match, f"{self.seed}/profile", number, math.inf))
+                for position, case in enumerate(cases)
+                if case.is_comparable
+            ]
+
+    def standing(self) -> Standing:
+        return self.rule.standing(self.cases)
+
+
+def orders(case_count: int, seed: int) -> Iterator[list[int]]:
+    """Nothing else draws from this generator, so the seed fixes each order whatever the clock says."""
+    rng = random.Random(seed)
+    while True:
+        yield rng.sample(range(case_count), case_count)
+
+
+def _draw_placement(match: Match, seed: str, number: int, sampling_per_start: float) -> Placement:
+    """Every second order is the one before in reverse, so that no side is first more often than another."""
+    order = random.Random(f"{seed}/order/{number // 2}").sample(list(match), len(match))
+    rng = random.Random(f"{seed}/{number}")
+    core = rng.choice(sorted(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else None
+    return Placement(order[::-1] if number % 2 else order, core, rng.getrandbits(32), sampling_per_start)

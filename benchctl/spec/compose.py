@@ -1,0 +1,101 @@
+"""Has Hydra compose each side's config, checks it, and so makes an `ExperimentSpec`."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cache
+from pathlib import Path
+
+from msgspec import structs
+
+from benchctl.common.errors import UsageError
+from benchctl.common.observer import Observer
+from benchctl.spec.catalog import Catalog
+from benchctl.spec.experiment import ExperimentSpec, SideOptions, SideSpec
+from benchctl.spec.grammar import translate
+from benchctl.spec.hydra_app import JobConfig, hydra_app
+from benchctl.spec.keys import parse_keys
+from benchctl.spec.options import ExperimentOptions
+from benchctl.spec.overrides import last_value
+from benchctl.spec.side_options import compared_sides, lone_side
+from benchctl.spec.suite import check_keys_against, parse_suite
+from benchctl.spec.targets import COMMAND_AXIS, CallableTarget, CommandTarget
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """`run` has Hydra compose its config in the job itself, so its spec is made only there."""
+
+    side: SideOptions
+    out: Path | None
+    is_sweep: bool
+    is_resumed: bool = False
+
+
+def run_options(side: SideOptions, is_sweep: bool) -> RunOptions:
+    translated = translate(side.overrides, is_sweep)
+    return RunOptions(
+        replace(side, overrides=tuple(translated.for_hydra)), translated.out, translated.is_sweep
+    )
+
+
+def ab_spec(options: ExperimentOptions, catalog: Catalog, observer: Observer) -> ExperimentSpec:
+    sides, varied_axes = compared_sides(options, observer)
+    spec = _composed(options, sides, catalog)
+    if options.profile and any(isinstance(side.target, CommandTarget) for side in spec.sides):
+        raise UsageError("--profile looks into Python calls and GPU kernels, and not into a program")
+    return replace(spec, title=f"ab {spec.title}", varied_axes=tuple(varied_axes))
+
+
+def one_sided_spec(options: ExperimentOptions, catalog: Catalog, observer: Observer) -> ExperimentSpec:
+    """`list` needs just the one side, and `bisect` and `history` copy it for each commit."""
+    return _composed(options, [lone_side(options, observer)], catalog)
+
+
+def run_spec(side: SideSpec, out: Path | None, may_resume: bool) -> ExperimentSpec:
+    if side.keys.resume:  # `run` takes the key out before Hydra sees it, so this came from a file.
+        raise UsageError("resume= works only as an argument of benchctl run")
+    return ExperimentSpec(title=side.suite.name, sides=(side,), out=out, may_resume=may_resume)
+
+
+def _composed(options: ExperimentOptions, sides: list[SideOptions], catalog: Catalog) -> ExperimentSpec:
+    specs = []
+    with hydra_app(catalog) as app:
+        job_config = cache(app.job_config)  # Two revisions have the same overrides, and composing is slow.
+        for side in sides:
+            translated = translate(side.overrides, is_sweep=False)
+            if translated.is_sweep:
+                raise UsageError("only run makes a sweep; list an axis' values, as in suite.grid.n=1,2")
+            side = replace(side, overrides=tuple(translated.for_hydra))
+            specs.append(side_spec(side, job_config(side.overrides), catalog))
+    if specs[0].keys.resume:
+        raise UsageError("ab cannot resume, since its sides must be measured together; run it again")
+    return ExperimentSpec(
+        title=specs[0].suite.name,
+        sides=tuple(specs),
+        out=translated.out,
+        timing=options.timing,
+        criteria=options.criteria,
+        profile=options.profile,
+        arguments=tuple(options.arguments),
+    )
+
+
+def side_spec(side: SideOptions, job: JobConfig, catalog: Catalog) -> SideSpec:
+    """This is the one place where a config is checked."""
+    target, suite_config = side.named_target, job.values.get("suite")
+    if not (target or suite_config):
+        raise catalog.no_suite_named()
+    suite_config = suite_config or {}
+    # A suite that gives itself no name has that of its file, or else that of its target.
+    default_name = (target or CallableTarget(str(suite_config.get("_target_")))).suite_name
+    suite_config = {"name": last_value(side.overrides, "suite") or default_name, **suite_config}
+    suite, keys = parse_suite(suite_config, needs_reference=not target), parse_keys(job.values)
+    check_keys_against(suite, keys)
+    if isinstance(target, CommandTarget):
+        suite = structs.replace(suite, grid={COMMAND_AXIS: list(target.commands), **suite.grid})
+    return SideSpec(
+        **{member.name: getattr(side, member.name) for member in fields(SideOptions)},
+        config={**job.values, "suite": suite_config},
+        suite=suite,
+        keys=keys,
+        interpolated_variables=job.variables,
+    )

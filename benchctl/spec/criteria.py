@@ -1,0 +1,73 @@
+"""What verdicts go by, and how long `ab` may take to reach them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal
+
+from benchctl.common.errors import UsageError, unknown
+from benchctl.common.records import Metric
+from benchctl.spec.keys import parse_duration
+
+DEFAULT_THRESHOLD = 0.02
+
+
+@dataclass(frozen=True, kw_only=True)
+class Criteria:
+    """These are the flags that `compare` and `ab` share, under the same names."""
+
+    metric: str | None = None
+    threshold: float = DEFAULT_THRESHOLD
+    memory_threshold: float | None = None
+    fail_on_regression: bool = False
+    strict: bool = False
+    better: Literal["lower", "higher"] | None = None
+    check_outputs: bool = False
+    ignore: tuple[str, ...] = ()
+    rename: tuple[tuple[str, str], ...] = ()
+
+    def with_flags(self, flags: Mapping[str, Any]) -> "Criteria":
+        """Returns these criteria, changed by those of `flags` that are criteria and have been given."""
+        given = {name: flags[name] for name in CRITERIA if flags.get(name) is not None}
+        for name, value in given.items():
+            if name.endswith("threshold") and not (isinstance(value, int | float) and 0 <= value < math.inf):
+                raise UsageError(f"{name} takes a share, such as 0.02 for 2%, not {value!r}")
+        if given.get("better", "lower") not in ("lower", "higher"):
+            raise unknown("better", given["better"], ["lower", "higher"])
+        ignore, rename = given.get("ignore") or self.ignore, given.get("rename") or self.rename
+        given["ignore"] = (ignore,) if isinstance(ignore, str) else tuple(ignore)
+        given["rename"] = tuple(map(tuple, rename.items() if isinstance(rename, Mapping) else rename))
+        return replace(self, **given)
+
+    def named_metric(self) -> Metric:
+        metric = Metric.named(self.metric or "seconds")
+        return replace(metric, better=self.better or metric.better)
+
+    def arguments(self) -> list[str]:
+        """Returns the flags that a suggested command needs in order to judge alike."""
+        threshold = f"{100 * self.threshold:g}%" if self.threshold != DEFAULT_THRESHOLD else None
+        flags = [("--metric", self.metric), ("--threshold", threshold), ("--better", self.better)]
+        flags += [("--ignore", axis) for axis in self.ignore]
+        return [word for flag, value in flags if value for word in (flag, value)]
+
+
+CRITERIA = [member.name for member in fields(Criteria)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timing:
+    """With none of these, a case is measured until its verdict is known."""
+
+    budget_s: float | None = None
+    max_time_s: float | None = None
+    rounds: int | None = None
+    """Each case gets this many rounds, and no more."""
+
+
+def parse_timing(budget: float | str | None, max_time: float | str | None) -> Timing:
+    if budget is not None and max_time is not None:
+        raise UsageError("--budget measures every case for its time, and --max-time stops early; choose one")
+    return Timing(
+        budget_s=None if budget is None else parse_duration("--budget", budget),
+        max_time_s=None if max_time is None else parse_duration("--max-time", max_time),
+    )

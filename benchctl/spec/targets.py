@@ -1,0 +1,98 @@
+"""What an experiment measures. A target's `kind` tells a worker which sources to ask for its benchmarks."""
+
+import os
+from typing import Self
+
+from msgspec import Struct
+
+HANDED_OVER = "<python>"
+"""This stands in for the module of a function that a program has handed over, such as a lambda."""
+COMMAND_AXIS = "command"
+
+
+class CallableTarget(Struct, frozen=True, tag="callable", tag_field="kind"):
+    """A function or a workload class."""
+
+    reference: str
+    """The reference is `package.module.Name`, `package.module:Name` or `folder/file.py:Name`."""
+    pickled: bytes | None = None
+    """A function that no worker could import is copied to it."""
+
+    @property
+    def place(self) -> str:
+        return self._parts[0]
+
+    @property
+    def name(self) -> str:
+        return self._parts[2]
+
+    @property
+    def _parts(self) -> tuple[str, str, str]:
+        return self.reference.rpartition(":" if ":" in self.reference else ".")
+
+    @property
+    def is_file(self) -> bool:
+        return ":" in self.reference and self.place.endswith(".py")
+
+    @property
+    def is_handed_over(self) -> bool:
+        return self.place == HANDED_OVER
+
+    @property
+    def suite_name(self) -> str:
+        """The name leaves out the folder, so that results pair up wherever the command was typed."""
+        if self.is_handed_over:
+            return self.name
+        return f"{os.path.basename(self.place)}:{self.name}" if self.is_file else self.reference
+
+    def __str__(self) -> str:
+        return self.name if self.is_handed_over else self.reference
+
+    def arguments(self) -> list[str]:
+        return [self.reference]
+
+
+class PathsTarget(Struct, frozen=True, tag="paths", tag_field="kind"):
+    """Every benchmark in some files and folders."""
+
+    paths: tuple[str, ...]
+
+    @property
+    def suite_name(self) -> str:
+        return "benchmarks"
+
+    def __str__(self) -> str:
+        return " ".join(self.paths)
+
+    def arguments(self) -> list[str]:
+        return list(self.paths)
+
+    def joined(self, other: Self) -> Self:
+        return type(self)((*self.paths, *other.paths))
+
+
+class CommandTarget(Struct, frozen=True, tag="command", tag_field="kind"):
+    """Programs, which are the values of the axis `command`."""
+
+    commands: tuple[str, ...]
+    prepare: str | None = None
+    shell: bool = False
+
+    @property
+    def suite_name(self) -> str:
+        return "command"
+
+    def __str__(self) -> str:
+        return " ".join(self.commands)
+
+    def arguments(self) -> list[str]:
+        arguments = [f"--cmd={command}" for command in self.commands]
+        if self.prepare:
+            arguments.append(f"--prepare={self.prepare}")
+        return [*arguments, "--shell"] if self.shell else arguments
+
+    def joined(self, other: Self) -> Self:
+        return type(self)((*self.commands, *other.commands), self.prepare, self.shell)
+
+
+Target = CallableTarget | PathsTarget | CommandTarget
