@@ -1,7 +1,7 @@
 """Warnings about how a result was measured."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from statistics import median
@@ -9,6 +9,7 @@ from statistics import median
 from benchctl.analysis.drift import median_condition
 from benchctl.analysis.environment_diff import device_info
 from benchctl.analysis.interval import mean_of
+from benchctl.analysis.notices import merged
 from benchctl.analysis.summary import Summary
 from benchctl.common.notices import Kind, Notice
 from benchctl.common.records import Case, Run, Trial, value_text
@@ -74,15 +75,18 @@ def _short_name(case: Case, others: Sequence[Case]) -> str:
     return " ".join(telling) or case.name
 
 
-def _caveats(run: Run, measured: Sequence[Summary]) -> Iterable[Notice]:
-    """What a backend says of its device, or a workload of its own figures."""
-    found = (source.get("caveat") for s in measured for source in (device_info(run, s), s.metrics))
-    yield from dict.fromkeys(Kind.CAVEAT(text=text) for text in found if text and isinstance(text, str))
-    affected: dict[Notice, list[str]] = {}
+def _caveats(run: Run, measured: Sequence[Summary]) -> list[Notice]:
+    """Returns the warnings that a backend, a workload or a worker stored with the result."""
+    notices = []
+    for summary in measured:
+        for source in (device_info(run, summary), summary.metrics):
+            caveat = source.get("caveat")
+            if caveat and isinstance(caveat, str):
+                notices.append(Kind.CAVEAT([summary.case.name], text=caveat))
     for summary in measured:
         for notice in summary.good_trials[0].notices or ():
-            affected.setdefault(notice, []).append(summary.case.name)
-    yield from (replace(notice, cases=tuple(names)) for notice, names in affected.items())
+            notices.append(replace(notice, cases=(summary.case.name,)))
+    return merged(notices)
 
 
 def _undone(summary: Summary) -> Findings:

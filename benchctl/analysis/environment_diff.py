@@ -3,9 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from benchctl.analysis.notices import merged
 from benchctl.analysis.summary import Summary
 from benchctl.common.notices import Kind, Notice
 from benchctl.common.records import DeviceKey, Run, value_text
+
+_Fact = tuple[str, Any, Any]
+"""A fact holds the name of a circumstance, and its value in each of the two things that are compared."""
 
 _MACHINE_FACTS = {
     "host": "host",
@@ -28,32 +32,40 @@ _METHODS = {
 
 
 def differences(a: Run, b: Run, pairs: Sequence[tuple[Summary, Summary]]) -> list[Notice]:
-    found = list(_environment_differences(a.environment, b.environment))
+    """Returns a warning for each circumstance that both sides state, and that differs between them."""
+    facts: list[tuple[_Fact, list[str]]] = [
+        (fact, []) for fact in _environment_facts(a.environment, b.environment)
+    ]
     for summary_a, summary_b in pairs:
-        found += _device_differences(device_info(a, summary_a), device_info(b, summary_b))
-        for trial_a, trial_b in zip(summary_a.good_trials[:1], summary_b.good_trials[:1], strict=False):
-            found += [(what, getattr(trial_a, key), getattr(trial_b, key)) for key, what in _METHODS.items()]
-    if any(what == "timer" and in_a != in_b for what, in_a, in_b in found):
-        found = [difference for difference in found if difference[0] != _METHODS["timer_method"]]
-    return list(
-        dict.fromkeys(
-            Kind.DIFFERS(what=what, a=value_text(in_a), b=value_text(in_b))
-            for what, in_a, in_b in found
-            if in_a != in_b and None not in (in_a, in_b)
-        )
+        facts += [(fact, [summary_b.case.name]) for fact in _case_facts(a, b, summary_a, summary_b)]
+    # Two timers always have two methods, so a warning about the method would only repeat the other.
+    timers_differ = any(what == "timer" and in_a != in_b for (what, in_a, in_b), _ in facts)
+    return merged(
+        Kind.DIFFERS(cases, what=what, a=value_text(in_a), b=value_text(in_b))
+        for (what, in_a, in_b), cases in facts
+        if in_a != in_b
+        and None not in (in_a, in_b)
+        and not (timers_differ and what == _METHODS["timer_method"])
     )
+
+
+def _case_facts(a: Run, b: Run, summary_a: Summary, summary_b: Summary) -> Iterator[_Fact]:
+    yield from _device_facts(device_info(a, summary_a), device_info(b, summary_b))
+    if summary_a.good_trials and summary_b.good_trials:
+        for field, what in _METHODS.items():
+            yield what, getattr(summary_a.good_trials[0], field), getattr(summary_b.good_trials[0], field)
 
 
 def differences_within(environments: Sequence[Mapping[str, Any]]) -> str | None:
     """What was not the same for all the jobs of a sweep, or for all the sittings of a resumed run."""
-    found: list[tuple[str, Any, Any]] = []
+    found: list[_Fact] = []
     first_of_device: dict[str, Mapping[str, Any]] = {}
     for environment in environments:
-        found += _environment_differences(environments[0], environment)
+        found += _environment_facts(environments[0], environment)
         found.append(("version of benchctl", environments[0].get("benchctl"), environment.get("benchctl")))
         for info in devices_in(environment):
             first = first_of_device.setdefault(value_text(DeviceKey.of(info)), info)
-            found += _device_differences(first, info)
+            found += _device_facts(first, info)
     values: dict[str, dict[str, None]] = {}
     for what, *pair in found:
         if pair[0] != pair[1] and None not in pair and what != _SET_BY_SCHEDULERS:
@@ -82,7 +94,7 @@ def _mapping(value: object) -> Mapping[str, Any]:
     return value if isinstance(value, Mapping) else {}
 
 
-def _environment_differences(a: Mapping[str, Any], b: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:
+def _environment_facts(a: Mapping[str, Any], b: Mapping[str, Any]) -> Iterator[_Fact]:
     for key, what in _MACHINE_FACTS.items():
         yield what, a.get(key), b.get(key)
     for package, version in _mapping(a.get("packages")).items():
@@ -93,7 +105,7 @@ def _environment_differences(a: Mapping[str, Any], b: Mapping[str, Any]) -> Iter
             yield f"variable {name}", set_a.get(name, "unset"), set_b.get(name, "unset")
 
 
-def _device_differences(a: Mapping[str, Any], b: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:
+def _device_facts(a: Mapping[str, Any], b: Mapping[str, Any]) -> Iterator[_Fact]:
     yield "GPU", a.get("model"), b.get("model")
     yield "number of threads", a.get("threads"), b.get("threads")
     for library, version in _mapping(a.get("libraries")).items():

@@ -110,14 +110,15 @@ def _version(summary: Summary) -> object:
 
 
 def _of_same_code(pairs: _Pairs) -> tuple[_Pairs, list[Notice]]:
+    """Returns the pairs whose benchmark has the same code on both sides, and warnings about the others."""
     kept: _Pairs = []
-    changed: dict[str, None] = {}
+    changed: dict[str, list[str]] = {}
     for a, b in pairs:
         if None in (_version(a), _version(b)) or _version(a) == _version(b):
             kept.append((a, b))
         else:
-            changed[b.case.name.partition("(")[0]] = None
-    return kept, [Kind.BENCHMARK_CHANGED(name=name) for name in changed]
+            changed.setdefault(b.case.name.partition("(")[0], []).append(b.case.name)
+    return kept, [Kind.BENCHMARK_CHANGED(cases, name=name) for name, cases in changed.items()]
 
 
 def nothing_in_common(side_a: Sequence[Summary], side_b: Sequence[Summary], hint: str = "") -> UsageError:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import combinations
 
 from benchctl.analysis.comparison import Comparison, Ranking
+from benchctl.analysis.notices import merged
 from benchctl.analysis.summary import Summary
 from benchctl.analysis.verdicts import Outcome, judge
 from benchctl.common.records import Case
@@ -22,7 +23,7 @@ def ranked(first: str, against_first: Mapping[str, Comparison]) -> Comparison:
         only_a=list({only.case: only for part in parts for only in part.only_a}.values()),
         only_b=[only for part in parts for only in part.only_b],
         across={axis: values for part in parts for axis, values in part.across.items()},
-        notices=list(dict.fromkeys(warning for part in parts for warning in part.notices)),
+        notices=merged(notice for part in parts for notice in part.notices),
         ranking=[Ranking(case, _best(first, own, parts[0])) for case, own in by_case.items()],
     )
 

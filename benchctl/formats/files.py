@@ -96,7 +96,7 @@ def _read_saved_journal(saved: SavedFile, records: Sequence[Piece]) -> Run:
     if not records and not saved.is_cut_off and saved.text.content.strip():
         raise UsageError(f"{saved.path} is damaged: line 1 is not JSON")
     lines, numbers = (record.text for record in records), (record.line for record in records)
-    return _with_notes(Run(trials=read_trials(lines, str(saved.path), numbers)[0]), saved, saved.is_cut_off)
+    return _with_notices(Run(trials=read_trials(lines, str(saved.path), numbers)[0]), saved, saved.is_cut_off)
 
 
 def read_file(path: Path, formats: Iterable[Format]) -> Run:
@@ -117,7 +117,7 @@ def read_file(path: Path, formats: Iterable[Format]) -> Run:
         raise _cut_too_early(saved)
     for candidate in tried:  # One that is not JSON after all, whatever its file is called.
         if _recognises(candidate, saved.text.content):
-            return _with_notes(_read(candidate, saved.text.content, path), saved, False)
+            return _with_notices(_read(candidate, saved.text.content, path), saved, False)
     raise _unrecognised(saved, tried)
 
 
@@ -132,11 +132,11 @@ def _try_format(saved: SavedFile, documents: Sequence[Piece], candidate: Format)
         if not lines or not _recognises(candidate, lines):
             return None
         saved.refuse_damage()
-        return _with_notes(_read(candidate, lines, saved.path), saved, saved.is_cut_off)
+        return _with_notices(_read(candidate, lines, saved.path), saved, saved.is_cut_off)
     if not candidate.file_name.endswith(".json"):
         if not _recognises(candidate, saved.text.content):
             return None
-        return _with_notes(_read(candidate, saved.text.content, saved.path), saved, saved.text.is_cut_off)
+        return _with_notices(_read(candidate, saved.text.content, saved.path), saved, saved.text.is_cut_off)
     found = [document for document in documents if _recognises(candidate, document.text)]
     if not found:
         return None
@@ -154,7 +154,7 @@ def _try_format(saved: SavedFile, documents: Sequence[Piece], candidate: Format)
         raise UsageError(f"{error}; the file is cut off") if is_cut_off else error from error.__cause__
     if is_cut_off and not run.trials:
         raise _cut_too_early(saved)
-    return _with_notes(run, saved, is_cut_off)
+    return _with_notices(run, saved, is_cut_off)
 
 
 def _records(saved: SavedFile, candidate: Format | _Journal) -> list[Piece]:
@@ -188,20 +188,20 @@ def _read(candidate: Format, text: str, path: Path) -> Run:
     except Exception as error:  # A plugin's surprise at a damaged file is still about the file.
         cause = error if isinstance(error, ValueError | UsageError) else describe(error)
         raise UsageError(f"cannot read {path} as {_name(candidate)}: {cause}") from error
-    notes = [Kind.FORMAT_NOTE(note=sentence) for sentence in run.warnings]
-    return replace(run, warnings=(), notices=[*run.notices, *notes])
+    notices = [Kind.FORMAT_NOTE(note=sentence) for sentence in run.warnings]
+    return replace(run, warnings=(), notices=[*run.notices, *notices])
 
 
 def _name(candidate: Format) -> str:
     return str(getattr(candidate, "tool", candidate.file_name))
 
 
-def _with_notes(run: Run, saved: SavedFile, is_cut_off: bool) -> Run:
-    notes = list(saved.text.notices)
+def _with_notices(run: Run, saved: SavedFile, is_cut_off: bool) -> Run:
+    notices = list(saved.text.notices)
     if is_cut_off:
         kind, case = (Kind.CUT_OFF, run.trials[-1].case.name) if run.trials else (Kind.LAST_TRIAL_LOST, None)
-        notes.insert(0, kind(path=saved.path, line=_last_line(saved), case=case))
-    return replace(run, notices=[*notes, *run.notices], complete=run.complete and not is_cut_off)
+        notices.insert(0, kind(path=saved.path, line=_last_line(saved), case=case))
+    return replace(run, notices=[*notices, *run.notices], complete=run.complete and not is_cut_off)
 
 
 def _last_line(saved: SavedFile) -> int:

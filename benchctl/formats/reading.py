@@ -65,7 +65,7 @@ def _look_alikes(run: Run) -> list[Notice]:
                 folded = folded.replace(f".{end}", end)
             spellings.setdefault(folded, {})[case.name] = None
     return [
-        Kind.LOOK_ALIKES(names=" and ".join(map(ascii, names)))
+        Kind.LOOK_ALIKES(names, names=" and ".join(map(ascii, names)))
         for names in spellings.values()
         if len(names) > 1
     ]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchctl.analysis.environment_diff import differences_within
+from benchctl.analysis.notices import merged
 from benchctl.common.errors import UsageError
 from benchctl.common.notices import Kind
 from benchctl.common.records import Run, value_text
@@ -44,10 +45,10 @@ def read_repeats(files: Sequence[Path], formats: Sequence[Format]) -> Run:
         for trial in run.trials
     ]
     notices = (
-        text
+        notice
         for run in runs.values()
-        for text in run.notices
-        if not any(kind.matches(text) for kind in _CURED)
+        for notice in run.notices
+        if not any(kind.matches(notice) for kind in _CURED)
     )
     differing = differences_within([run.environment for run in runs.values()])
     mixed = [Kind.MIXED_MACHINES(folder=files[0].parent, differences=differing)] if differing else []
@@ -56,7 +57,7 @@ def read_repeats(files: Sequence[Path], formats: Sequence[Format]) -> Run:
         environment=runs[files[0]].environment,
         metric=runs[files[0]].metric,
         complete=all(run.complete for run in runs.values()),
-        notices=[*dict.fromkeys(notices), *mixed],
+        notices=[*merged(notices), *mixed],
     )
 
 

@@ -19,16 +19,19 @@ class ShownHistory:
 
     @property
     def notices(self) -> list[Notice]:
-        commits, cases = self.history.commits, self.history.cases
-        skipped = [entry for entry in commits if entry.failure]
-        said = [
-            Kind.COMMIT_SKIPPED(commit=e.commit[:8], reason=str(e.failure).partition("\n")[0])
-            for e in skipped
-        ]
-        suspects = list(dict.fromkeys(after[:8] for series in cases for _, after in series.suspects))
-        unfinished = [Kind.STEPS_UNCONFIRMED(commits=listed(suspects))] if suspects else []
-        untyped = [Kind.CAVEAT(text=text) for text in self.history.warnings]
-        return [*untyped, *self.history.notices, *said, *unfinished]
+        # Histories from earlier releases hold their warnings as plain sentences.
+        notices = [Kind.CAVEAT(text=sentence) for sentence in self.history.warnings]
+        notices += self.history.notices
+        for entry in self.history.commits:
+            if entry.failure:
+                notices.append(
+                    Kind.COMMIT_SKIPPED(commit=entry.commit[:8], reason=entry.failure.partition("\n")[0])
+                )
+        if unconfirmed := [series for series in self.history.cases if series.suspects]:
+            commits = dict.fromkeys(after[:8] for series in unconfirmed for _, after in series.suspects)
+            names = [series.case.name for series in unconfirmed]
+            notices.append(Kind.STEPS_UNCONFIRMED(names, commits=listed(list(commits))))
+        return notices
 
     def document(self) -> dict[str, Any]:
         return {

@@ -67,7 +67,7 @@ def test_noisy_cases_that_happen_to_lie_on_a_line_get_no_narrow_interval():
         along({1: 1, 2: 2, 3: 3}) + along({3: None}, fields={"status": "failed"}),
     ],
 )
-def test_there_is_no_exponent_without_three_sound_amounts(trials):
+def test_there_is_no_exponent_without_three_usable_amounts(trials):
     assert fitted(trials) == []
 
 

@@ -38,7 +38,7 @@ def test_the_gate_fails_only_for_the_slower_side(sides):
 
 def test_the_json_has_the_documented_fields(sides):
     found = sides(steady(10, n=1), steady(12, n=1)).json("compare", "a", "b")
-    assert found.keys() >= {"metric", "cases", "only_a", "only_b", "geomean", "warnings"}
+    assert found.keys() >= {"metric", "cases", "only_a", "only_b", "geomean", "warnings", "notices"}
     [case] = found["cases"]
     assert (found["metric"], case["name"]) == ("seconds", "demo[backend=cpu,device=cpu,n=1]")
     assert case["params"] == {"backend": "cpu", "device": "cpu", "n": 1}
@@ -64,7 +64,7 @@ def test_no_common_metric_is_an_error(sides):
 
 def test_a_cpus_current_clock_is_no_difference(sides):
     machines = [{"cpu": "Xeon", "cpu_mhz": clock} for clock in (2100, 3400)]
-    assert sides(steady(10), steady(10), machines).json("compare", "a", "b")["warnings"] == []
+    assert sides(steady(10), steady(10), machines).json("compare", "a", "b")["notices"] == []
 
 
 def test_another_gpu_gets_one_warning_and_the_comparison_all_the_same(sides):
@@ -72,8 +72,9 @@ def test_another_gpu_gets_one_warning_and_the_comparison_all_the_same(sides):
     machines = [{"devices": [{**place, "model": model}]} for model in ("NVIDIA L4", "NVIDIA H100")]
     a, b = (steady(time, n=1, **place) + steady(time, n=2, **place) for time in (10, 5))
     found = sides(a, b, machines).json("compare", "a", "b")
-    [warning] = [warning for warning in found["warnings"] if "NVIDIA" in warning]
-    assert "NVIDIA L4" in warning and "NVIDIA H100" in warning
+    [notice] = [notice for notice in found["notices"] if notice["kind"] == "differs"]
+    assert "NVIDIA L4" in notice["message"] and "NVIDIA H100" in notice["message"]
+    assert notice["cases"] == [case["name"] for case in found["cases"]]
     assert [case["ratio"] for case in found["cases"]] == pytest.approx([0.5, 0.5])
 
 

@@ -30,7 +30,7 @@ def test_the_json_has_the_documented_fields(result):
     }
     assert {key: found["cases"][0][key] for key in expected} == expected
     assert found["cases"][1]["peak_extra_bytes"] is None
-    assert isinstance(found["warnings"], list)
+    assert found["warnings"] == [notice["message"] for notice in found["notices"]]
 
 
 def test_a_baseline_adds_speed_ups(result):

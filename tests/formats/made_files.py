@@ -36,6 +36,11 @@ def times_of(run):
     return {name: summary.value("seconds") for name, summary in cases_of(run).items()}
 
 
+def notices_of(result):
+    """Returns the kind and the cases of each notice of a run or a comparison."""
+    return [(notice.kind, list(notice.cases)) for notice in result.notices]
+
+
 def samples_of(summary):
     return [sample for trial in summary.good_trials for sample in trial.samples]
 

@@ -5,7 +5,16 @@ import struct
 
 import pytest
 from formats import made_files as made
-from formats.made_files import cases_of, google_row, nvbench_state, read, samples_of, save, times_of
+from formats.made_files import (
+    cases_of,
+    google_row,
+    notices_of,
+    nvbench_state,
+    read,
+    samples_of,
+    save,
+    times_of,
+)
 
 from benchctl.analysis.comparison import compare
 from benchctl.common.errors import UsageError
@@ -35,7 +44,7 @@ def test_google_repetitions_are_samples_of_one_process_each_in_its_own_unit(load
     assert times_of(run) == pytest.approx({"a": 2e-6, "b": 5})
     assert samples_of(cases_of(run)["a"]) == pytest.approx([1e-6, 3e-6, 2e-6])
     assert [(o.verdict, o.estimate.interval) for o in compare(run, run).outcomes] == [("unclear", None)] * 2
-    assert "not independent" in run.warnings[0]
+    assert notices_of(run) == [("one_process", ["a", "b"])]
 
 
 def test_google_aggregates_alone_are_a_summary(load):
@@ -45,7 +54,7 @@ def test_google_aggregates_alone_are_a_summary(load):
     )
     assert times_of(run) == pytest.approx({"a": 4e-6, "b": 7e-6})
     assert [(trial.statistic, list(trial.samples)) for trial in run.trials] == [("median", []), ("mean", [])]
-    assert "only a summary" in run.warnings[0]
+    assert notices_of(run) == [("only_summary", ["a", "b"])]
 
 
 def test_old_google_files_mark_aggregates_by_suffix_and_may_not_be_json(load):
@@ -87,7 +96,12 @@ def test_pytest_benchmark_is_keyed_by_full_name_and_distrusts_damaged_data(load)
     run = load(made.pytest_benchmark(made.pytest_row("a.py::test", [1.0, 2.0, 4.0]), trimmed, short))
     assert times_of(run) == {"a.py::test": 2, "b.py::test": 6, "c.py::test": 6}
     assert [len(trial.samples) for trial in run.trials] == [3, 0, 0]
-    assert "samples of b.py::test are damaged" in run.warnings[0]
+    assert notices_of(run) == [
+        ("damaged_samples", ["b.py::test"]),
+        ("damaged_samples", ["c.py::test"]),
+        ("only_summary", ["b.py::test", "c.py::test"]),
+        ("one_process", ["a.py::test"]),
+    ]
 
 
 def test_pytest_benchmark_pairs_whatever_the_clock_and_the_addresses_of_objects(load):
@@ -99,7 +113,7 @@ def test_pytest_benchmark_pairs_whatever_the_clock_and_the_addresses_of_objects(
 
     comparison = compare(side("0x10", 3e9), side("0x20", 4e9))
     assert comparison.outcomes[0].b.case.params == {"benchmark": "a.py::t", "id": "f0"}
-    assert not comparison.across and not any("differs" in warning for warning in comparison.warnings)
+    assert not comparison.across and "differs" not in [notice.kind for notice in comparison.notices]
 
 
 @pytest.mark.parametrize(("version", "key"), [("1.0", "values"), (6, "values"), (5, "samples")])
@@ -110,7 +124,7 @@ def test_pyperf_gives_the_median_of_all_values_and_counts_processes(load, versio
     run = load(made.pyperf(benchmark, name="outer") | {"version": version})
     assert times_of(run) == {"inner": 3.5}
     assert cases_of(run)["inner"].replicates("seconds") == [2, 8]
-    assert not run.warnings
+    assert not run.notices
 
 
 def test_pyperf_bytes_are_never_seconds_even_if_the_unit_is_cut_off(load):
@@ -142,7 +156,7 @@ def test_hyperfine_times_are_processes_and_failed_runs_are_not_times(load):
 def test_a_time_of_zero_gives_no_ratio(load):
     zero = load(made.hyperfine(made.hyperfine_result("true", [0.0, 0.0, 0.001])))
     some = load(made.hyperfine(made.hyperfine_result("true", [0.001, 0.002, 0.001])))
-    assert "zero" in zero.warnings[0]
+    assert notices_of(zero) == [("zero_time", ["true"])]
     for a, b in ((zero, some), (some, zero)):
         assert [(o.verdict, o.estimate.ratio) for o in compare(a, b).outcomes] == [("unclear", None)]
 
@@ -198,7 +212,7 @@ def test_asv_benchmarks_whose_code_changed_are_paired_only_on_request(load):
     a, b = (load(made.asv({"time_a": [[1.0], [], "same"], "time_b": [[1.0], [], v]})) for v in ("old", "new"))
     comparison = compare(a, b)
     assert [outcome.b.case.name for outcome in comparison.outcomes] == ["time_a"]
-    assert any("time_b changed" in warning for warning in comparison.warnings)
+    assert ("benchmark_changed", ["time_b"]) in notices_of(comparison)
     assert len(compare(a, b, ignore=["version"]).outcomes) == 2
 
 

@@ -82,9 +82,12 @@ def test_another_build_or_host_is_named_and_no_advice_is_for_benchctls_own_runs(
     for number, time in enumerate((1, 2, 4)):
         google(inline, f"a/{number}.json", time, host_name=f"host{number}", library_build_type="debug")
     google(inline, "b.json", 1, library_build_type="release")
-    said = " ".join(inline.json("compare", "a", "b.json")["warnings"])
-    assert "debug in A, release in B" in said and "the host differs (host0, host1, host2)" in said
-    assert "high spread" in said and "repeats=" not in said
+    messages = {
+        notice["kind"]: notice["message"] for notice in inline.json("compare", "a", "b.json")["notices"]
+    }
+    assert "debug in A, release in B" in messages["differs"]
+    assert "host0, host1, host2" in messages["mixed_machines"]
+    assert "repeats=" not in messages["high_spread"]
 
 
 def test_asvs_memory_is_gated_and_its_root_says_what_to_name(inline):

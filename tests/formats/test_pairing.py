@@ -25,10 +25,13 @@ def test_files_without_a_name_in_common_say_how_to_pair_them(inline):
     save(inline.path / "a.json", scan("./old"))
     save(inline.path / "b.json", scan("./new", factor=2))
     assert "--ignore benchmark" in inline.refusal("compare", "a.json", "b.json")
-    for flags in (["--ignore", "benchmark"], ["--rename", "old", "new"]):
+    for flags, kind in (
+        (["--ignore", "benchmark"], "paired_across"),
+        (["--rename", "old", "new"], "renamed"),
+    ):
         document = inline.json("compare", "a.json", "b.json", *flags)
         assert ratios(document) == {"./new 4": (2, "slower"), "./new 8": (2, "slower")}
-        assert any("paired" in warning and "old" in warning for warning in document["warnings"])
+        assert any(notice["kind"] == kind and "old" in notice["message"] for notice in document["notices"])
 
 
 def test_a_rule_is_suggested_where_parameters_do_not_tell_cases_apart(inline):
@@ -64,7 +67,8 @@ def test_a_folder_of_runs_gives_the_interval_that_one_process_cannot(inline):
     alone, together = inline.json("compare", "a/1.json", "b/1.json"), inline.json("compare", "a", "b")
     assert (ratios(alone), alone["cases"][0]["interval"]) == ({"sort": (1.5, "unclear")}, None)
     assert ratios(together) == {"sort": (1.5, "slower")}
-    assert not any("not independent" in warning for warning in together["warnings"])
+    assert "one_process" in [notice["kind"] for notice in alone["notices"]]
+    assert "one_process" not in [notice["kind"] for notice in together["notices"]]
 
 
 @pytest.mark.parametrize(

@@ -148,4 +148,4 @@ def test_google_benchmark(project):
     summary = run("--benchmark_filter=fixed", "--benchmark_report_aggregates_only")
     assert times_of(summary) == pytest.approx(expected) and not any(trial.samples for trial in summary.trials)
     crashed = run("--benchmark_filter=fixed|crashing")
-    assert times_of(crashed) == pytest.approx(expected) and "cut off" in crashed.warnings[0]
+    assert times_of(crashed) == pytest.approx(expected) and crashed.notices[0].kind == "cut_off"

@@ -1,19 +1,25 @@
 """Files as people save them: each gives the clean file's result, or a message that names the cause."""
 
+import bz2
 import gzip
+import io
 import json
 import lzma
 import re
 import subprocess
+import zipfile
+import zlib
 
 import pytest
-from formats.made_files import TEXTS, TIMES, hyperfine, hyperfine_result, read, save, times_of
+from formats.made_files import TEXTS, TIMES, hyperfine, hyperfine_result, notices_of, read, save, times_of
 from hypothesis import given
 from hypothesis import strategies as st
+from xopen import xopen
 
 from benchctl import Run
 from benchctl.common.errors import UsageError
 from benchctl.formats.reading import read_result
+from benchctl.formats.text import read_text
 from support import COMMAND, ROOT, made_trials, needs_posix, outside_sample, store, strict_json
 
 LOG = '[INFO] 3 cases {fast} [1/3]\n{"level": "info", "msg": "starting"}\nsay "hi\n'
@@ -21,6 +27,13 @@ LOG = '[INFO] 3 cases {fast} [1/3]\n{"level": "info", "msg": "starting"}\nsay "h
 
 def each_line(text, template):
     return "".join(template.format(n, line) for n, line in enumerate(text.splitlines(), start=1))
+
+
+def zipped(text):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as writer:
+        writer.writestr("result.json", text)
+    return archive.getvalue()
 
 
 WAYS = {
@@ -31,6 +44,8 @@ WAYS = {
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "cr": lambda text: text.replace("\n", "\r"),
     "gzip": lambda text: gzip.compress(text.encode()),
+    "xz": lambda text: lzma.compress(text.encode()),
+    "bzip2": lambda text: bz2.compress(text.encode()),
     "gzip of utf-16 in a log": lambda text: gzip.compress((LOG + text + LOG).encode("utf-16")),
     "empty lines": lambda text: "\n" + text.replace("\n", "\n \n\n"),
     "log lines": lambda text: LOG + text + "done {ok} [100%]\n" + LOG,
@@ -53,7 +68,7 @@ BY_RECORD = {
 def outcome(run):
     return [
         (trial.case.name, trial.status, trial.seconds, list(trial.samples)) for trial in run.trials
-    ], run.warnings
+    ], run.notices
 
 
 def assert_survives(text, ways, folder):
@@ -78,7 +93,7 @@ def test_so_do_the_documents_of_the_example_runs(tmp_path, name):
         read(save(tmp_path / "whole", text)),
         read(save(tmp_path / "cut", text[: len(text) * 2 // 3])),
     )
-    assert "cut off" in cut.warnings[0]
+    assert cut.notices[0].kind == "cut_off"
     assert len(cut.trials) < len(whole.trials) and all(trial in whole.trials for trial in cut.trials)
 
 
@@ -116,7 +131,7 @@ def test_a_file_cut_anywhere_keeps_whole_cases_and_says_so(tmp_path, name, last_
             continue
         times = list(times_of(run).values())
         assert times == TIMES[: len(times)] and not run.complete, length
-        assert f"whatever came after {run.trials[-1].case.name} is missing" in run.warnings[0]
+        assert run.notices[0].kind == "cut_off" and run.trials[-1].case.name in run.notices[0].message
         counts.add(len(times))
     assert counts >= {1, 2}
 
@@ -124,12 +139,43 @@ def test_a_file_cut_anywhere_keeps_whole_cases_and_says_so(tmp_path, name, last_
 def test_a_cut_off_gzip_stream_gives_what_came_before(tmp_path):
     packed = gzip.compress(TEXTS["google"].encode(), compresslevel=0)
     run = read(save(tmp_path / "cut.gz", packed[:-60]))
-    assert list(times_of(run).values()) == TIMES[:2] and "cut off" in run.warnings[0]
+    assert list(times_of(run).values()) == TIMES[:2] and run.notices[0].kind == "cut_off"
+
+
+def test_a_gzip_stream_cut_anywhere_loses_no_text_that_it_holds(tmp_path):
+    packed = gzip.compress(TEXTS["journal"].encode())
+    for length in range(2, len(packed)):
+        held = zlib.decompressobj(wbits=31).decompress(packed[:length]).decode(errors="replace")
+        text = read_text(save(tmp_path / "cut", packed[:length]))
+        assert text.is_cut_off, length
+        # A cut inside a character leaves the encoding open, so only the ASCII is compared.
+        assert text.content.encode("ascii", "ignore").rstrip() == held.encode("ascii", "ignore").rstrip()
+
+
+def test_a_long_gzip_stream_keeps_every_chunk_before_its_cut(tmp_path):
+    packed = gzip.compress("".join(f"{number}\n" for number in range(400_000)).encode(), compresslevel=1)[
+        :-99
+    ]
+    held = zlib.decompressobj(wbits=31).decompress(packed).decode()
+    assert len(held) > 2_000_000 and read_text(save(tmp_path / "cut", packed)).content == held
+
+
+def test_the_content_tells_the_compression_and_the_name_does_not(tmp_path):
+    with xopen(tmp_path / "a.zst", "wb", threads=0) as file:
+        file.write(TEXTS["google"].encode())
+    zstd = (tmp_path / "a.zst").rename(tmp_path / "zstd.xz")
+    for path in (zstd, save(tmp_path / "plain.gz", TEXTS["google"])):
+        assert list(times_of(read(path)).values()) == TIMES
+
+
+def test_a_file_that_a_crash_padded_with_zeros_is_read(tmp_path):
+    run = read(save(tmp_path / "a.json", TEXTS["google"].encode() + bytes(4096)))
+    assert times_of(run) == times_of(read(save(tmp_path / "clean.json", TEXTS["google"])))
 
 
 def test_windows_1252_is_read_with_a_warning(tmp_path):
     run = read(save(tmp_path / "a.json", TEXTS["google"].replace("排序", "x").encode("cp1252")))
-    assert times_of(run)["añadir"] == TIMES[0] and "Windows-1252" in run.warnings[0]
+    assert times_of(run)["añadir"] == TIMES[0] and run.notices[0].kind == "not_utf_8"
 
 
 @given(
@@ -138,14 +184,13 @@ def test_windows_1252_is_read_with_a_warning(tmp_path):
 def test_any_name_is_read_as_it_was_written(tmp_path_factory, name, encoding):
     text = json.dumps(hyperfine(hyperfine_result(name, [1.0, 2.0])), ensure_ascii=False)
     run = read(save(tmp_path_factory.mktemp("names") / "a.json", text.encode(encoding)))
-    assert (list(times_of(run)), run.warnings) == ([name], [])
+    assert (list(times_of(run)), run.notices) == ([name], [])
 
 
 def test_cases_that_differ_only_in_spelling_are_pointed_out(tmp_path):
     first = TEXTS["journal"].splitlines(keepends=True)[0]
-    assert (
-        "only in spelling" in read(save(tmp_path / "a", first + first.replace("demo", "Demo "))).warnings[0]
-    )
+    run = read(save(tmp_path / "a", first + first.replace("demo", "Demo ")))
+    assert notices_of(run) == [("look_alikes", [trial.case.name for trial in run.trials])]
 
 
 @pytest.mark.parametrize(
@@ -153,8 +198,9 @@ def test_cases_that_differ_only_in_spelling_are_pointed_out(tmp_path):
     [
         (" \n", "is empty"),
         ("name,time\na,1\n", "holds no JSON.*Google Benchmark"),
-        (lzma.compress(TEXTS["asv"].encode()), "packed with xz"),
-        (gzip.compress(TEXTS["asv"].encode())[:-8] + bytes(8), "damaged gzip file"),
+        (zipped(TEXTS["asv"]), "zip.*unpack it first"),
+        (lzma.compress(TEXTS["asv"].encode())[:-8] + bytes(8), "damaged compressed file"),
+        (gzip.compress(TEXTS["asv"].encode())[:-8] + bytes(8), "damaged compressed file"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "holds no JSON"),
         (TEXTS["google"] * 2, "holds 2 results"),
         (
@@ -187,10 +233,12 @@ def test_a_plugin_that_is_not_json_gets_the_decoded_text(tmp_path):
             return text.startswith("time\n")
 
         def read(self, text):
-            return Run(trials=made_trials(map(float, text.split()[1:])))
+            return Run(trials=made_trials(map(float, text.split()[1:])), warnings=["no unit"])
 
     path = save(tmp_path / "a", gzip.compress("time\r\n1\r\n2\r\n".encode("utf-16")))
-    assert [trial.seconds for trial in read_result(path, [Lines()]).trials] == [1, 2]
+    run = read_result(path, [Lines()])
+    assert [trial.seconds for trial in run.trials] == [1, 2]
+    assert [(notice.kind, notice.message) for notice in run.notices] == [("format_note", "no unit")]
 
 
 @needs_posix("a path for standard input")

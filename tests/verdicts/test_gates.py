@@ -40,19 +40,19 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 @on_linux
 @pytest.mark.parametrize(
-    ("name", "part", "size", "said"),
+    ("name", "part", "size", "description"),
     [
         ("builds_a_table", "first_call_bytes", 40e6, "the first call"),
         ("compacts", "later_call_bytes", 40e6, "a later call"),
         ("leaks", "growth_bytes", 200e3, "growth with each call"),
     ],
 )
-def test_memory_that_a_typical_call_does_not_show_fails_the_gate(inline, name, part, size, said):
+def test_memory_that_a_typical_call_does_not_show_fails_the_gate(inline, name, part, size, description):
     inline.write("bench.py", MEMORY)
     done = inline.benchctl(
         "ab", "bench.py:plain", f"bench.py:{name}", *BRIEF, "--memory-threshold", "10%", code=1
     )
-    assert f"larger: {said}" in done.stdout and f"is larger, by {said}" in done.stderr
+    assert f"larger: {description}" in done.stdout and f"is larger, by {description}" in done.stderr
     memory = inline.json("compare", "results/a", "--memory-threshold", "10%", code=1)["cases"][0]["memory"]
     assert (memory["by"], memory[part]["b"]) == (part, pytest.approx(size, rel=0.1))
 

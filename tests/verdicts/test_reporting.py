@@ -19,7 +19,7 @@ def stored(inline, a, b, fields_a=None, fields_b=None):
     store(inline.path / "b", b, **(fields_b or {}))
 
 
-def warnings_on(times=STEADY, samples=None, **fields):
+def notices_on(times=STEADY, samples=None, **fields):
     trials = made_trials(times, fields=fields)
     if samples:
         trials = [replace(trial, samples=samples) for trial in trials]
@@ -28,58 +28,76 @@ def warnings_on(times=STEADY, samples=None, **fields):
 
 
 @pytest.mark.parametrize(
-    ("given", "symptom", "remedy"),
+    ("given", "kind", "remedy"),
     [
-        ({"samples": [0.013] * 5 + [0.010] * 10}, "not settled", "raise warmup="),
-        ({"samples": [0.010 + n / 1000 for n in range(15)]}, "not settled", "reset()"),
-        ({"times": NOISY}, "high spread", "benchctl ab"),
+        ({"samples": [0.013] * 5 + [0.010] * 10}, "getting_faster", "raise warmup="),
+        ({"samples": [0.010 + n / 1000 for n in range(15)]}, "getting_slower", "reset()"),
+        ({"times": NOISY}, "high_spread", "benchctl ab"),
         ({"conditions": {"throttled": ["power cap"]}}, "throttled", "power cap"),
-        ({"conditions": {"queued_share": 0.4}}, "a busy machine", "stop other programs"),
-        ({"times": [2e-7] * 5, "batch": 1, "timer_method": "perf_counter"}, "a call too short", "more work"),
+        ({"conditions": {"queued_share": 0.4}}, "busy", "stop other programs"),
+        ({"times": [2e-7] * 5, "batch": 1, "timer_method": "perf_counter"}, "short_alone", "more work"),
         (
             {"times": [1e-5] * 5, "timer_method": "perf_counter", "device_memory": Peak(0)},
-            "a call too short",
+            "short_on_gpu",
             "timer=device",
         ),
-        ({"times": NOISY, "conditions": {"device_idle_share": 0.9}}, "an idle device", "timer=wall"),
-        ({"timer_note": "no CUPTI"}, "a fallback", "no CUPTI"),
+        ({"times": NOISY, "conditions": {"device_idle_share": 0.9}}, "idle_device", "timer=wall"),
+        ({"timer_note": "no CUPTI"}, "fallback", "no CUPTI"),
     ],
 )
-def test_each_trouble_gets_one_warning_with_its_remedy(given, symptom, remedy):
-    (warning,) = warnings_on(**given)
-    assert warning.startswith(symptom) and remedy in warning
+def test_each_trouble_gets_one_warning_with_its_remedy(given, kind, remedy):
+    (notice,) = notices_on(**given)
+    assert (notice.kind, notice.cases) == (kind, ("demo[backend=cpu,device=cpu]",))
+    assert remedy in notice.message
 
 
 def test_a_warning_names_its_cases_by_what_sets_them_apart():
     cases = [(STEADY, 1, "a"), (NOISY, 2, "b"), (NOISY, 3, "c")]
     run = Run(trials=[trial for times, x, y in cases for trial in made_trials(times, x=x, y=y)])
-    assert diagnostics(run, summarise(run))[0].startswith("high spread in x=2 and 1 more: ")
+    (notice,) = diagnostics(run, summarise(run))
+    assert notice.message.startswith("high spread in x=2 and 1 more: ")
+    assert notice.cases == tuple(summary.case.name for summary in summarise(run)[1:])
 
 
-def test_a_sound_run_gets_no_warning():
-    calm = {"throttled": [], "queued_share": 0.01}
+def test_a_caveat_is_given_once_with_all_its_cases():
+    fields = {"metrics": {"caveat": "emulated"}}
+    trials = [
+        *made_trials(STEADY, x=1),
+        *made_trials(STEADY, x=2, fields=fields),
+        *made_trials(STEADY, x=3, fields=fields),
+    ]
+    summaries = summarise(run := Run(trials=trials))
+    (notice,) = diagnostics(run, summaries)
+    assert (notice.kind, notice.message) == ("caveat", "emulated")
+    assert notice.cases == tuple(summary.case.name for summary in summaries[1:])
+
+
+def test_a_steady_run_gets_no_warning():
+    conditions = {"throttled": [], "queued_share": 0.01}
     assert (
-        warnings_on([2e-7] * 5, [2e-7] * 30, batch=5000, timer_method="perf_counter", conditions=calm) == []
+        notices_on([2e-7] * 5, [2e-7] * 30, batch=5000, timer_method="perf_counter", conditions=conditions)
+        == []
     )
 
 
 def test_different_timers_are_named_and_get_no_verdict(inline):
     stored(inline, made_trials(STEADY), made_trials([t / 2 for t in STEADY], fields={"timer": "device"}))
     found = inline.json("compare", "a", "b")
-    assert found["warnings"] == ["the timer differs: wall in A, device in B"]
+    (notice,) = found["notices"]
+    assert (notice["kind"], notice["cases"]) == ("differs", [found["cases"][0]["name"]])
+    assert "wall in A, device in B" in notice["message"] and found["warnings"] == [notice["message"]]
     assert found["cases"][0]["verdict"] == "unclear"
 
 
 def test_different_cache_policies_are_named(inline):
     stored(inline, made_trials(STEADY), made_trials(STEADY, fields={"cache": "flushed"}))
-    assert inline.json("compare", "a", "b")["warnings"] == [
-        "the cache policy differs: warm in A, flushed in B"
-    ]
+    (notice,) = inline.json("compare", "a", "b")["notices"]
+    assert notice["kind"] == "differs" and "warm in A, flushed in B" in notice["message"]
 
 
 def test_a_change_between_runs_without_probes_comes_with_a_warning(inline):
     stored(inline, made_trials(STEADY), made_trials([2 * t for t in STEADY]))
-    assert "do not allow for drift" in inline.json("compare", "a", "b")["warnings"][0]
+    assert [notice["kind"] for notice in inline.json("compare", "a", "b")["notices"]] == ["no_probes"]
 
 
 @pytest.mark.parametrize(
@@ -145,7 +163,7 @@ def test_rates_and_their_share_of_the_ceiling(inline):
 
 def test_the_comment_leads_with_the_answer_and_folds_what_is_the_same(inline):
     def side(slow):
-        return [*made_trials([slow * t for t in STEADY], x="a|@b"), *made_trials(STEADY, x="calm")]
+        return [*made_trials([slow * t for t in STEADY], x="a|@b"), *made_trials(STEADY, x="steady")]
 
     stored(inline, side(1), side(2))
     comment = inline.benchctl(
@@ -154,4 +172,4 @@ def test_the_comment_leads_with_the_answer_and_folds_what_is_the_same(inline):
     shown, folded = comment.split("<details>")
     assert shown.startswith("### benchctl: 1 slower, 1 same")
     assert r"| a\|@&#8288;b | 10.0 ms | 20.0 ms |" in shown and "gate: " in shown
-    assert "| calm |" in folded and "| calm |" not in shown
+    assert "| steady |" in folded and "| steady |" not in shown

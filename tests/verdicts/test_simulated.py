@@ -151,7 +151,7 @@ def test_twin_pairs_count_once_and_cancel_what_they_swap():
         return Run(trials=[trial(case, f"p{n}", [t], pair=f"{n // 2}/{n % 2}") for n, t in enumerate(times)])
 
     a, b = side([1.0, 1.1] * 3), side([1.1 * 1.02, 1.02, 1.1 * 1.03, 1.03, 1.1 * 1.04, 1.04])
-    # Three replicates, 1.02, 1.03 and 1.04, and so Student's 4.303.
+    # The three independent pairs give 1.02, 1.03 and 1.04, so Student's t is 4.303.
     assert compare(a, b).outcomes[0].estimate.interval == pytest.approx((1.0054, 1.0551), abs=1e-4)
 
 

@@ -76,27 +76,35 @@ def _finite_or_nan(text: str) -> float:
 
 
 def _limits_of(run: Run, tool: str) -> list[Notice]:
-    """What the data cannot support."""
-    good = {case: [t for t in trials if t.status == "ok"] for case, trials in run.by_case().items()}
-    measured = [trials for trials in good.values() if trials]
-    alone = [trials for trials in measured if len({trial.process for trial in trials}) == 1]
-    bare = sum(trials[0].seconds is not None and not trials[0].samples for trials in alone)
-    not_times = [trials[0] for trials in measured if trials[0].seconds is None]
-    metrics = " and ".join(dict.fromkeys(name for trial in not_times for name in list(trial.metrics)[:1]))
-    counts = {
-        Kind.ONLY_SUMMARY: bare,
-        Kind.ONE_PROCESS: len(alone) - bare,
-        Kind.NOT_TIME: len(not_times),
-        Kind.ZERO_TIME: sum(2 * sum(t.seconds == 0 for t in trials) > len(trials) for trials in measured),
+    """Returns warnings about the conclusions that the file's data cannot support."""
+    by_case = run.by_case()
+    affected: dict[Kind, list[str]] = {
+        kind: [] for kind in (Kind.ONLY_SUMMARY, Kind.ONE_PROCESS, Kind.NOT_TIME, Kind.ZERO_TIME)
     }
+    other_metrics: list[str] = []
+    measured_count = 0
+    for case, trials in by_case.items():
+        good = [trial for trial in trials if trial.status == "ok"]
+        if not good:
+            continue
+        measured_count += 1
+        if len({trial.process for trial in good}) == 1:
+            is_summary = good[0].seconds is not None and not good[0].samples
+            affected[Kind.ONLY_SUMMARY if is_summary else Kind.ONE_PROCESS].append(case.name)
+        if good[0].seconds is None:
+            affected[Kind.NOT_TIME].append(case.name)
+            other_metrics += list(good[0].metrics)[:1]
+        if sum(trial.seconds == 0 for trial in good) > len(good) / 2:
+            affected[Kind.ZERO_TIME].append(case.name)
     return [
         kind(
+            names,
             tool=tool,
-            metrics=metrics,
-            which="each case" if n == len(measured) else f"{n} of {len(good)} cases",
+            metrics=" and ".join(dict.fromkeys(other_metrics)),
+            which="each case" if len(names) == measured_count else f"{len(names)} of {len(by_case)} cases",
         )
-        for kind, n in counts.items()
-        if n
+        for kind, names in affected.items()
+        if names
     ]
 
 

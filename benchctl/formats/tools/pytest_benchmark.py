@@ -37,7 +37,7 @@ def _convert(document: Document, _folder: Path | None) -> Run:
     cases = importer.cases_named(_TOOL, (_entry(row, number) for number, row in enumerate(rows, start=1)))
     trials = [_trial(case, row) for case, row in zip(cases, rows, strict=True)]
     notices = [
-        Kind.DAMAGED_SAMPLES(case=trial.case.name)
+        Kind.DAMAGED_SAMPLES([trial.case.name], case=trial.case.name)
         for trial, row in zip(trials, rows, strict=True)
         if row["stats"].get("data") and not trial.samples
     ]
