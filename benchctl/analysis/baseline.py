@@ -1,4 +1,4 @@
-"""Speed-ups of the cases of one result over those with a given value on one axis, and which variant won."""
+"""Compares the cases within one result: speed-ups over a baseline, and which variant is the fastest."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from benchctl.common.records import Case, Metric, point_key, value_text
 
 @dataclass(frozen=True)
 class Win:
-    """The quickest of the variants of one piece of work."""
+    """The fastest variant of one piece of work, and how many times faster it is than the runner-up."""
 
     variant: str
     runner_up: str
@@ -21,7 +21,7 @@ class Win:
 
 
 def variant_groups(summaries: Sequence[Summary]) -> list[list[Summary]]:
-    """Each holds the variants of one piece of work, the quickest first."""
+    """Groups the cases that differ only in `variant`. Each group has its fastest case first."""
     groups: dict[object, list[Summary]] = {}
     for summary in summaries:
         if "variant" in summary.case.params and summary.status == "ok" and summary.value("seconds"):
@@ -32,25 +32,26 @@ def variant_groups(summaries: Sequence[Summary]) -> list[list[Summary]]:
 
 
 def winners(summaries: Sequence[Summary]) -> list[Win]:
-    found = []
+    wins = []
     for best, *rest in variant_groups(summaries):
         leads = [estimate_ratio(best, other, "seconds") for other in rest]
         is_clear = all(lead.interval and lead.interval[0] > 1 for lead in leads)
         first, second = (value_text(summary.case.params["variant"]) for summary in (best, rest[0]))
-        found.append(Win(first, second, leads[0].ratio or 1, is_clear))
-    return found
+        wins.append(Win(first, second, leads[0].ratio or 1, is_clear))
+    return wins
 
 
 def speedups(summaries: Sequence[Summary], axis: str, value: str, metric: str) -> dict[Case, Estimate]:
-    """How many times better than its baseline each case is that has one."""
+    """Returns how many times better each case is than its baseline, the case that has `value` on `axis`."""
     axes = dict.fromkeys(name for summary in summaries for name in summary.case.params)
     if axis not in axes:
         raise unknown("axis", axis, axes)
-    baselines = [summary for summary in summaries if _spells(value, summary.case.params.get(axis))]
+    baselines = [summary for summary in summaries if _is_spelling_of(value, summary.case.params.get(axis))]
     if not baselines:
         raise unknown(axis, value, dict.fromkeys(value_text(s.case.params.get(axis)) for s in summaries))
-    found = {}
-    # A backend brings its device with it. Partners on the same device come last, and so win.
+    estimates = {}
+    # A change of backend often changes the device too, so both may differ at first. The second pass then
+    # replaces a baseline with one on the same device, where there is one.
     linked = {"backend": "device", "device": "backend"}.get(axis, axis)
     for free_axes in ({axis, linked}, {axis}):
         partners: dict[object, list[Summary]] = {}
@@ -59,19 +60,23 @@ def speedups(summaries: Sequence[Summary], axis: str, value: str, metric: str) -
         for summary in summaries:
             match partners.get(_key(summary.case, free_axes)):
                 case [partner] if summary.status == partner.status == "ok":
-                    is_itself = partner is summary
-                    sides = (summary, partner)[:: 1 if Metric.named(metric).better == "lower" else -1]
-                    found[summary.case] = (
-                        Estimate(1.0) if is_itself else estimate_ratio(sides[0], sides[1], metric)
-                    )
-    return found
+                    estimates[summary.case] = _speedup(summary, partner, metric)
+    return estimates
+
+
+def _speedup(summary: Summary, baseline: Summary, metric: str) -> Estimate:
+    if summary is baseline:
+        return Estimate(1.0)
+    if Metric.named(metric).better == "lower":
+        return estimate_ratio(summary, baseline, metric)
+    return estimate_ratio(baseline, summary, metric)
 
 
 def _key(case: Case, free_axes: set[str]) -> object:
     return case.suite, point_key({axis: v for axis, v in case.params.items() if axis not in free_axes})
 
 
-def _spells(text: str, value: object) -> bool:
+def _is_spelling_of(text: str, value: object) -> bool:
     try:
         return text == value_text(value) or (type(value) in (int, float) and float(text) == value)
     except ValueError:

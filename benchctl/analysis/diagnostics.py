@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from statistics import median
 
-from benchctl.analysis.drift import median_condition
+from benchctl.analysis.conditions import median_condition
 from benchctl.analysis.environment_diff import device_info
 from benchctl.analysis.interval import mean_of
 from benchctl.analysis.notices import merged
@@ -14,48 +14,67 @@ from benchctl.analysis.summary import Summary
 from benchctl.common.notices import Kind, Notice
 from benchctl.common.records import Case, Run, Trial, value_text
 
-_TREND, _FEWEST_FOR_TREND, _TREND_ALPHA = 1.05, 6, 0.01
-_MOST_FOR_TREND = 10
-_FEWEST_TO_AGREE, _LONE_TREND = 3, 2.0  # One core's own speed can move by 1.7 within a trial.
-_HIGH_SPREAD, _AGAINST_SPREAD = 0.10, "; raise repeats=, or compare with benchctl ab"
+# A trend smaller than this ratio changes the median too little to deserve a warning.
+_MIN_TREND = 1.05
+# A trend this large needs no test. A smaller one does, because a core's speed can move by 1.7x in a trial.
+_OBVIOUS_TREND = 2.0
+# All cases share this chance of a false warning about a trend.
+_TREND_ALPHA = 0.01
+# A trend compares the first and last thirds of a trial, and each third should hold more than one sample.
+_MIN_SAMPLES_FOR_TREND = 6
+# Two trials agree closely by chance too often to be tested.
+_MIN_TRIALS_FOR_TREND = 3
+# A trend shows in a few trials as well as in hundreds, whose samples may have to be read from disk.
+_MAX_TRIALS_FOR_TREND = 10
+# With this much spread between processes, a default run cannot show a change of a few percent.
+_HIGH_SPREAD = 0.10
+# Waiting for a core this often adds more to a time than the changes that people look for.
 _BUSY_QUEUED_SHARE = 0.10
+# A device that is idle for this share of a call is timing the host's launches as much as its kernels.
 _IDLE_SHARE = 0.4
-# Below these, a single call's time is largely the timer's own.
-_SHORTEST_S = {"perf_counter": 2e-6, "CUDA events": 50e-6}
-_SHORTEST_GPU_WALL_S = 50e-6
-# Later calls do no work if they take a look-up's time, or far less than a first with no other excuse.
-_LEAST_FIRST_CALL_S, _IDLE_CALL_S, _IDLE_FACTOR, _UNDONE_FACTOR = 1e-3, 5e-6, 1000, 10
-_NEW_BYTE_S = 2.5e-9  # A page fault in a virtual machine can take 10 us.
+# Below these times, the timer's overhead is much of a single call's figure.
+_MIN_CALL_S = {"perf_counter": 2e-6, "CUDA events": 50e-6}
+# Cold caches alone can make a first call slow by up to this much.
+_MIN_FIRST_CALL_S = 1e-3
+# A first call is suspect if it takes this many times as long as later ones, for no known reason.
+_SLOW_FIRST_CALL_FACTOR = 10
+# A call this short only looks a result up, so it is suspect even after a first call that imported modules.
+_LOOKUP_S = 5e-6
+# The first call must then be this many times slower, so that a quick call with a small import is left alone.
+_LOOKUP_FACTOR = 1000
+# A first call is excused this long for each new byte, since a page fault in a virtual machine can take 10 us.
+_NEW_BYTE_S = 2.5e-9
 
-Findings = Iterator[tuple[Kind, dict[str, object]]]
+_Findings = Iterator[tuple[Kind, dict[str, object]]]
 
 
 def diagnostics(run: Run, summaries: Sequence[Summary]) -> list[Notice]:
-    """One warning for each kind of trouble, however many cases have it."""
+    """Returns one warning for each kind of trouble, however many cases have it."""
     measured = [summary for summary in summaries if summary.good_trials]
     affected: dict[tuple[Kind, tuple[tuple[str, object], ...]], list[Summary]] = {}
     for check in (
-        _fallen_back,
-        _waiting_for_host,
+        _timer_fallbacks,
+        _idle_device,
         partial(_unsettled, case_count=len(measured)),
-        _spread,
+        _high_spread,
         _throttled,
         _busy,
-        _short,
-        _undone,
-        _unnamed,
+        _short_call,
+        _first_call_only,
+        _unnamed_backend,
     ):
         for summary in measured:
             for kind, details in check(summary):
                 affected.setdefault((kind, tuple(details.items())), []).append(summary)
-    found = (
+    notices = (
         kind([s.case.name for s in cases], where=where(cases, measured), **dict(details))
         for (kind, details), cases in affected.items()
     )
-    return [*_caveats(run, measured), *found]
+    return [*_caveats(run, measured), *notices]
 
 
 def where(cases: Sequence[Summary], measured: Sequence[Summary]) -> str:
+    """Returns the phrase, such as " in n=2 and 1 more", that places a warning among the measured cases."""
     if len(cases) == len(measured):
         return " in every case" if len(cases) > 1 else ""
     first = _short_name(cases[0].case, [summary.case for summary in measured])
@@ -63,16 +82,16 @@ def where(cases: Sequence[Summary], measured: Sequence[Summary]) -> str:
 
 
 def _short_name(case: Case, others: Sequence[Case]) -> str:
-    """By as many of its parameters as tell it from the others."""
+    """Names a case by only as many parameters as it takes to tell it from the others."""
     if case.title or any(other.suite != case.suite for other in others):
         return case.name
-    telling = []
+    settings = []
     for axis, value in case.params.items():
         alike = [other for other in others if other.params.get(axis) == value]
         if len(alike) < len(others):
-            telling.append(f"{axis}={value_text(value)}")
+            settings.append(f"{axis}={value_text(value)}")
         others = alike
-    return " ".join(telling) or case.name
+    return " ".join(settings) or case.name
 
 
 def _caveats(run: Run, measured: Sequence[Summary]) -> list[Notice]:
@@ -89,32 +108,30 @@ def _caveats(run: Run, measured: Sequence[Summary]) -> list[Notice]:
     return merged(notices)
 
 
-def _undone(summary: Summary) -> Findings:
-    """Compiling, importing and touching new pages slow a first call too, and leave later ones their work."""
-    trials, seconds = summary.good_trials, summary.value("wall_seconds") or 0
-    first_s, is_known = summary.value("first_call_seconds") or 0, "has_compiler" in trials[0].conditions
-    if (
-        not is_known
-        or trials[0].conditions["has_compiler"]
-        or trials[0].device_memory
-        or "caveat" in summary.metrics
-        or trials[0].notices
-    ):
+def _first_call_only(summary: Summary) -> _Findings:
+    """Warns if the later calls seem to skip the work, as when the first one caches or consumes its input.
+
+    Compiling, importing and touching new pages also slow a first call, so those are ruled out first.
+    """
+    trial = summary.good_trials[0]
+    may_compile = trial.conditions.get("has_compiler", True) or trial.device_memory
+    if may_compile or "caveat" in summary.metrics or trial.notices:
         return
-    new_bytes = median((trial.host_memory and trial.host_memory.first_call_bytes) or 0 for trial in trials)
-    worked_s = 0 if trials[0].conditions.get("first_call_imports") else first_s - new_bytes * _NEW_BYTE_S
-    is_idle = seconds < _IDLE_CALL_S and first_s > max(_LEAST_FIRST_CALL_S, _IDLE_FACTOR * seconds)
-    if is_idle or worked_s > max(_LEAST_FIRST_CALL_S, _UNDONE_FACTOR * seconds):
+    first_s, later_s = summary.value("first_call_seconds") or 0, summary.value("wall_seconds") or 0
+    is_lookup = later_s < _LOOKUP_S and first_s > max(_MIN_FIRST_CALL_S, _LOOKUP_FACTOR * later_s)
+    new_bytes = median((t.host_memory and t.host_memory.first_call_bytes) or 0 for t in summary.good_trials)
+    unexplained_s = 0 if trial.conditions.get("first_call_imports") else first_s - new_bytes * _NEW_BYTE_S
+    if is_lookup or unexplained_s > max(_MIN_FIRST_CALL_S, _SLOW_FIRST_CALL_FACTOR * later_s):
         yield Kind.FIRST_CALL_ONLY, {}
 
 
-def _unnamed(summary: Summary) -> Findings:
+def _unnamed_backend(summary: Summary) -> _Findings:
     trial = summary.good_trials[0]
     if trial.measured_by and summary.case.params.get("backend") == "cpu":
         yield Kind.UNNAMED_BACKEND, {"library": trial.measured_by[0], "name": trial.measured_by[0].split()[0]}
 
 
-def _fallen_back(summary: Summary) -> Findings:
+def _timer_fallbacks(summary: Summary) -> _Findings:
     for note in dict.fromkeys(trial.timer_note for trial in summary.good_trials if trial.timer_note):
         yield Kind.FALLBACK, {"note": note}
     if len({trial.timer for trial in summary.good_trials} - {None}) > 1:
@@ -127,58 +144,61 @@ def _is_launch_bound(summary: Summary) -> bool:
     return (median_condition(summary, "device_idle_share") or 0) > _IDLE_SHARE
 
 
-def _waiting_for_host(summary: Summary) -> Findings:
+def _idle_device(summary: Summary) -> _Findings:
     if _is_launch_bound(summary):
         yield Kind.IDLE_DEVICE, {}
 
 
-def _unsettled(summary: Summary, case_count: int) -> Findings:
-    """Noise moves some trials up and others down. A trend moves them all alike."""
-    if _is_launch_bound(summary) or summary.case.title:  # Another tool's remedies are its own.
+def _unsettled(summary: Summary, case_count: int) -> _Findings:
+    """Warns of a trend within trials.
+
+    Noise moves some trials up and others down, but a trend moves all alike.
+    """
+    # Only another tool's cases have a title, and the warning's remedy does not apply to them.
+    if _is_launch_bound(summary) or summary.case.title:
         return
-    # A trend shows in a few trials as well as in hundreds, whose samples may still be on disk.
-    some = summary.good_trials[:: math.ceil(len(summary.good_trials) / _MOST_FOR_TREND)]
-    logs = [math.log(_trend(trial)) for trial in some if len(trial.samples) >= _FEWEST_FOR_TREND]
-    if not logs or min(logs) * max(logs) <= 0 or abs(median(logs)) < math.log(_TREND):
+    trials = summary.good_trials[:: math.ceil(len(summary.good_trials) / _MAX_TRIALS_FOR_TREND)]
+    logs = [math.log(_trend(trial)) for trial in trials if len(trial.samples) >= _MIN_SAMPLES_FOR_TREND]
+    if not logs or min(logs) * max(logs) <= 0 or abs(median(logs)) < math.log(_MIN_TREND):
         return
-    is_plain = min(map(abs, logs)) > math.log(_LONE_TREND)
-    if is_plain or (len(logs) >= _FEWEST_TO_AGREE and mean_of(logs).p_value < _TREND_ALPHA / case_count):
+    is_obvious = min(map(abs, logs)) > math.log(_OBVIOUS_TREND)
+    if is_obvious or (
+        len(logs) >= _MIN_TRIALS_FOR_TREND and mean_of(logs).p_value < _TREND_ALPHA / case_count
+    ):
         yield (Kind.GETTING_SLOWER if logs[0] > 0 else Kind.GETTING_FASTER), {}
 
 
 def _trend(trial: Trial) -> float:
-    part = len(trial.samples) // 3
-    first, last = median(trial.samples[:part]), median(trial.samples[-part:])
+    third = len(trial.samples) // 3
+    first, last = median(trial.samples[:third]), median(trial.samples[-third:])
     return last / first if first and last else 1
 
 
-def _spread(summary: Summary) -> Findings:
-    # Taking turns cancels what the two processes of a pair have in common.
-    if (
-        not (summary.pair_names or _is_launch_bound(summary))
-        and (summary.spread("seconds") or 0) > _HIGH_SPREAD
-    ):
-        yield (
-            Kind.HIGH_SPREAD,
-            {"share": _HIGH_SPREAD, "remedy": "" if summary.case.title else _AGAINST_SPREAD},
-        )
+def _high_spread(summary: Summary) -> _Findings:
+    # Interleaving cancels what the processes of a pair have in common, and an idle device has its warning.
+    if summary.pair_names or _is_launch_bound(summary):
+        return
+    if (summary.spread("seconds") or 0) > _HIGH_SPREAD:
+        remedy = "" if summary.case.title else "; raise repeats=, or compare with benchctl ab"
+        yield Kind.HIGH_SPREAD, {"share": _HIGH_SPREAD, "remedy": remedy}
 
 
-def _throttled(summary: Summary) -> Findings:
-    listed = (trial.conditions.get("throttled") for trial in summary.good_trials)
-    if causes := sorted({str(cause) for found in listed if isinstance(found, list) for cause in found}):
+def _throttled(summary: Summary) -> _Findings:
+    by_trial = (trial.conditions.get("throttled") for trial in summary.good_trials)
+    if causes := sorted({str(cause) for stored in by_trial if isinstance(stored, list) for cause in stored}):
         yield Kind.THROTTLED, {"causes": ", ".join(causes)}
 
 
-def _busy(summary: Summary) -> Findings:
+def _busy(summary: Summary) -> _Findings:
     if (median_condition(summary, "queued_share") or 0) > _BUSY_QUEUED_SHARE:
         yield Kind.BUSY, {"share": _BUSY_QUEUED_SHARE}
 
 
-def _short(summary: Summary) -> Findings:
+def _short_call(summary: Summary) -> _Findings:
     trial, seconds = summary.good_trials[0], summary.value("seconds") or 0
-    if trial.timer_method == "perf_counter" and trial.device_memory and seconds < _SHORTEST_GPU_WALL_S:
+    # The wall time of a GPU call includes a launch and a wait, which cost about as much as two events.
+    if trial.timer_method == "perf_counter" and trial.device_memory and seconds < _MIN_CALL_S["CUDA events"]:
         remedy = "give each call more work" if trial.timer_note else "use timer=device"
         yield Kind.SHORT_ON_GPU, {"remedy": remedy}
-    elif trial.batch == 1 and seconds < _SHORTEST_S.get(trial.timer_method or "", 0):
+    elif trial.batch == 1 and seconds < _MIN_CALL_S.get(trial.timer_method or "", 0):
         yield Kind.SHORT_ALONE, {}

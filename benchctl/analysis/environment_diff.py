@@ -21,8 +21,10 @@ _MACHINE_FACTS = {
     "tool_version": "tool's version",
     "tool_build": "tool's build",
 }
+# A scheduler gives each job of a sweep its own value of this, so a difference in it means nothing.
 _SET_BY_SCHEDULERS = "variable CUDA_VISIBLE_DEVICES"
-_MOST_LISTED = 4
+# A longer list would hide the rest of its sentence.
+_MAX_LISTED = 4
 _METHODS = {
     "timer": "timer",
     "cache": "cache policy",
@@ -57,28 +59,29 @@ def _case_facts(a: Run, b: Run, summary_a: Summary, summary_b: Summary) -> Itera
 
 
 def differences_within(environments: Sequence[Mapping[str, Any]]) -> str | None:
-    """What was not the same for all the jobs of a sweep, or for all the sittings of a resumed run."""
-    found: list[_Fact] = []
+    """Describes what differed between the jobs of a sweep, or between the sittings of a resumed run."""
+    facts: list[_Fact] = []
     first_of_device: dict[str, Mapping[str, Any]] = {}
     for environment in environments:
-        found += _environment_facts(environments[0], environment)
-        found.append(("version of benchctl", environments[0].get("benchctl"), environment.get("benchctl")))
+        facts += _environment_facts(environments[0], environment)
+        facts.append(("version of benchctl", environments[0].get("benchctl"), environment.get("benchctl")))
         for info in devices_in(environment):
             first = first_of_device.setdefault(value_text(DeviceKey.of(info)), info)
-            found += _device_facts(first, info)
+            facts += _device_facts(first, info)
     values: dict[str, dict[str, None]] = {}
-    for what, *pair in found:
+    for what, *pair in facts:
         if pair[0] != pair[1] and None not in pair and what != _SET_BY_SCHEDULERS:
             values.setdefault(what, {}).update(dict.fromkeys(map(value_text, pair)))
     return "; ".join(f"the {what} differs ({listed(list(seen))})" for what, seen in values.items()) or None
 
 
 def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
-    return ", ".join(names[:_MOST_LISTED]) + more
+    more = f" and {len(names) - _MAX_LISTED} more" if len(names) > _MAX_LISTED else ""
+    return ", ".join(names[:_MAX_LISTED]) + more
 
 
 def device_info(run: Run, summary: Summary) -> Mapping[str, Any]:
+    """Returns what the run recorded about the device on which the case was measured."""
     key = DeviceKey.of(summary.case.params)
     if key.backend == "cpu" and summary.good_trials and (others := summary.good_trials[0].measured_by):
         key = DeviceKey(*others[0].partition(" on ")[::2])

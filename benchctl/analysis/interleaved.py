@@ -1,4 +1,7 @@
-"""The ratio of two sides that took turns, in pairs of processes. The pair is the unit of replication."""
+"""Estimates the ratio of two interleaved sides, which were measured in pairs of processes.
+
+Each independent pair counts as one observation.
+"""
 
 import math
 from collections.abc import Sequence
@@ -11,9 +14,12 @@ from benchctl.common.records import Trial, value_key
 
 Partners = Sequence[tuple[Trial, Trial]]
 
-# From each end. Now and then a whole process runs far slower than its like, with no help from the code.
-_TRIMMED_SAMPLES, _TRIMMED_PAIRS = 0.2, 0.1
-_FEWEST_IN_AN_ORDER = 4  # Fewer replicates cannot spare a degree of freedom.
+# This share of a pair's sample ratios is trimmed from each end, because an interruption hits one side only.
+_TRIMMED_SAMPLES = 0.2
+# This share of the pairs is trimmed from each end, because now and then a whole process is slow by chance.
+_TRIMMED_PAIRS = 0.1
+# Allowing for the order of set-up costs a degree of freedom, which fewer independent pairs cannot spare.
+_MIN_PAIRS_PER_ORDER = 4
 
 
 def all_partners(a: Summary, b: Summary) -> Partners:
@@ -22,14 +28,17 @@ def all_partners(a: Summary, b: Summary) -> Partners:
 
 
 def partners(a: Summary, b: Summary, metric: str) -> Partners:
-    """The trials that took turns with each other. Empty unless there are enough for an interval."""
-    found = all_partners(a, b)
-    is_usable = all((metric_value(trial, metric) or 0) > 0 for pair in found for trial in pair)
-    return found if is_usable and len({_replicate(trial) for trial, _ in found}) > 1 else []
+    """Returns the trials that were interleaved with each other, or none if too few for an interval."""
+    pairs = all_partners(a, b)
+    is_usable = all((metric_value(trial, metric) or 0) > 0 for pair in pairs for trial in pair)
+    return pairs if is_usable and len({_independent_pair(trial) for trial, _ in pairs}) > 1 else []
 
 
-def _replicate(trial: Trial) -> str:
-    """Mirrored pairs have names that agree up to a slash. They are not independent, and count once."""
+def _independent_pair(trial: Trial) -> str:
+    """Returns the name that mirrored pairs share, up to the slash.
+
+    They are not independent, so they count once.
+    """
     return (trial.pair or "").partition("/")[0]
 
 
@@ -37,17 +46,17 @@ def _position(trial: Trial) -> int:
     return (trial.turns and trial.turns.position) or 0
 
 
-def _over_replicates(pairs: Partners, logs: Sequence[float], trimmed_share: float = 0) -> Change:
-    by_replicate: dict[str, list[float]] = {}
+def _over_independent_pairs(pairs: Partners, logs: Sequence[float], trimmed_share: float = 0) -> Change:
+    by_pair: dict[str, list[float]] = {}
     for (trial, _), log in zip(pairs, logs, strict=True):
-        by_replicate.setdefault(_replicate(trial), []).append(log)
-    # The side that is set up first can be several percent slower, for minutes on end.
-    a_led = {_replicate(a) for a, b in pairs if _position(a) < _position(b)}
+        by_pair.setdefault(_independent_pair(trial), []).append(log)
+    # The side that is set up first can be several percent slower, so the pairs are grouped by that order.
+    a_first = {_independent_pair(a) for a, b in pairs if _position(a) < _position(b)}
     by_order = [
-        [fmean(mirrored) for name, mirrored in by_replicate.items() if (name in a_led) == is_a_first]
+        [fmean(mirrored) for name, mirrored in by_pair.items() if (name in a_first) == is_a_first]
         for is_a_first in (True, False)
     ]
-    if min(map(len, by_order)) >= _FEWEST_IN_AN_ORDER:
+    if min(map(len, by_order)) >= _MIN_PAIRS_PER_ORDER:
         change = mean_across(by_order[0], by_order[1], trimmed_share)
     else:
         change = mean_of(by_order[0] + by_order[1], trimmed_share)
@@ -55,7 +64,7 @@ def _over_replicates(pairs: Partners, logs: Sequence[float], trimmed_share: floa
 
 
 def axes_between_partners(side_a: Sequence[Summary], side_b: Sequence[Summary]) -> list[str]:
-    """What `ab` varied between the sides, so that `compare` pairs the same cases without being told."""
+    """Returns the axes that `ab` varied between the sides, so that `compare` pairs the same cases unasked."""
     of_b = {pair: summary.case for summary in side_b for pair in summary.pair_names}
     axes = []
     for summary in side_a:
@@ -66,12 +75,12 @@ def axes_between_partners(side_a: Sequence[Summary], side_b: Sequence[Summary]) 
 
 
 def typical_change(pairs: Partners, metric: str) -> Change:
-    return _over_replicates(pairs, [_typical_log(a, b, metric) for a, b in pairs], _TRIMMED_PAIRS)
+    return _over_independent_pairs(pairs, [_typical_log(a, b, metric) for a, b in pairs], _TRIMMED_PAIRS)
 
 
 def mean_change(pairs: Partners) -> Change:
-    """Of the mean time, which a rare slow call moves and the typical time does not."""
-    return _over_replicates(pairs, [_mean_log(a, b) for a, b in pairs])
+    """Returns the change in the mean time, which shows a rare slow call that the typical time hides."""
+    return _over_independent_pairs(pairs, [_mean_log(a, b) for a, b in pairs])
 
 
 def pair_logs(a: Summary, b: Summary, metric: str, by_mean: bool) -> list[float]:
@@ -91,11 +100,15 @@ def estimate_of(change: Change) -> Estimate:
 
 
 def _typical_log(a: Trial, b: Trial, metric: str) -> float:
-    """Samples with the same index were taken next to each other, on a machine in the same state."""
-    took_turns = not (a.turns and a.turns.length == "whole")
+    """Returns a pair's log ratio.
+
+    Samples with the same index are compared, because they were taken next to each other, on a machine in the
+    same state.
+    """
+    is_interleaved = not (a.turns and a.turns.length == "whole")
     if (
         metric == "seconds"
-        and took_turns
+        and is_interleaved
         and len(a.samples) == len(b.samples) > 0
         and min(*a.samples, *b.samples) > 0
     ):

@@ -1,4 +1,4 @@
-"""When a verdict is known early. docs/statistics.md gives the reasoning.
+"""Decides when a verdict is known early. docs/statistics.md gives the reasoning.
 
 Each look at the data is one more chance of a wrong interval, so the looks and the end share one 5%.
 """
@@ -13,21 +13,29 @@ from benchctl.analysis.verdicts import Outcome, judge
 from benchctl.common.records import Metric
 
 END_SHARE = 0.7
-"""For an interval that ends because the time is up."""
+"""This share of the 5% is kept for an interval that ends because the time is up."""
+# Looks come after these numbers of independent pairs. They thin out, because each one uses up a share.
 _FIRST_LOOKS = (3, 5, 7, 10, 14, 20, 28)
 _LOOKS = (*_FIRST_LOOKS, *(round(40 * 1.5**step) for step in range(20)))
 
 
-def share_at(replicates: int) -> float | None:
-    """None between looks. The first have equal shares, and the later ones halve one more such share."""
-    if replicates not in _LOOKS:
+def share_at(independent_pairs: int) -> float | None:
+    """Returns the share of the 5% for a look after so many independent pairs, or None if no look is due.
+
+    The first looks have equal shares. Each later one has half of the share before it, so the sum is bounded.
+    """
+    if independent_pairs not in _LOOKS:
         return None
-    halvings = max(0, _LOOKS.index(replicates) - len(_FIRST_LOOKS) + 1)
+    halvings = max(0, _LOOKS.index(independent_pairs) - len(_FIRST_LOOKS) + 1)
     return (1 - END_SHARE) / (len(_FIRST_LOOKS) + 1) * math.pow(0.5, halvings)
 
 
 def sides_done(sides: Mapping[int, Summary], metric: Metric, threshold: float, tests: int) -> set[int]:
-    """Those whose verdict against side 0 is known, and that have lost to another side or tie with all."""
+    """Returns the sides that need no more measuring.
+
+    Such a side has its verdict against side 0, and has either lost to another side or been compared
+    conclusively with every side that has not lost.
+    """
     known = {}
     for a, b in combinations(sorted(sides), 2):
         (outcome,) = judge([(sides[a], sides[b])], metric, threshold, tests)
@@ -40,7 +48,10 @@ def sides_done(sides: Mapping[int, Summary], metric: Metric, threshold: float, t
 
 
 def _is_known(outcome: Outcome, threshold: float) -> bool:
-    """The mean can still show a change in rare calls, so only `slower` does not wait for it."""
+    """Tells whether a verdict is safe to stop on.
+
+    The mean can still show that rare calls became slower, so every verdict but `slower` waits for it.
+    """
     if outcome.verdict not in ("slower", "faster", "same") or not outcome.estimate.interval:
         return False
     low, high = outcome.estimate.interval

@@ -1,4 +1,4 @@
-"""Whether a case's memory grew: in a typical call, the first, a later one, or from call to call."""
+"""Decides whether a case's memory grew: in a typical call, the first, a later one, or from call to call."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,8 +15,8 @@ PARTS = {
     "growth_bytes": "growth with each call",
 }
 TYPICAL = "peak_extra_bytes"
-# RSS moves by pages that the allocator takes or hands back for reasons of its own.
-_HOST_NOISE_BYTES = 1 << 20
+# RSS moves by up to this much when the allocator takes or returns pages, whatever the workload does.
+HOST_NOISE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,15 @@ class Change:
 @dataclass(frozen=True)
 class MemoryChange:
     parts: Mapping[str, Change]
-    """The typical call's, and the others that both sides have."""
+    """The parts are the typical call's change, and every other one that both sides have figures for."""
     resolution_bytes: int = 0
 
     @property
     def decisive(self) -> str:
-        """Larger in any part is larger. A leak makes for higher peaks too, so it is named before them."""
+        """Returns the part that decides the verdict, which is `larger` if any part is.
+
+        A leak raises the first and later peaks too, so it is named before them.
+        """
         order = (TYPICAL, "growth_bytes", "first_call_bytes", "later_call_bytes")
         return next((p for p in order if p in self.parts and self.parts[p].verdict == "larger"), TYPICAL)
 
@@ -50,27 +53,35 @@ class MemoryChange:
 def memory_change(a: Summary, b: Summary, threshold: float) -> MemoryChange:
     parts = {part: _change(a, b, part, threshold) for part in PARTS}
     known = {
-        p: found for p, found in parts.items() if p == TYPICAL or None not in (found.a_bytes, found.b_bytes)
+        part: change
+        for part, change in parts.items()
+        if part == TYPICAL or None not in (change.a_bytes, change.b_bytes)
     }
     return MemoryChange(known, max(a.resolution_bytes, b.resolution_bytes))
 
 
 def _size(trial: Trial, part: str) -> float | None:
-    """A benchmark of memory, such as asv's peakmem_, has its own figure."""
-    own = metric_value(trial, "memory_bytes") if trial.seconds is None or trial.metric else None
-    return getattr(trial.peak, part, None) if own is None else own if part == TYPICAL else None
+    """Returns a trial's bytes. A benchmark of memory, such as asv's peakmem_, reports them as a metric."""
+    reported = metric_value(trial, "memory_bytes") if trial.seconds is None or trial.metric else None
+    if reported is None:
+        return getattr(trial.peak, part, None)
+    return reported if part == TYPICAL else None
 
 
 def _change(a: Summary, b: Summary, part: str, threshold: float) -> Change:
-    """Peaks hardly vary and are often zero, so in place of an interval the sides must not overlap."""
+    """Compares one part.
+
+    Peaks hardly vary and are often zero, so a change needs sides that do not overlap, in place of an
+    interval.
+    """
     sizes = [side.per_process([_size(trial, part) for trial in side.good_trials]) for side in (a, b)]
-    in_a, in_b = (median_low(own) if own else None for own in sizes)
+    in_a, in_b = (median_low(side_sizes) if side_sizes else None for side_sizes in sizes)
     if in_a is None or in_b is None:
         return Change(in_a, in_b, "unclear")
     is_exact = part == "growth_bytes" or all(t.device_memory for side in (a, b) for t in side.good_trials)
-    if abs(in_b - in_a) <= max(threshold * min(in_a, in_b), 0 if is_exact else _HOST_NOISE_BYTES):
+    if abs(in_b - in_a) <= max(threshold * min(in_a, in_b), 0 if is_exact else HOST_NOISE_BYTES):
         return Change(in_a, in_b, "same")
-    # A process that is too short-lived to meet a rare call, or to show a slow leak, must not hide them.
+    # A short-lived process may miss a rare call or a slow leak, so for those the lowest quarter may overlap.
     lower, higher = map(sorted, sizes if in_b > in_a else sizes[::-1])
     if lower[-1] >= higher[0 if part == TYPICAL else len(higher) // 4]:
         return Change(in_a, in_b, "unclear")

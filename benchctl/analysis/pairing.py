@@ -5,14 +5,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from benchctl.analysis.names import shared_ends
 from benchctl.analysis.summary import Summary
 from benchctl.common import shell
 from benchctl.common.errors import UsageError, unknown
 from benchctl.common.notices import Kind, Notice
-from benchctl.common.records import Case, Run, point_key, shared_ends, value_key, value_text
+from benchctl.common.records import Case, Run, point_key, value_key, value_text
 
-# Where the same work ran may differ unasked. Any other axis can change the work itself, as a size
-# does, and is passed over only on request.
+# Cases may be paired across devices and backends unasked, since those change only where the work runs. Any
+# other axis, such as a size, can change the work itself, so it is ignored only on request.
 _PLACE_AXES: Sequence[tuple[str, ...]] = ((), ("device",), ("backend",), ("backend", "device"))
 _VERSION = "version"
 _Pairs = list[tuple[Summary, Summary]]
@@ -24,14 +25,14 @@ class Pairing:
     only_a: Sequence[Summary]
     only_b: Sequence[Summary]
     across: dict[str, tuple[str, str]]
-    """The axes on which partners differ, with each side's values."""
+    """These are the axes on which paired cases differ, each with its values in A and in B."""
     notices: Sequence[Notice] = ()
 
 
 def pair_cases(
     side_a: Sequence[Summary], side_b: Sequence[Summary], ignore: Collection[str] = (), remedy: str = ""
 ) -> Pairing:
-    """`remedy` is for cases that cannot be told apart without the ignored axes."""
+    """Pairs the cases of two sides. `remedy` ends the error for cases that differ only in ignored axes."""
     axes = list(dict.fromkeys(axis for summary in (*side_a, *side_b) for axis in _identity(summary.case)))
     for axis in ignore:
         if axis not in axes and not (axis == _VERSION and any(map(_version, side_a))):
@@ -43,7 +44,7 @@ def pair_cases(
             )
     pairs = _match_titles(side_a, side_b)
     if not pairs or set(ignore) - {_VERSION}:
-        # Names of other tools' cases say everything, and files from two tools share nothing else.
+        # Titles are tried first, because the files of two different tools share nothing else.
         pairs = _match_anywhere(side_a, side_b, ignore) or pairs
     if not pairs:
         raise nothing_in_common(side_a, side_b, _hint(side_a, side_b, axes, ignore))
@@ -63,12 +64,12 @@ def pair_cases(
 
 
 def renamed(run: Run, rules: Sequence[Sequence[str]]) -> Run:
-    """Side A with each rule's old text replaced by its new, in names and in parameters that are text."""
+    """Returns side A with each rule's old text replaced by its new, in names and in text parameters."""
     for old, new in rules:
         cases = {case: _renamed_case(case, old, new) for case in (*run.cases, *run.by_case())}
         if not old or all(case == other for case, other in cases.items()):
-            some = next(iter(cases)).name
-            raise UsageError(f"--rename {old!r} {new!r} changes no case of A, such as {some}")
+            example = next(iter(cases)).name
+            raise UsageError(f"--rename {old!r} {new!r} changes no case of A, such as {example}")
         if len(set(cases.values())) < len(cases):
             raise UsageError(f"with {old!r} renamed to {new!r}, some cases of A cannot be told apart")
         run = replace(
@@ -90,7 +91,7 @@ def _renamed_case(case: Case, old: str, new: str) -> Case:
 def _match_titles(side_a: Sequence[Summary], side_b: Sequence[Summary]) -> _Pairs:
     def index(side: Sequence[Summary]) -> dict[str, Summary]:
         exact = {s.case.title: s for s in side if s.case.title is not None}
-        # macOS spells the accents of file names as characters of their own.
+        # Titles are normalised, because macOS spells the accents in file names as separate characters.
         composed = {unicodedata.normalize("NFC", title): summary for title, summary in exact.items()}
         return composed if len(composed) == len(exact) else exact
 
@@ -104,7 +105,7 @@ def _match_anywhere(side_a: Sequence[Summary], side_b: Sequence[Summary], ignore
 
 
 def _version(summary: Summary) -> object:
-    """asv's hash of the benchmark's own code."""
+    """Returns asv's hash of the benchmark's code, or None for any other case."""
     is_imported = summary.case.title is not None
     return summary.good_trials[0].conditions.get(_VERSION) if is_imported and summary.good_trials else None
 
@@ -122,11 +123,13 @@ def _of_same_code(pairs: _Pairs) -> tuple[_Pairs, list[Notice]]:
 
 
 def nothing_in_common(side_a: Sequence[Summary], side_b: Sequence[Summary], hint: str = "") -> UsageError:
-    def some(side: Sequence[Summary]) -> str:
+    def examples(side: Sequence[Summary]) -> str:
         names = [s.case.name + (" (skipped)" if s.status == "skipped" else "") for s in side[:3]]
         return ", ".join(names) + (f" and {len(side) - 3} more" if len(side) > 3 else "")
 
-    return UsageError(f"no case ran on both sides{hint}\n  A has {some(side_a)}\n  B has {some(side_b)}")
+    return UsageError(
+        f"no case ran on both sides{hint}\n  A has {examples(side_a)}\n  B has {examples(side_b)}"
+    )
 
 
 def _identity(case: Case) -> dict[str, Any]:
@@ -134,7 +137,7 @@ def _identity(case: Case) -> dict[str, Any]:
 
 
 def _index(side: Sequence[Summary], without: Collection[str]) -> dict[object, Summary] | None:
-    """None if two cases would become one."""
+    """Indexes the cases by all axes but those in `without`. It returns None if two cases would become one."""
     index: dict[object, Summary] = {
         point_key({axis: v for axis, v in _identity(summary.case).items() if axis not in without}): summary
         for summary in side
@@ -172,7 +175,7 @@ def _hint(
 
 
 def _likely_rule(side_a: Sequence[Summary], side_b: Sequence[Summary]) -> str:
-    """The words in which the first names differ, if that explains most of the others."""
+    """Suggests a rule for --rename: the part in which the first names differ, if it pairs most others too."""
     names = [side[0].case.name for side in (side_a, side_b)]
     start, end = shared_ends(names)
     old, new = (name[len(start) : len(name) - len(end)] for name in names)

@@ -1,4 +1,4 @@
-"""Which functions or kernels changed their own time per call, from the pairs that were profiled."""
+"""Finds the functions or kernels whose self time per call changed, from the pairs that were profiled."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -11,9 +11,12 @@ from benchctl.analysis.summary import Summary
 from benchctl.common.records import Frame, Run, Stack, Trial
 
 _Key = TypeVar("_Key")
-# Of the call's time. Less is not worth a look, and is within the sampler's own bias.
-_LEAST_SHARE = 0.005
-_FEWEST_PAIRS, _MOST_SHARE = 3, 0.8
+# A change of less than this share of the call's time is within the sampler's bias.
+_MIN_SHARE = 0.005
+# With fewer pairs the intervals are so wide that "nothing stands out" would mislead.
+_MIN_PAIRS = 3
+# A caller is named if this share of the change lies under it, which leaves room for noise elsewhere.
+_CALLER_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -22,42 +25,44 @@ class Shift:
     a_s: float
     b_s: float
     interval: tuple[float, float]
-    """Of B less A."""
+    """The interval is that of B minus A, in seconds."""
     counts: tuple[float, float] | None
-    """A kernel's launches in a call."""
+    """For a kernel, the counts are its launches per call in A and in B."""
 
 
 @dataclass(frozen=True)
 class Profile:
     shifts: Sequence[Shift]
-    """Those that stand out, the largest first."""
+    """The shifts are the significant ones, with the largest first."""
     stacks: dict[tuple[Frame, ...], tuple[float, float]]
 
     @property
     def caller(self) -> Frame | None:
-        """The innermost function under which most of the change lies, if it is spread over several."""
-        named = {shift.frame for shift in self.shifts}
-        under: dict[tuple[Frame, ...], float] = defaultdict(float)
+        """Returns the innermost function that holds most of the change, unless it is the largest shift."""
+        shifted = {shift.frame for shift in self.shifts}
+        change_under: dict[tuple[Frame, ...], float] = defaultdict(float)
         for stack, (a_s, b_s) in self.stacks.items():
-            for depth in range(len(stack) + 1) if stack[-1] in named else ():
-                under[stack[:depth]] += b_s - a_s
-        most = [path for path, change in under.items() if path and change / (under[()] or 1) >= _MOST_SHARE]
-        path = max(most, key=len, default=())
+            if stack[-1] in shifted:
+                for depth in range(len(stack) + 1):
+                    change_under[stack[:depth]] += b_s - a_s
+        total_s = change_under[()] or 1
+        paths = [path for path, change in change_under.items() if path and change / total_s >= _CALLER_SHARE]
+        path = max(paths, key=len, default=())
         return path[-1] if len(path) > 1 and path[-1] != self.shifts[0].frame else None
 
 
 def profile_of(a: Summary, b: Summary, run_a: Run, run_b: Run) -> Profile | None:
     of_b = {trial.pair: trial for trial in run_b.profiles if trial.case == b.case and trial.profile}
     pairs = [(t, of_b[t.pair]) for t in run_a.profiles if t.case == a.case and t.profile and t.pair in of_b]
-    if len(pairs) < _FEWEST_PAIRS or not (call_s := a.value("wall_seconds")):
+    if len(pairs) < _MIN_PAIRS or not (call_s := a.value("wall_seconds")):
         return None
     has_kernels = any(stack.count for stack in pairs[0][0].profile or ())
-    # The sampler slows both sides, and the machine drifts, so A is scaled to its time without either.
+    # The sampler slows both sides and the machine drifts, so each pair is scaled to A's unprofiled time.
     scales = [1 if has_kernels else call_s / sum(s.seconds for s in t.profile or ()) for t, _ in pairs]
-    own = _per_pair(pairs, scales, lambda stack: stack.stack[-1], lambda stack: stack.seconds)
+    self_times = _per_pair(pairs, scales, lambda stack: stack.stack[-1], lambda stack: stack.seconds)
     counts = _per_pair(pairs, [1] * len(pairs), lambda stack: stack.stack[-1], lambda stack: stack.count or 0)
-    least_s = _LEAST_SHARE * sum(fmean(in_a) for in_a, _ in own.values())
-    tested = {frame: sides for frame, sides in own.items() if max(map(fmean, sides)) >= least_s}
+    min_s = _MIN_SHARE * sum(fmean(in_a) for in_a, _ in self_times.values())
+    tested = {frame: sides for frame, sides in self_times.items() if max(map(fmean, sides)) >= min_s}
     changes = [mean_of([y - x for x, y in zip(*sides, strict=True)]) for sides in tested.values()]
     shifts = [
         Shift(
@@ -70,7 +75,7 @@ def profile_of(a: Summary, b: Summary, run_a: Run, run_b: Run) -> Profile | None
         for frame, change, is_changed in zip(
             tested, changes, significant([c.p_value for c in changes]), strict=True
         )
-        if is_changed and abs(change.log) >= least_s
+        if is_changed and abs(change.log) >= min_s
     ]
     stacks = _per_pair(pairs, scales, lambda stack: stack.stack, lambda stack: stack.seconds)
     return Profile(
@@ -85,6 +90,7 @@ def _per_pair(
     key: Callable[[Stack], _Key],
     amount: Callable[[Stack], float],
 ) -> dict[_Key, tuple[list[float], list[float]]]:
+    """Sums `amount` over the stacks that share a `key`, for each side of each pair."""
     sums: dict[_Key, tuple[list[float], list[float]]] = defaultdict(
         lambda: ([0.0] * len(pairs), [0.0] * len(pairs))
     )

@@ -1,4 +1,4 @@
-"""Several sides at once: each against the first, and which may be the best."""
+"""Ranks several sides: it compares each with the first, and finds those that may be the best."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -24,21 +24,31 @@ def ranked(first: str, against_first: Mapping[str, Comparison]) -> Comparison:
         only_b=[only for part in parts for only in part.only_b],
         across={axis: values for part in parts for axis, values in part.across.items()},
         notices=merged(notice for part in parts for notice in part.notices),
-        ranking=[Ranking(case, _best(first, own, parts[0])) for case, own in by_case.items()],
+        ranking=[
+            Ranking(case, _best(first, case_outcomes, parts[0])) for case, case_outcomes in by_case.items()
+        ],
     )
 
 
-def _best(first: str, outcomes: Sequence[Outcome], terms: Comparison) -> list[str]:
-    """Those that no other side beats, the likeliest first. One that failed cannot be the best."""
+def _best(first: str, outcomes: Sequence[Outcome], comparison: Comparison) -> list[str]:
+    """Returns the sides that no other side beats, with the best ratio first.
+
+    A side that failed is left out.
+    """
     sides: dict[str, Summary] = {first: outcomes[0].a, **{str(o.side): o.b for o in outcomes}}
-    wrong = {o.side for o in outcomes if o.verdict == "failed" and o.a.status == "ok"}
-    sides = {name: own for name, own in sides.items() if own.status == "ok" and name not in wrong}
+    failed = {o.side for o in outcomes if o.verdict == "failed" and o.a.status == "ok"}
+    sides = {
+        name: summary for name, summary in sides.items() if summary.status == "ok" and name not in failed
+    }
     losers = set()
     for a, b in combinations(sides, 2):
-        (outcome,) = judge([(sides[a], sides[b])], terms.metric, terms.threshold, len(sides) - 1)
-        losers |= {"slower": {b}, "faster": {a}}.get(outcome.verdict, set())
+        (outcome,) = judge([(sides[a], sides[b])], comparison.metric, comparison.threshold, len(sides) - 1)
+        if outcome.verdict == "slower":
+            losers.add(b)
+        elif outcome.verdict == "faster":
+            losers.add(a)
     ratios = {o.side: o.estimate.ratio for o in outcomes}
-    is_reversed = terms.metric.better == "higher"
+    is_reversed = comparison.metric.better == "higher"
     return sorted(
         (name for name in sides if name not in losers), key=lambda n: ratios.get(n) or 1, reverse=is_reversed
     )

@@ -12,7 +12,7 @@ from benchctl.common.records import Run
 class Rate:
     per_s: float
     share: float | None
-    """Of the device's measured ceiling."""
+    """This is the rate's share of the device's measured ceiling."""
 
 
 def rate_of(run: Run, summary: Summary, work: str) -> Rate | None:

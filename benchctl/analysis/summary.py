@@ -1,4 +1,4 @@
-"""What the trials of one case add up to."""
+"""Summarises the trials of one case."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,9 +7,9 @@ from functools import cached_property
 from statistics import fmean, median, median_low
 from typing import Any
 
-from benchctl.common.records import Case, Run, Status, Trial
+from benchctl.common.records import LARGEST, Case, Run, Status, Trial
 
-_OWN_FIGURES = ("seconds", "wall_seconds", "first_call_seconds", "peak_extra_bytes")
+_BUILT_IN_FIGURES = ("seconds", "wall_seconds", "first_call_seconds", "peak_extra_bytes")
 _OTHER_PEAKS = ("first_call_bytes", "later_call_bytes", "growth_bytes")
 
 
@@ -22,47 +22,50 @@ class Summary:
     failed_trials: Sequence[Trial] = ()
 
     def value(self, metric: str) -> float | None:
-        """The median over the good trials."""
-        known = [found for found in self.figures(metric) if found is not None]
+        """Returns the median over the good trials."""
+        known = [figure for figure in self.figures(metric) if figure is not None]
         if not known:
             return None
         return median_low(known) if metric == "peak_extra_bytes" else median(known)
 
-    def replicates(self, metric: str) -> list[float]:
-        """One figure per process. Trials that shared a process are not independent, and count once."""
+    def process_figures(self, metric: str) -> list[float]:
+        """Returns one figure per process.
+
+        Trials that shared a process are not independent, so they count once.
+        """
         return self.per_process(self.figures(metric))
 
     def per_process(self, figures: Sequence[float | None]) -> list[float]:
-        """The median within each process, of a figure or None for each good trial."""
+        """Returns the median within each process. `figures` holds a figure or None for each good trial."""
         if len({trial.process for trial in self.good_trials}) == len(figures):
-            return [found for found in figures if found is not None]
+            return [figure for figure in figures if figure is not None]
         by_process: dict[object, list[float]] = {}
-        for position, (trial, found) in enumerate(zip(self.good_trials, figures, strict=True)):
-            if found is not None:
-                by_process.setdefault(trial.process or position, []).append(found)
-        return [median(shared) for shared in by_process.values()]
+        for position, (trial, figure) in enumerate(zip(self.good_trials, figures, strict=True)):
+            if figure is not None:
+                by_process.setdefault(trial.process or position, []).append(figure)
+        return [median(in_process) for in_process in by_process.values()]
 
     def spread(self, metric: str) -> float | None:
-        """The standard deviation between processes, as a share of their mean."""
-        values = self.replicates(metric)
+        """Returns the standard deviation between processes, as a share of their mean."""
+        values = self.process_figures(metric)
         if len(values) < 2 or not (mean := fmean(values)):
             return None
-        # statistics.stdev works in fractions, at ten times the cost.
+        # math.dist is used because statistics.stdev works in fractions, at ten times the cost.
         deviation = math.dist(values, [mean] * len(values)) if min(values) < max(values) else 0
         return deviation / math.sqrt(len(values) - 1) / abs(mean)
 
     def figures(self, metric: str) -> list[float | None]:
-        if metric not in self._known_figures:
-            self._known_figures[metric] = [metric_value(trial, metric) for trial in self.good_trials]
-        return self._known_figures[metric]
+        if metric not in self._figure_cache:
+            self._figure_cache[metric] = [metric_value(trial, metric) for trial in self.good_trials]
+        return self._figure_cache[metric]
 
     @cached_property
-    def _known_figures(self) -> dict[str, list[float | None]]:
+    def _figure_cache(self) -> dict[str, list[float | None]]:
         return {}
 
     @property
     def pair_names(self) -> list[str]:
-        """Empty unless `ab` measured the case."""
+        """Returns the names of the trials' pairs. There are none unless `ab` measured the case."""
         return [trial.pair for trial in (*self.good_trials, *self.failed_trials) if trial.pair]
 
     @property
@@ -71,13 +74,15 @@ class Summary:
 
     @property
     def metrics(self) -> Mapping[str, Any]:
-        """Those of the trial with the median time, so that they belong to one and the same call."""
+        """Returns the metrics of the trial with the median time, so that they all belong to the same call."""
         by_time = sorted(self.good_trials, key=lambda trial: trial.seconds or 0)
         return by_time[(len(by_time) - 1) // 2].metrics if by_time else {}
 
     def own_metric(self, metric: str) -> str:
-        """What stands for `metric` in this case. One that tracks a value has no time worth knowing."""
-        return (metric == "seconds" and self.good_trials and self.good_trials[0].metric) or metric
+        """Returns the metric that stands for `metric`. A case that tracks a value has no meaningful time."""
+        if metric == "seconds" and self.good_trials:
+            return self.good_trials[0].metric or metric
+        return metric
 
     @property
     def resolution_bytes(self) -> int:
@@ -85,7 +90,7 @@ class Summary:
 
     @property
     def peak_reason(self) -> str | None:
-        """Why `peak_extra_bytes` is unknown, if it is."""
+        """Returns why `peak_extra_bytes` is unknown, or None if it is known."""
         if not self.good_trials or self.value("peak_extra_bytes") is not None:
             return None
         peak = self.good_trials[0].peak
@@ -106,12 +111,13 @@ def _summarise_case(case: Case, trials: Sequence[Trial]) -> Summary:
 def metric_value(trial: Trial, metric: str) -> float | None:
     if metric == "peak_extra_bytes" or (metric in _OTHER_PEAKS and metric not in trial.metrics):
         return getattr(trial.peak, metric, None)
-    found: Any = getattr(trial, metric) if metric in _OWN_FIGURES else trial.metrics.get(metric)
-    return found if type(found) in (int, float) and abs(found) < 1e100 else None  # Not NaN either.
+    value: Any = getattr(trial, metric) if metric in _BUILT_IN_FIGURES else trial.metrics.get(metric)
+    # NaN fails the comparison, so it counts as unknown too.
+    return value if type(value) in (int, float) and abs(value) < LARGEST else None
 
 
 def figure_names(summaries: Sequence[Summary]) -> list[str]:
-    """What `--metric` can name in these cases."""
+    """Returns the names that `--metric` accepts for these cases."""
     trials = [trial for summary in summaries for trial in summary.good_trials]
-    names = dict.fromkeys([*_OWN_FIGURES, *(name for trial in trials for name in trial.metrics)])
+    names = dict.fromkeys([*_BUILT_IN_FIGURES, *(name for trial in trials for name in trial.metrics)])
     return [name for name in names if any(metric_value(trial, name) is not None for trial in trials)]

@@ -1,4 +1,4 @@
-"""From the two sides of each case to a verdict. docs/statistics.md gives the reasoning."""
+"""Turns the two sides of each case into a verdict. docs/statistics.md gives the reasoning."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,8 @@ from benchctl.common.records import Metric, Trial
 
 Verdict = Literal["slower", "faster", "same", "unclear", "failed"]
 
-# A case may be tested twice, also by its mean or its floor. The two tests share one chance of a false alarm.
+# A case may get a second test, by its mean or its floor. That test takes this much of ALPHA, so that the two
+# together have no greater chance of a false alarm than one.
 _SECOND_ALPHA = 0.015
 
 
@@ -32,23 +33,23 @@ class Outcome:
     estimate: Estimate
     verdict: Verdict = "unclear"
     reason: str | None = None
-    """Why the verdict is `unclear` or `failed`, or rests on another statistic."""
+    """The reason says why the verdict is `unclear` or `failed`, or why it rests on another statistic."""
     statistic: Literal["typical", "mean", "floor"] = "typical"
     pair_count: int = 0
-    """How many pairs of processes took turns. Zero if the sides were measured apart."""
+    """This counts the interleaved pairs of processes. It is zero if the sides were measured apart."""
     drift: Drift | None = None
     memory: MemoryChange | None = None
     profile: Profile | None = None
     side: str | None = None
-    """The label of B, where there are more than two sides."""
+    """This is the label of B, where there are more than two sides."""
 
     @property
     def outputs(self) -> tuple[str, str | None]:
-        """Whether the sides computed the same, and if not, how they differ or why that is unknown."""
-        stating = [trial for pair in self._partners for trial in pair if trial.outputs]
-        if not stating:
+        """Returns whether the sides computed the same, and if not, how they differ or why that is unknown."""
+        checked = [trial for pair in self._partners for trial in pair if trial.outputs]
+        if not checked:
             return "unknown", "only ab compares them, where both sides run"
-        return str(stating[0].outputs), stating[0].outputs_reason
+        return str(checked[0].outputs), checked[0].outputs_reason
 
     @property
     def turns(self) -> str | None:
@@ -56,7 +57,8 @@ class Outcome:
 
     @property
     def timed_calls(self) -> int | None:
-        """In a typical process. A cost that comes more rarely than that may not have been seen."""
+        """Returns how many calls a typical process timed. A rarer cost than that may not have been seen."""
+        # A few pairs are enough for the median, and the samples of the rest may have to be read from disk.
         counts = [min(len(t.samples) * (t.batch or 1) for t in pair) for pair in self._partners[:9]]
         return median_low(counts) if counts else None
 
@@ -68,7 +70,10 @@ class Outcome:
 def judge(
     cases: Sequence[tuple[Summary, Summary]], metric: Metric, threshold: float, family: int = 1
 ) -> list[Outcome]:
-    """These verdicts are one of `family` such sets, which share one chance of a false alarm."""
+    """Returns a verdict for each case.
+
+    The cases are one of `family` such sets, which together have one chance of a false alarm.
+    """
     measured = [_measure(a, b, b.own_metric(metric.name)) for a, b in cases]
     alpha = ALPHA - (_SECOND_ALPHA if any(second for _, second in measured) else 0)
     changed = significant([typical.estimate.p_value for typical, _ in measured], alpha / family)
@@ -82,15 +87,19 @@ def judge(
         outcome = _decide(typical, is_changed, metric, threshold)
         if second:
             other = _decide(second, is_second_changed, metric, threshold)
-            outcome = (
-                _weigh(outcome, other, threshold) if other.statistic == "mean" else _sharper(outcome, other)
-            )
+            if other.statistic == "mean":
+                outcome = _combine_with_mean(outcome, other, threshold)
+            else:
+                outcome = _combine_with_floor(outcome, other)
         outcomes.append(outcome)
     return outcomes
 
 
 def _measure(a: Summary, b: Summary, metric: str) -> tuple[Outcome, Outcome | None]:
-    """By the typical call, and for times also by the mean or the floor."""
+    """Estimates the change in the typical call.
+
+    For times, it also estimates that of the mean or the floor.
+    """
     blank = Outcome(a, b, metric, (a.value(metric), b.value(metric)), Estimate(None))
     if failed := [f"in {name}: {s.reason}" for name, s in (("A", a), ("B", b)) if s.status == "failed"]:
         return replace(blank, verdict="failed", reason="\n".join(failed)), None
@@ -98,8 +107,9 @@ def _measure(a: Summary, b: Summary, metric: str) -> tuple[Outcome, Outcome | No
     if not pairs:
         drift = drift_between(a, b, metric)
         typical = replace(blank, estimate=estimate_ratio(a, b, metric, drift), drift=drift)
-        floors = floor_estimate(a, b) if metric == "seconds" else None
-        return typical, floors and replace(blank, values=floors[0], estimate=floors[1], statistic="floor")
+        if metric == "seconds" and (floors := floor_estimate(a, b)):
+            return typical, replace(blank, values=floors[0], estimate=floors[1], statistic="floor")
+        return typical, None
     estimate = interleaved.estimate_of(interleaved.typical_change(pairs, metric))
     typical = replace(blank, estimate=estimate, pair_count=len(pairs))
     if metric != "seconds":
@@ -110,7 +120,7 @@ def _measure(a: Summary, b: Summary, metric: str) -> tuple[Outcome, Outcome | No
 
 
 def _within(threshold: float, *ratios: float) -> bool:
-    # Reciprocal limits, so that swapping the sides only swaps slower and faster.
+    # The limits are reciprocals, so that swapping the sides only swaps slower and faster.
     return all(1 / (1 + threshold) <= ratio <= 1 + threshold for ratio in ratios)
 
 
@@ -147,13 +157,16 @@ def _why_unclear(outcome: Outcome, bounds: tuple[float, float], is_changed: bool
     if not bounds[0] <= 1 <= bounds[1]:
         return "with this many tests made, a change of this size can be chance"
     drift = outcome.drift
+    # The drift is blamed if it makes up over a third of the interval's width.
     if drift and drift.bias[1] - drift.bias[0] > math.log(bounds[1] / bounds[0]) / 3:
         return "the machine's own speed moved between the runs"
     return "the processes differ too much among themselves"
 
 
-def _sharper(typical: Outcome, by_floor: Outcome) -> Outcome:
-    """A floor is blind to slow calls, so it speaks only where the typical call cannot, and allows it."""
+def _combine_with_floor(typical: Outcome, by_floor: Outcome) -> Outcome:
+    """Lets the floor decide only where the typical call is unclear and does not contradict it, because a
+    floor is blind to slow calls.
+    """
     low, high = typical.estimate.interval or (0, math.inf)
     is_allowed = low <= (by_floor.estimate.ratio or 1) <= high
     hides_change = by_floor.verdict == "same" and not low <= 1 <= high
@@ -163,8 +176,8 @@ def _sharper(typical: Outcome, by_floor: Outcome) -> Outcome:
     return replace(by_floor, reason=reason, drift=typical.drift)
 
 
-def _weigh(typical: Outcome, by_mean: Outcome, threshold: float) -> Outcome:
-    """Slower by either test is slower."""
+def _combine_with_mean(typical: Outcome, by_mean: Outcome, threshold: float) -> Outcome:
+    """Combines two tests so that slower by either is slower, since only the mean sees rare slow calls."""
     if typical.verdict in ("slower", by_mean.verdict):
         return typical
     if by_mean.verdict in ("slower", "faster"):

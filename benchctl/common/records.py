@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,36 +14,25 @@ Status = Literal["ok", "skipped", "failed"]
 TurnLength = Literal["short", "long", "whole"]
 Unit = Literal["s", "B", "B/s", "FLOP/s", "/s", ""]
 
+LARGEST = 1e100
+"""Numbers from a file must be smaller than this, so that their sums and squares stay finite."""
 WORK_METRICS = ("bytes", "flops")
 NAME_AXIS = "benchmark"
-"""In another tool's case, the name without the parameters. As an axis, --ignore and --baseline reach it."""
+"""This axis holds the name of another tool's case without its parameters, so --ignore can name it."""
 
 
 def value_text(value: object) -> str:
-    """A parameter's value as one would type it in an override."""
+    """Returns a parameter's value as one would type it in an override."""
     if isinstance(value, str):
         return value
     return json.dumps(value, separators=(",", ":"), sort_keys=True, ensure_ascii=False)
 
 
 def value_key(value: object) -> str:
-    """Equal for values that mean the same point. 1 and 1.0 do; 1, True and "1" do not."""
+    """Returns a key that is equal for values that mean the same. 1 and 1.0 do; 1, True and "1" do not."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return json.dumps(value, sort_keys=True)
-
-
-def shared_ends(names: Collection[str]) -> tuple[str, str]:
-    """The whole words with which all names begin and end. Each keeps at least one of its own."""
-    split = [re.findall(r"[^\W_]+|.", name, re.DOTALL) for name in set(names)]
-    room = min(map(len, split)) - 1
-
-    def shared(position: int) -> bool:
-        return len({words[position] for words in split}) == 1
-
-    start = next((n for n in range(room) if not shared(n)), max(room, 0))
-    end = next((n for n in range(room - start) if not shared(-1 - n)), max(room - start, 0))
-    return "".join(split[0][:start]), "".join(split[0][len(split[0]) - end :])
 
 
 def point_key(point: Mapping[str, object]) -> tuple[tuple[str, str], ...]:
@@ -57,7 +45,7 @@ class DeviceKey(NamedTuple):
 
     @classmethod
     def of(cls, fields: Mapping[str, Any]) -> DeviceKey:
-        """Of a case's parameters, or of what is known of a device."""
+        """Returns the key in a case's parameters, or in the description of a device."""
         return cls(fields.get("backend", ""), fields.get("device", ""))
 
 
@@ -66,12 +54,14 @@ class Metric:
     name: str
     unit: Unit = ""
     scale: float = 1.0
-    """How many of the unit a value of 1 is."""
+    """A value times the scale is in `unit`, so a metric in milliseconds has a scale of 1e-3."""
     better: Literal["lower", "higher"] = "lower"
 
     @classmethod
     def named(cls, name: str) -> Metric:
-        """Workloads and other tools give only a name, so its ending tells the rest."""
+        """Infers the unit and the direction from the name's ending, since workloads and other tools give no
+        more.
+        """
         return next((replace(kind, name=name) for kind in _ENDINGS if name.endswith(kind.name)), cls(name))
 
 
@@ -98,7 +88,7 @@ class Case:
     suite: str
     params: Mapping[str, Any]
     title: str | None = None
-    """The name that another tool gave it, which then stands in for the one made of the above."""
+    """The title is the name that another tool gave the case. It replaces the name made of the parameters."""
 
     @property
     def name(self) -> str:
@@ -127,28 +117,30 @@ class Peak:
     reason: str | None = None
     first_call_bytes: int | None = None
     later_call_bytes: int | None = None
-    """The highest peak among the calls that followed."""
+    """This is the highest peak among the calls that followed."""
     growth_bytes: float | None = None
-    """What each call leaves behind."""
+    """This is the memory that each call leaves behind."""
     resolution_bytes: int | None = None
-    """A figure below this says only that it is below this."""
+    """A figure below the resolution shows only that the true value is below it too."""
 
 
 @dataclass(frozen=True, slots=True)
 class Turns:
-    """How a trial shared the machine with its partners, and why, if it could not take turns."""
+    """How a trial was interleaved with its partners, and why the interference check objected, if it did."""
 
     length: TurnLength
     alone_s: float | None = None
     in_turns_s: float | None = None
     failure: str | None = None
     position: int | None = None
-    """How many partners were set up before it."""
+    """The position is the number of partners that were set up before this trial."""
 
 
 @dataclass(frozen=True, slots=True)
 class Rss:
-    """Bytes resident around each of `samples` consecutive samples, which all read the same."""
+    """The resident bytes around each of `samples` consecutive samples, for which the readings were all the
+    same.
+    """
 
     samples: int
     before: int | None
@@ -158,12 +150,12 @@ class Rss:
 
 
 Frame = tuple[str, str | None]
-"""A function's name and file, or a kernel's name."""
+"""A frame is a function's name and file, or a kernel's name and None."""
 
 
 @dataclass(frozen=True, slots=True)
 class Stack:
-    """What a call spends in the last of these frames, when it is reached through the others."""
+    """The time that a call spends in the last of these frames, when it is reached through the others."""
 
     stack: tuple[Frame, ...]
     seconds: float
@@ -185,7 +177,7 @@ class Trial:
     duration_s: float | None = None
     seconds: float | None = None
     statistic: str | None = None
-    """What another tool's `seconds` is, such as `mean`, where that is not the median of `samples`."""
+    """This names what another tool's `seconds` is, such as `mean`, if not the median of `samples`."""
     timer: str | None = None
     timer_method: str | None = None
     timer_note: str | None = None
@@ -201,20 +193,20 @@ class Trial:
     device_memory: Peak | None = None
     conditions: Mapping[str, Any] = field(default_factory=dict)
     metric: str | None = None
-    """The one to go by in place of `seconds`, as for asv's track_ benchmarks."""
+    """This names the metric that replaces `seconds`, as for asv's track_ benchmarks."""
     measured_by: Sequence[str] | None = None
     turns: Turns | None = None
     outputs: Literal["equal", "different", "unknown"] | None = None
     outputs_reason: str | None = None
     alpha_share: float | None = None
-    """Of the 5% chance of a miss, what is left for an interval that ends with this trial. None for all."""
+    """This share of the 5% chance of error is left for an interval that ends here. None means all of it."""
     profile: Sequence[Stack] | None = None
     notices: Sequence[Notice] | None = None
     """The worker adds a notice when it sees that the time may not be that of the work."""
 
     @property
     def peak(self) -> Peak | None:
-        """The device's on a GPU, and the host's otherwise."""
+        """Returns the device's peak on a GPU, and the host's otherwise."""
         return self.device_memory or self.host_memory
 
     @property
@@ -228,7 +220,7 @@ class Run:
 
     trials: Sequence[Trial]
     cases: Sequence[Case] = ()
-    """The planned cases in the grid's order, which tables follow. May be left empty."""
+    """The planned cases are in the grid's order, which tables follow. A format may leave them out."""
     config: Mapping[str, Any] = field(default_factory=dict)
     overrides: Sequence[str] = ()
     environment: Mapping[str, Any] = field(default_factory=dict)
@@ -238,28 +230,29 @@ class Run:
     """A format's `read` puts its own sentences here. Reading a file moves them into `notices`."""
     notices: Sequence[Notice] = ()
     metric: str | None = None
-    """The figure to go by when the user names none, for a file that does not hold `seconds`."""
+    """This metric is used when the user names none, for a file that does not hold `seconds`."""
     failed_cases: Collection[Case] = ()
-    """After `good_part`, the cases that had a failed trial."""
+    """`good_part` records here the cases that had a failed trial, because it drops those trials."""
     label: str | None = None
-    """What set it apart as a side of `ab`."""
+    """The label says what set this run apart as a side of `ab`."""
     profiles: Sequence[Trial] = ()
-    """Those that were profiled. Their times count for nothing."""
+    """The profiled trials are kept apart, because the profiler distorts their times."""
 
     def in_memory(self) -> Run:
-        """A large journal's samples stay on disk, and its folder may be about to go."""
+        """Returns the run with all samples loaded, so that it outlives the folder of a large journal."""
         return replace(self, trials=[replace(trial, samples=tuple(trial.samples)) for trial in self.trials])
 
     def good_part(self) -> Run:
-        """The run as a suite's document sees it."""
+        """Returns the run with only its good trials, which is what a suite's document holds."""
         failed = {trial.case for trial in self.trials if trial.status == "failed"}
         good = [trial for trial in self.trials if trial.status == "ok"]
         return replace(self, trials=good, failed_cases=failed.union(self.failed_cases))
 
     def by_case(self) -> dict[Case, list[Trial]]:
-        """The trials of each case that has any."""
+        """Returns the trials of each case that has any."""
         grouped: dict[Case, list[Trial]] = {case: [] for case in self.cases}
-        by_object: dict[int, list[Trial]] = {}  # Trials mostly share their Case, and hashing it is slow.
+        # Cases are looked up by identity first, because most trials share a Case and hashing one is slow.
+        by_object: dict[int, list[Trial]] = {}
         for trial in self.trials:
             if id(trial.case) not in by_object:
                 by_object[id(trial.case)] = grouped.setdefault(trial.case, [])

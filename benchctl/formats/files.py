@@ -19,11 +19,13 @@ from benchctl.storage.journal import NotJsonLines, read_trials
 from benchctl.storage.nesting import TooDeep
 
 LARGE_JOURNAL_BYTES = 16_000_000
-"""Beyond this, samples are read only when they are needed."""
+"""The samples of a larger journal are read only when they are needed, because they would fill the memory."""
+# A JSON line with one of these keys is probably from a structured log, and not a record of the result.
 _LOG_KEYS = re.compile(r'"(?:msg|message|event)"\s*:')
-# Finding where each fault lies takes a pass over the file, and the first is the one reported.
-_MOST_DAMAGED_PIECES = 50
-_MOST_PIECES = 1_000_000
+# Reading stops after this many faults, because placing each takes a pass over the file.
+_MAX_DAMAGED_PIECES = 50
+# Every piece is held in memory, so their number is limited. docs/results.md states the limit.
+_MAX_PIECES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,10 @@ class SavedFile:
     pieces: Sequence[Piece]
 
     def documents(self) -> list[Piece]:
-        """What could be a result by itself. A cut-off piece is closed after its last whole record."""
+        """Returns the pieces that could each be a result.
+
+        A cut-off one is closed after its last whole record.
+        """
         try:
             return [
                 replace(piece, text=whole_records(piece.text)) if piece.state == "cut off" else piece
@@ -58,14 +63,16 @@ def open_saved(path: Path) -> SavedFile:
     pieces: list[Piece] = []
     damaged = 0
     try:
-        for piece in islice(pieces_in(text.content), _MOST_PIECES + 1):
+        for piece in islice(pieces_in(text.content), _MAX_PIECES + 1):
             pieces.append(piece)
-            if (damaged := damaged + (piece.state == "damaged")) > _MOST_DAMAGED_PIECES:
+            if piece.state == "damaged":
+                damaged += 1
+            if damaged > _MAX_DAMAGED_PIECES:
                 SavedFile(path, text, pieces).refuse_damage()
     except TooDeep as error:
         raise UsageError(f"cannot read {path}: {error}") from error
-    if len(pieces) > _MOST_PIECES:
-        raise UsageError(f"{path} holds more than the limit of {_MOST_PIECES:,} records")
+    if len(pieces) > _MAX_PIECES:
+        raise UsageError(f"{path} holds more than the limit of {_MAX_PIECES:,} records")
     return SavedFile(path, text, pieces)
 
 
@@ -78,7 +85,7 @@ class _Journal:
 
 
 def read_journal(path: Path) -> Run:
-    """Line by line if it is as benchctl wrote it, so that it may be far larger than any other file."""
+    """Reads a journal. One that is as benchctl wrote it is read line by line, so it may be very large."""
     try:
         with plain_lines(path) as lines:
             left_in = path.absolute() if path.stat().st_size > LARGE_JOURNAL_BYTES else None
@@ -100,7 +107,7 @@ def _read_saved_journal(saved: SavedFile, records: Sequence[Piece]) -> Run:
 
 
 def read_file(path: Path, formats: Iterable[Format]) -> Run:
-    """`formats` is consumed only as far as needed, so that it can load them lazily."""
+    """Reads a file in any format. `formats` is consumed only as far as needed, so it may load them lazily."""
     saved = open_saved(path)
     if not saved.text.content.strip():
         raise UsageError(f"{path} is {'cut off at its very start' if saved.is_cut_off else 'empty'}")
@@ -115,15 +122,16 @@ def read_file(path: Path, formats: Iterable[Format]) -> Run:
     saved.refuse_damage()
     if saved.is_cut_off:
         raise _cut_too_early(saved)
-    for candidate in tried:  # One that is not JSON after all, whatever its file is called.
+    # A format may call its file .json and yet write something else, so each is offered the whole text.
+    for candidate in tried:
         if _recognises(candidate, saved.text.content):
             return _with_notices(_read(candidate, saved.text.content, path), saved, False)
     raise _unrecognised(saved, tried)
 
 
 def _is_trial(record: str) -> bool:
-    found = json.loads(record)
-    return isinstance(found, dict) and {"suite", "params", "status"} <= found.keys()
+    value = json.loads(record)
+    return isinstance(value, dict) and {"suite", "params", "status"} <= value.keys()
 
 
 def _try_format(saved: SavedFile, documents: Sequence[Piece], candidate: Format) -> Run | None:
@@ -137,28 +145,31 @@ def _try_format(saved: SavedFile, documents: Sequence[Piece], candidate: Format)
         if not _recognises(candidate, saved.text.content):
             return None
         return _with_notices(_read(candidate, saved.text.content, saved.path), saved, saved.text.is_cut_off)
-    found = [document for document in documents if _recognises(candidate, document.text)]
-    if not found:
+    results = [document for document in documents if _recognises(candidate, document.text)]
+    if not results:
         return None
-    if any(len(piece.text) > len(found[0].text) for piece in saved.pieces if piece.state == "damaged"):
-        saved.refuse_damage()  # Smaller ones are taken for log lines.
-    if len(found) > 1:
+    if any(len(piece.text) > len(results[0].text) for piece in saved.pieces if piece.state == "damaged"):
+        # Only a damaged piece larger than the result is a fault, because smaller ones are likely log lines.
+        saved.refuse_damage()
+    if len(results) > 1:
         raise UsageError(
-            f"{saved.path} holds {len(found)} results, of which the first two begin in lines "
-            f"{found[0].line} and {found[1].line}; save each in a file of its own"
+            f"{saved.path} holds {len(results)} results, of which the first two begin in lines "
+            f"{results[0].line} and {results[1].line}; save each in a file of its own"
         )
-    is_cut_off = found[0].state == "cut off"
+    is_cut_off = results[0].state == "cut off"
     try:
-        run = _read(candidate, found[0].text, saved.path)
+        run = _read(candidate, results[0].text, saved.path)
     except UsageError as error:
-        raise UsageError(f"{error}; the file is cut off") if is_cut_off else error from error.__cause__
+        if is_cut_off:
+            raise UsageError(f"{error}; the file is cut off") from error.__cause__
+        raise
     if is_cut_off and not run.trials:
         raise _cut_too_early(saved)
     return _with_notices(run, saved, is_cut_off)
 
 
 def _records(saved: SavedFile, candidate: Format | _Journal) -> list[Piece]:
-    """The file as one record a line, even if it was indented or gathered into a list."""
+    """Returns the file as one record a line, even if it was indented or gathered into a list."""
     whole = [piece for piece in saved.pieces if piece.state == "whole"]
     if len(saved.pieces) == 1 and saved.pieces[0].text.lstrip().startswith("["):
         whole = [
@@ -175,7 +186,8 @@ def _recognises(candidate: Format | _Journal, text: str) -> bool:
         return candidate.recognise(text)
     except MemoryError:
         raise
-    except Exception:  # A plugin that trips over another's file must not keep that file from being read.
+    # A plugin that fails on another format's file must not keep that file from being read.
+    except Exception:
         return False
 
 
@@ -185,7 +197,8 @@ def _read(candidate: Format, text: str, path: Path) -> Run:
         run: Run = read_beside(text, path.parent) if read_beside else candidate.read(text)
     except MemoryError:
         raise
-    except Exception as error:  # A plugin's surprise at a damaged file is still about the file.
+    # Any error from a plugin is reported as a fault in the file, since damage is the usual cause.
+    except Exception as error:
         cause = error if isinstance(error, ValueError | UsageError) else describe(error)
         raise UsageError(f"cannot read {path} as {_name(candidate)}: {cause}") from error
     notices = [Kind.FORMAT_NOTE(note=sentence) for sentence in run.warnings]

@@ -18,7 +18,7 @@ from benchctl.storage.folder import JOURNAL, MANIFEST, SWEEP_MANIFEST
 
 
 def read_result(path: Path, formats: Iterable[Format]) -> Run:
-    """`formats` is consumed only as far as needed, so that it can load them lazily."""
+    """Reads a folder or a file. `formats` is consumed only as far as needed, so it may load them lazily."""
     try:
         if not path.exists():
             raise UsageError(f"there is no result at {path}")
@@ -27,7 +27,8 @@ def read_result(path: Path, formats: Iterable[Format]) -> Run:
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror or error}") from error
     except MemoryError:
-        run = None  # Raising from here would keep hold of all that was read.
+        # The error is raised later, because from here its traceback would keep hold of all that was read.
+        run = None
     if run is None:
         raise UsageError(f"{path} is too large for the memory that this process may use")
     if not run.trials:
@@ -42,21 +43,21 @@ def _read(path: Path, formats: Iterable[Format]) -> Run:
         files = repeat_files(path)
         return read_repeats(files, list(formats)) if files else read_folder(path)
     name = path.name.removesuffix(".gz")
-    if name in (MANIFEST, JOURNAL, SWEEP_MANIFEST) and _is_in_own_folder(path):
+    if name in (MANIFEST, JOURNAL, SWEEP_MANIFEST) and _is_in_result_folder(path):
         return read_folder(path.parent)
     run = read_journal(path) if name == JOURNAL and path.is_file() else read_file(path, formats)
     return replace(run, notices=[*run.notices, *_look_alikes(run)])
 
 
-def _is_in_own_folder(path: Path) -> bool:
-    """Another tool's file may well be called run.json too."""
+def _is_in_result_folder(path: Path) -> bool:
+    """Tells whether benchctl wrote the file's folder. Another tool's file may be called run.json too."""
     if path.name.startswith(SWEEP_MANIFEST):
         return (path.parent / "0").is_dir() or b'"format_version"' in path.read_bytes()[:100]
     return bool(own_file(path.parent, MANIFEST) and own_file(path.parent, JOURNAL))
 
 
 def _look_alikes(run: Run) -> list[Notice]:
-    """An edit by hand can split one case into two."""
+    """Warns of names that differ only in spelling, because an edit by hand can split one case into two."""
     spellings: dict[str, dict[str, None]] = {}
     for case in run.by_case():
         if case.title is None:
@@ -73,7 +74,7 @@ def _look_alikes(run: Run) -> list[Notice]:
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Reading makes millions of objects and no cycles; the collector would walk them again and again."""
+    """Pauses the garbage collector, which would walk millions of new objects and find no cycles."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

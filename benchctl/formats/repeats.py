@@ -1,6 +1,6 @@
-"""A folder of another tool's files, read as repeats of one measurement.
+"""Reads a folder of another tool's files as repeats of one measurement.
 
-Most tools measure in a single process. Running one several times is the only way to an interval.
+Most tools measure in a single process, so running one several times is the only way to an interval.
 """
 
 from collections.abc import Sequence
@@ -18,11 +18,12 @@ from benchctl.formats.folders import own_file
 from benchctl.storage.folder import HISTORY, JOURNAL, MANIFEST, SWEEP_MANIFEST
 
 _MUST_AGREE = {"tool": "tool", "git_commit": "commit", "cpu": "CPU", "python": "Python"}
-_CURED = (Kind.ONLY_SUMMARY, Kind.ONE_PROCESS)
+# These warnings are about a single process, so they no longer apply once several files are read together.
+_SINGLE_PROCESS_KINDS = (Kind.ONLY_SUMMARY, Kind.ONE_PROCESS)
 
 
 def repeat_files(folder: Path) -> list[Path]:
-    """None in a folder of benchctl's own, or in one that holds such folders."""
+    """Returns the files to read as repeats. There are none in benchctl's folders, or in a folder of those."""
     marks = (JOURNAL, MANIFEST, SWEEP_MANIFEST, HISTORY)
     if any(own_file(folder, mark) for mark in marks) or any(folder.glob(f"*/{JOURNAL}*")):
         return []
@@ -48,7 +49,7 @@ def read_repeats(files: Sequence[Path], formats: Sequence[Format]) -> Run:
         notice
         for run in runs.values()
         for notice in run.notices
-        if not any(kind.matches(notice) for kind in _CURED)
+        if not any(kind.matches(notice) for kind in _SINGLE_PROCESS_KINDS)
     )
     differing = differences_within([run.environment for run in runs.values()])
     mixed = [Kind.MIXED_MACHINES(folder=files[0].parent, differences=differing)] if differing else []
@@ -68,11 +69,11 @@ def _refuse_unlike(runs: dict[Path, Run]) -> None:
         if "tool" not in run.environment:
             raise UsageError(f"{path.parent} is not a result folder; name one file in it, such as {path}")
         for key, what in _MUST_AGREE.items():
-            ours, theirs = first.environment.get(key), run.environment.get(key)
-            if None not in (ours, theirs) and ours != theirs:
+            expected, actual = first.environment.get(key), run.environment.get(key)
+            if None not in (expected, actual) and expected != actual:
                 raise UsageError(
                     f"{first_path} and {path} are not repeats of one measurement: the {what} differs "
-                    f"({value_text(ours)}, {value_text(theirs)}); name one file"
+                    f"({value_text(expected)}, {value_text(actual)}); name one file"
                 )
         times = tuple((trial.case, trial.seconds) for trial in run.trials if trial.seconds)
         if times and seen.setdefault(times, path) != path:

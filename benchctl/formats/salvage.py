@@ -16,17 +16,24 @@ _KEY = re.compile(r'"\s*:')
 _MORE_JSON = re.compile(r'"\s*:|[}\]]\s*[}\]]')
 _SPACE = re.compile(r"\s*")
 _DECORATION = re.compile(
-    r"\x1b\[[0-9;?]*[A-Za-z]"  # colours
-    r"|\ufeff(?=[\[{])"  # the mark of a second file that was appended
-    r"|^(?:[^\t\n]*+\t[^\t\n]*+\t)?\ufeff?"  # in a CI log, the job and the step,
-    r"\[?\d{4}-\d\d-\d\d[T ][\d:.,]++(?:Z|[+-][\d:]+)?\]?(?= |$)"  # then the time
-    r"|^ *+\d++\t",  # cat -n
+    # A terminal's colours are escape sequences.
+    r"\x1b\[[0-9;?]*[A-Za-z]"
+    # A second file that was appended brings its byte-order mark.
+    r"|\ufeff(?=[\[{])"
+    # A line of a CI log may begin with the job and the step, and then has the time.
+    r"|^(?:[^\t\n]*+\t[^\t\n]*+\t)?\ufeff?"
+    r"\[?\d{4}-\d\d-\d\d[T ][\d:.,]++(?:Z|[+-][\d:]+)?\]?(?= |$)"
+    # `cat -n` numbers each line.
+    r"|^ *+\d++\t",
     re.MULTILINE,
 )
 _NEAR_JSON = re.compile(
-    rf'(?P<sound>(?:{STRING}?|[^",%ni\u00a0-]++|,(?!\s*+[}}\]])|(?!-?(?:nan|inf)\b)[ni-])++)'
-    r"|(?P<nothing>,(?=\s*+[}\]])|\u00a0|(?<=\d)%(?=\s*+[,}]))"  # Google Benchmark once wrote `"rms": 12%`.
-    r"|(?<=: )(?P<nan>-?(?:nan|inf)\b)"  # as C prints them
+    # Strings and ordinary JSON are matched in long runs, so that nothing inside a string is repaired.
+    rf'(?P<valid>(?:{STRING}?|[^",%ni\u00a0-]++|,(?!\s*+[}}\]])|(?!-?(?:nan|inf)\b)[ni-])++)'
+    # Trailing commas and no-break spaces are dropped, and so is the % in old Google Benchmark's `"rms": 12%`.
+    r"|(?P<stray>,(?=\s*+[}\]])|\u00a0|(?<=\d)%(?=\s*+[,}]))"
+    # C prints numbers that are not finite as nan and inf, which json does not read.
+    r"|(?<=: )(?P<nan>-?(?:nan|inf)\b)"
 )
 
 
@@ -38,16 +45,16 @@ class Piece:
     line: int
     state: Literal["whole", "cut off", "damaged"] = "whole"
     problem: str = ""
-    """For a damaged piece, where and how."""
+    """For a damaged piece, this says where and how it is damaged."""
 
 
 def pieces_in(text: str) -> Iterator[Piece]:
-    """Raises TooDeep. Mending keeps every line, so line numbers are those of the file."""
+    """Yields the JSON values in `text`, or raises TooDeep. Repairs keep every line, so line numbers hold."""
     try:
         if _is_one_value(text):
             yield Piece(text, 1)
         else:
-            yield from _scan(_NEAR_JSON.sub(_mended, undecorated(text)))
+            yield from _scan(_NEAR_JSON.sub(_repaired, undecorated(text)))
     except RecursionError:
         raise TooDeep from None
 
@@ -65,19 +72,19 @@ def _is_one_value(text: str) -> bool:
     return True
 
 
-def _mended(found: re.Match[str]) -> str:
-    return {"sound": found[0], "nothing": " ", "nan": "NaN"}[str(found.lastgroup)]
+def _repaired(match: re.Match[str]) -> str:
+    return {"valid": match[0], "stray": " ", "nan": "NaN"}[str(match.lastgroup)]
 
 
 def _scan(text: str) -> Iterator[Piece]:
     position, line = 0, 1
     while position < len(text):
-        found = _START.search(text, position)
-        start = found.start() if found else len(text)
+        match = _START.search(text, position)
+        start = match.start() if match else len(text)
         if stray := _stray_members(text, position, start):
             stray_line = line + text.count("\n", position, stray.start())
             yield Piece(text[position:start], stray_line, "damaged", f"line {stray_line} is not JSON")
-        if not found:
+        if not match:
             return
         line += text.count("\n", position, start)
         piece, position = _piece_at(text, start, line)
@@ -86,7 +93,7 @@ def _scan(text: str) -> Iterator[Piece]:
 
 
 def _stray_members(text: str, start: int, end: int) -> re.Match[str] | None:
-    """Keys outside any object: the rest of a record whose beginning is lost."""
+    """Finds keys outside any object, which are the rest of a record whose beginning is lost."""
     return _KEY.search(text, start, end) if text.find("}", start, end) >= 0 else None
 
 
@@ -94,7 +101,9 @@ def _piece_at(text: str, start: int, line: int) -> tuple[Piece, int]:
     try:
         end = _decode(text, start)[1]
     except json.JSONDecodeError as error:
-        if not _MORE_JSON.search(text, error.pos):  # Only log lines follow, such as a crash's last words.
+        # If no JSON follows the fault, the file was cut off there, and the rest is a log or a crash's
+        # message.
+        if not _MORE_JSON.search(text, error.pos):
             return Piece(text[start : error.pos], line, "cut off"), len(text)
         end = _line_end(text, error.pos)
         near = text[error.pos : min(end, error.pos + 30)]
@@ -112,10 +121,10 @@ def _line_end(text: str, position: int) -> int:
 
 
 def whole_records(cut_off: str) -> str:
-    """A cut-off document, closed after its last whole record.
+    """Returns a cut-off document, closed after its last whole record.
 
-    Records are the items of the top-level list, or of a list or object directly under the top-level
-    object. Part of one is never kept: it could lack its unit, or half of its samples.
+    Records are the items of the top-level list, or of a list or object directly under the top-level object.
+    Part of a record is never kept, because it could lack its unit or half of its samples.
     """
     try:
         closed = json.dumps(_whole_members(cut_off, 0, levels=2 if cut_off.startswith("{") else 1))
@@ -142,11 +151,11 @@ def _whole_members(text: str, start: int, levels: int) -> Any:
                 break
             position = _after_space(text, end)
             if isinstance(value, int | float) and not text.startswith(",", position):
-                break  # It may have had more digits.
+                break  # The cut may have taken some of the number's digits.
             members.append((key, value))
     return dict(members) if is_object else [value for _, value in members]
 
 
 def _after_space(text: str, position: int) -> int:
-    found = _SPACE.match(text, position)
-    return found.end() if found else position
+    match = _SPACE.match(text, position)
+    return match.end() if match else position

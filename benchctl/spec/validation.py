@@ -1,4 +1,4 @@
-"""Holds plain data against a msgspec type, and names the field that does not fit."""
+"""Checks plain data against a msgspec type, and names the field that does not fit."""
 
 import json
 from collections.abc import Mapping
@@ -7,10 +7,11 @@ from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
-LARGEST = 1e100
-"""Sums and squares of anything smaller stay finite."""
+from benchctl.common.records import LARGEST
+
 Time = Annotated[float, msgspec.Meta(ge=0, lt=LARGEST, description="a time")]
 
+# A message quotes no more of a value than this, so that it stays on one line.
 _QUOTED_CHARACTERS = 40
 _Shape = TypeVar("_Shape")
 
@@ -21,7 +22,7 @@ class InvalidField(ValueError):
     field: msgspec.structs.FieldInfo
     value: Any
     detail: str
-    """In msgspec's words, which lead to the place within a value too long to quote."""
+    """The detail is msgspec's message, which gives the place within a value that is too long to quote."""
 
     @property
     def choices(self) -> list[str]:
@@ -44,14 +45,15 @@ class InvalidField(ValueError):
 
 
 def validated(record: object, shape: type[_Shape], where: str, strict: bool = True) -> _Shape:
-    """`where` is what to call the record. Raises ValueError."""
+    """Converts `record` to `shape`, or raises ValueError. `where` is what the error calls the record."""
     try:
         return msgspec.convert(record, shape, strict=strict)
     except msgspec.ValidationError as error:
         given = record if isinstance(record, Mapping) else {}
         for field in msgspec.structs.fields(shape):  # type: ignore[arg-type]
             value = given.get(field.encode_name, msgspec.NODEFAULT)
-            if not is_valid(value, field.type, strict) if field.encode_name in given else field.required:
+            fits = is_valid(value, field.type, strict) if field.encode_name in given else not field.required
+            if not fits:
                 raise InvalidField(where, field, value, str(error)) from None
         raise ValueError(f"{where} is not readable: {error}") from None
 
@@ -65,7 +67,9 @@ def is_valid(value: object, kind: Any, strict: bool = True) -> bool:
 
 
 def _choices(kind: Any) -> tuple[Any, ...]:
-    return get_args(kind) if get_origin(kind) is Literal else (True, False) if kind is bool else ()
+    if kind is bool:
+        return True, False
+    return get_args(kind) if get_origin(kind) is Literal else ()
 
 
 def _description(kind: Any) -> str | None:

@@ -1,4 +1,4 @@
-"""trials.ndjson: a line per trial, appended as the trial ends."""
+"""Writes and reads trials.ndjson, which gets a line for each trial as the trial ends."""
 
 import dataclasses
 import json
@@ -14,19 +14,19 @@ import msgspec
 from benchctl.common import limits
 from benchctl.common.errors import UsageError
 from benchctl.common.notices import Kind, Notice
-from benchctl.common.records import Case, Peak, Rss, Status, Trial
-from benchctl.spec.validation import LARGEST, Time, validated
+from benchctl.common.records import LARGEST, Case, Peak, Rss, Status, Trial
+from benchctl.spec.validation import Time, validated
 from benchctl.storage.nesting import TooDeep, check_nesting
 from benchctl.storage.samples import Samples, StoredSamples
 
-# Only other tools' trials have a statistic.
+# A line spells out its case as suite and params. It has no statistic, which only other tools' trials have.
 _FIELDS = [field.name for field in dataclasses.fields(Trial) if field.name not in ("case", "statistic")]
 _SIZES = [field.name for field in dataclasses.fields(Peak) if field.name.endswith("_bytes")]
 _OPENING = b'{"suite"'
 
 
 def _line_type(samples_type: object) -> Any:
-    """Trial's fields as a line holds them. msgspec checks them as it parses, in a third of json's time."""
+    """Returns the msgspec type of a line. msgspec checks fields as it parses, in a third of json's time."""
     types = get_type_hints(Trial) | {
         name: Time | None for name in _FIELDS if name.endswith(("_s", "seconds"))
     }
@@ -39,7 +39,8 @@ def _line_type(samples_type: object) -> Any:
 _Line = _line_type(Samples)
 _whole_lines, _lines_but_samples = msgspec.json.Decoder(_Line), msgspec.json.Decoder(_line_type(msgspec.Raw))
 _get_fields = attrgetter(*_FIELDS)
-# Trial's slots, not frozen: a frozen __init__ is five times as slow, and would be a third of all reading.
+# A draft has Trial's slots but is not frozen, and becomes a Trial once it is filled. A frozen __init__ is
+# five times as slow, and would take a third of the time that reading does.
 _Draft = dataclasses.make_dataclass("Draft", ["case", "statistic", *_FIELDS], slots=True)
 
 
@@ -56,7 +57,7 @@ def trial_line(trial: Trial) -> str:
 
 
 def trial_from_fields(case: Case, record: Mapping[str, Any]) -> Trial:
-    """Fields that this version does not know are passed over."""
+    """Builds a trial from a record, and ignores the fields that this version does not know."""
     line = _checked({**record, "suite": case.suite, "params": {}})
     return _trial(case, line, array("d", line.samples))
 
@@ -67,21 +68,21 @@ def read_trials(
     line_numbers: Iterable[int] | None = None,
     left_in: Path | None = None,
 ) -> tuple[list[Trial], list[Notice]]:
-    """The trials, and notices. Only the last line may be unfinished: that is what a kill leaves.
+    """Returns the trials and the notices. Only the last line may be unfinished, since a kill leaves that.
 
-    With `left_in`, the file that `lines` are from, samples stay there until something asks for them.
+    If `left_in` names the file that `lines` are from, the samples stay there until something asks for them.
     """
     trials: list[Trial] = []
     cases: dict[bytes, Case] = {}
     decoder, end = _lines_but_samples if left_in else _whole_lines, 0
-    for number, given in zip(line_numbers or count(1), lines, strict=False):
-        text = given.encode() if isinstance(given, str) else given
+    for number, raw_line in zip(line_numbers or count(1), lines, strict=False):
+        text = raw_line.encode() if isinstance(raw_line, str) else raw_line
         end += len(text)
         if text.isspace():
             continue
         try:
-            line, spelling = _parsed(text, decoder)
-            case = cases.get(spelling) or cases.setdefault(spelling, Case(line.suite, line.params))
+            line, case_key = _parsed(text, decoder)
+            case = cases.get(case_key) or cases.setdefault(case_key, Case(line.suite, line.params))
             if left_in and isinstance(line.samples, msgspec.Raw):
                 trials.append(_trial(case, line, StoredSamples(left_in, end - len(text), number)))
             else:
@@ -101,17 +102,18 @@ def read_trials(
 
 
 def _parsed(text: bytes, decoder: msgspec.json.Decoder[Any]) -> tuple[Any, bytes]:
-    """The line, and a quick key under which lines share their Case."""
+    """Returns the parsed line, and a key under which lines with the same case share one Case object."""
     try:
         line = decoder.decode(text)
-    except (msgspec.DecodeError, UnicodeError):  # NaN, half of a surrogate pair, or a real fault.
+    # msgspec refuses NaN and half of a surrogate pair, which json accepts. A real fault is raised again here.
+    except (msgspec.DecodeError, UnicodeError):
         record = json.loads(text.decode(), parse_constant=lambda _: None)
         check_nesting(text.decode())
         if not isinstance(record, dict) or "suite" not in record:
             raise NotJsonLines("suite is missing") from None
         line = _checked(record)
         return line, ascii((line.suite, line.params)).encode()
-    # Only these can be deep, and they are a small part of the line.
+    # Only these fields can be nested deeply, and checking them is much quicker than checking the line.
     check_nesting(msgspec.json.encode((line.params, line.metrics, line.conditions)).decode())
     return line, msgspec.json.encode((line.suite, line.params))
 
@@ -123,8 +125,8 @@ def _checked(record: Mapping[str, Any]) -> Any:
 def _trial(case: Case, line: Any, samples: Sequence[float]) -> Trial:
     if line.status == "ok" and line.seconds is None:
         raise ValueError("seconds is missing")
-    for peak in (line.host_memory, line.device_memory):
-        for name in _SIZES if peak else ():
+    for peak in filter(None, (line.host_memory, line.device_memory)):
+        for name in _SIZES:
             if not -LARGEST < (getattr(peak, name) or 0) < LARGEST:
                 raise ValueError(f"{name} is {getattr(peak, name)!r:.40}")
     line.samples = samples

@@ -16,7 +16,8 @@ class TooDeep(ValueError):
 
 
 def check_nesting(valid_json: str) -> None:
-    if len(valid_json) > 2 * NESTING and valid_json.count("[") + valid_json.count("{") > NESTING:
+    # Counting is quick, and JSON with few brackets cannot be deep.
+    if valid_json.count("[") + valid_json.count("{") > NESTING:
         brackets = _NOT_A_BRACKET.sub("", valid_json)
         if max(accumulate(map(_STEPS.__getitem__, brackets)), default=0) > NESTING:
             raise TooDeep

@@ -1,4 +1,4 @@
-"""Samples that stay in a large journal. They are most of its bytes, and a verdict needs few of them."""
+"""Leaves samples in a large journal until they are needed. They are most of its bytes, and few are used."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -18,7 +18,7 @@ class _Line(msgspec.Struct):
 
 
 class StoredSamples(Sequence[float]):
-    """A journal only ever grows, so a line stays where it was found."""
+    """The samples of one line of a journal. A journal only grows, so the line's offset stays valid."""
 
     __slots__ = ("line_number", "offset", "path")
 
@@ -35,6 +35,7 @@ class StoredSamples(Sequence[float]):
         return iter(_fetched(self))
 
 
+# A trial's samples are asked for several times in a row. The cache is bounded, so that the memory is too.
 @lru_cache(maxsize=256)
 def _fetched(stored: StoredSamples) -> Samples:
     try:

@@ -1,4 +1,4 @@
-"""What `bisect` found, as a table and as JSON."""
+"""Shows what `bisect` found, as a table and as JSON."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -42,7 +42,9 @@ class Bisected:
         }
 
     def tables(self) -> list[Table]:
-        rows = {"the ends": self.ends, **({"the commit": self.confirmed} if self.confirmed else {})}
+        rows = {"the ends": self.ends}
+        if self.confirmed:
+            rows["the commit"] = self.confirmed
         case, outcomes = self.ends.b.case, rows.values()
         columns = [
             Column("", list(rows)),

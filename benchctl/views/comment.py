@@ -1,4 +1,4 @@
-"""A comparison as a pull-request comment."""
+"""Writes a comparison as a pull-request comment."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,13 +9,17 @@ from benchctl.views.comparison import by_importance, headline
 from benchctl.views.rendering import markdown, markdown_text, printable
 from benchctl.views.table import Table
 
-_MOST_COMMENT_CHARACTERS = 60_000  # GitHub refuses a comment of over 65,536.
+# GitHub refuses a comment of over 65,536 characters.
+_MAX_COMMENT_CHARACTERS = 60_000
 
 
 def pull_request_comment(
     comparison: Comparison, table: Table, settling: str | None, gate_failures: Sequence[str]
 ) -> str:
-    """The answer first, then what needs a look. Cases that are the same are folded away."""
+    """Returns the answer first, and then the cases that need a look.
+
+    Cases that are the same are folded away.
+    """
     outcomes = by_importance(comparison)
     notable = [
         row
@@ -39,9 +43,9 @@ def pull_request_comment(
         folded = f"<details>{summary}\n\n{_markdown_rows(table, rest)}\n\n</details>"
         tail.append(folded)
     comment = "\n\n".join([*head, *shown, *tail])
-    if len(comment) <= _MOST_COMMENT_CHARACTERS:
+    if len(comment) <= _MAX_COMMENT_CHARACTERS:
         return comment
-    cut = comment[:_MOST_COMMENT_CHARACTERS].rpartition("\n")[0]
+    cut = comment[:_MAX_COMMENT_CHARACTERS].rpartition("\n")[0]
     return f"{cut}\n\nThe rest is too long for a comment; --format csv has every case."
 
 
@@ -50,5 +54,5 @@ def _markdown_rows(table: Table, rows: Sequence[int]) -> str:
 
 
 def _code_block(text: str) -> str:
-    """Indented, since no text can close such a block."""
+    """Returns an indented code block, because unlike a fenced one, no text inside it can close it."""
     return "\n".join(f"    {line}" for line in printable(text).splitlines())

@@ -1,4 +1,4 @@
-"""A comparison, as a table and as JSON."""
+"""Shows a comparison, as a table and as JSON."""
 
 import math
 from collections import Counter
@@ -16,13 +16,17 @@ from benchctl.views.notices import notices_json
 from benchctl.views.profile import profile_lines, shift_json
 from benchctl.views.table import VERDICT_STYLES, Column, Labels, Table, label, reasons_with_cases
 
-_MOST_NAMED = 5
+# More unpaired cases than this are summed up in one line, so that they do not bury the verdicts.
+_MAX_NAMED = 5
 _MEMORY_STYLES = {"larger": "red", "smaller": "green", "unclear": "yellow"}
 
 
 def comparison_table(comparison: Comparison, name_a: str, name_b: str, says_failures: bool = True) -> Table:
     outcomes = by_importance(comparison)
-    shared = [_shared(comparison, (outcome.a if outcome.side else outcome.b).case) for outcome in outcomes]
+    shared = [
+        _without_side_axes(comparison, (outcome.a if outcome.side else outcome.b).case)
+        for outcome in outcomes
+    ]
     labels = label([(case.suite, case.params) for case in shared])
     estimates = [outcome.estimate for outcome in outcomes]
     columns = [
@@ -45,7 +49,7 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str, says_fail
         columns=columns,
         below=[
             *reasons_with_cases(labels, reasons),
-            *_reach_note(outcomes),
+            *_rare_cost_note(outcomes),
             *_drift_note(outcomes),
             *_unpaired_notes("A", comparison.only_a, shared),
             *_unpaired_notes("B", comparison.only_b, shared),
@@ -57,7 +61,7 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str, says_fail
 
 
 def _b_beside_a(outcome: Outcome) -> float | None:
-    """B's own median may have met the machine in another state, and would then belie the ratio."""
+    """Returns A times the ratio. B's median may come from another state of the machine, and contradict it."""
     (a, b), ratio = outcome.values, outcome.estimate.ratio
     return a * ratio if a and ratio else b
 
@@ -68,16 +72,19 @@ def _bound_columns(comparison: Comparison, outcomes: Sequence[Outcome]) -> list[
 
 
 def _bound(outcome: Outcome, metric: Metric) -> str:
-    """What an unclear case still tells: how bad it can be."""
+    """Returns how bad an unclear case can be at worst, which its interval still tells."""
     if outcome.verdict != "unclear" or not outcome.estimate.interval or has_mixed_clocks(outcome):
         return ""
     low, high = outcome.estimate.interval
     worst = high if metric.better == "lower" else 1 / low
-    return "not slower" if worst <= 1 else f"at most {units.percent(worst - 1)} slower" if worst < 10 else ""
+    if worst <= 1:
+        return "not slower"
+    # A bound of ten times or more rules out nothing that a reader would care about.
+    return f"at most {units.percent(worst - 1)} slower" if worst < 10 else ""
 
 
 def _profile_notes(outcomes: Sequence[Outcome], labels: Labels) -> Iterator[str]:
-    """Among many cases, nothing is said of one that is the same and in which nothing stands out."""
+    """Yields the profile lines. Among several cases, it skips one that is the same and shows no shift."""
     for row, outcome in enumerate(outcomes):
         names = filter(None, [labels.columns and labels.short_name(row), outcome.side])
         if outcome.profile and (outcome.profile.shifts or outcome.verdict != "same" or len(outcomes) == 1):
@@ -85,7 +92,7 @@ def _profile_notes(outcomes: Sequence[Outcome], labels: Labels) -> Iterator[str]
 
 
 def _best_notes(comparison: Comparison) -> list[str]:
-    labels = label([("", _shared(comparison, case).params) for case, _ in comparison.ranking])
+    labels = label([("", _without_side_axes(comparison, case).params) for case, _ in comparison.ranking])
     return [
         f"best{f' in {labels.short_name(row)}' if labels.columns else ''}: "
         + (", ".join(best) or "none")
@@ -113,19 +120,20 @@ def _memory_columns(comparison: Comparison, outcomes: Sequence[Outcome]) -> list
     ]
 
 
-def _reach_note(outcomes: Sequence[Outcome]) -> list[str]:
+def _rare_cost_note(outcomes: Sequence[Outcome]) -> list[str]:
     calls = [
         o.timed_calls for o in outcomes if o.verdict == "same" and o.timed_calls and o.metric == "seconds"
     ]
-    return [f"same: {_reach(min(calls))}"] if calls else []
-
-
-def _reach(calls: int) -> str:
-    return f"a cost rarer than once in {calls:,} calls may be missed; a longer sampling= sees more"
+    if not calls:
+        return []
+    return [
+        f"same: a cost rarer than once in {min(calls):,} calls may be missed; a longer sampling= sees more"
+    ]
 
 
 def _drift_note(outcomes: Sequence[Outcome]) -> list[str]:
     moves = [outcome.drift.log for outcome in outcomes if outcome.drift and any(outcome.drift.bias)]
+    # The probes always move a little, so a move of under 1% is not mentioned.
     if not moves or abs(largest := max(moves, key=abs)) < 0.01:
         return []
     moved = f"{units.percent(math.expm1(abs(largest)))} {'slower' if largest > 0 else 'faster'}"
@@ -144,7 +152,7 @@ def headline(comparison: Comparison) -> str:
 
 def comparison_json(comparison: Comparison, settling: str | None = None) -> dict[str, Any]:
     ranking = [
-        {"name": case.name, "params": dict(_shared(comparison, case).params), "best": best}
+        {"name": case.name, "params": dict(_without_side_axes(comparison, case).params), "best": best}
         for case, best in comparison.ranking
     ]
     return {
@@ -207,8 +215,8 @@ def _importance(outcome: Outcome) -> tuple[int, float]:
     return list(VERDICT_STYLES).index(outcome.verdict), -abs(math.log(outcome.estimate.ratio or 1))
 
 
-def _shared(comparison: Comparison, case: Case) -> Case:
-    """Without the axes on which each side has one value of its own, which the pairing note states."""
+def _without_side_axes(comparison: Comparison, case: Case) -> Case:
+    """Returns the case without the axes on which each side has a single value, which a note above states."""
     stated = {axis for axis, values in comparison.across.items() if not any(", " in text for text in values)}
     return Case(
         "" if comparison.ranking and "suite" in stated else case.suite,
@@ -223,9 +231,14 @@ def _what_is_compared(comparison: Comparison) -> str:
     counts = sorted({outcome.pair_count for outcome in comparison.outcomes if outcome.pair_count})
     span = "-".join(map(str, dict.fromkeys(counts[:1] + counts[-1:])))
     lengths = {outcome.turns for outcome in comparison.outcomes if outcome.pair_count}
-    how = "whole trials" if lengths == {"whole"} else "long turns" if lengths == {"long"} else "turns"
-    turns = f", in {how} over {span} process pairs" if counts else ""
-    return f"{' and '.join(filter(None, timers))} time{turns}".strip()
+    if lengths == {"whole"}:
+        method = "whole trials"
+    elif lengths == {"long"}:
+        method = "long turns"
+    else:
+        method = "turns"
+    interleaving = f", in {method} over {span} process pairs" if counts else ""
+    return f"{' and '.join(filter(None, timers))} time{interleaving}".strip()
 
 
 def _pairing_notices(comparison: Comparison) -> list[Notice]:
@@ -234,26 +247,24 @@ def _pairing_notices(comparison: Comparison) -> list[Notice]:
 
 
 def _unpaired_notes(side: str, summaries: Sequence[Summary], paired: Sequence[Case]) -> list[str]:
-    """Many cases are summed up by the values that set them apart. Failed ones are always named."""
-    sound = [summary.case for summary in summaries if summary.status != "failed"]
-    if len(sound) <= _MOST_NAMED:
-        return [f"only in {side}: {_name_and_fate(summary)}" for summary in summaries]
-    known = {item for case in paired for item in point_key(case.params)}
-    novel = [
-        [
-            f"{axis}={value_text(value)}"
-            for axis, value in case.params.items()
-            if (axis, value_key(value)) not in known
-        ]
-        for case in sound
-    ]
-    marks = list(
-        dict.fromkeys(marks[0] if marks else case.name for case, marks in zip(sound, novel, strict=True))
-    )
-    listed = ", ".join(marks[:_MOST_NAMED]) + (", ..." if len(marks) > _MOST_NAMED else "")
-    failed = [f"only in {side}: {_name_and_fate(s)}" for s in summaries if s.status == "failed"]
-    return [f"only in {side}: {len(sound)} cases ({listed})", *failed]
+    """Lists the cases that only one side has. Many are summed up, but failed ones are always named."""
+    not_failed = [summary.case for summary in summaries if summary.status != "failed"]
+    if len(not_failed) <= _MAX_NAMED:
+        return [f"only in {side}: {_name_with_failure(summary)}" for summary in summaries]
+    paired_values = {item for case in paired for item in point_key(case.params)}
+    marks = list(dict.fromkeys(_distinguishing_mark(case, paired_values) for case in not_failed))
+    listed = ", ".join(marks[:_MAX_NAMED]) + (", ..." if len(marks) > _MAX_NAMED else "")
+    failed = [f"only in {side}: {_name_with_failure(s)}" for s in summaries if s.status == "failed"]
+    return [f"only in {side}: {len(not_failed)} cases ({listed})", *failed]
 
 
-def _name_and_fate(summary: Summary) -> str:
+def _distinguishing_mark(case: Case, paired_values: set[tuple[str, str]]) -> str:
+    """Returns the first parameter whose value no paired case has, or else the case's name."""
+    for axis, value in case.params.items():
+        if (axis, value_key(value)) not in paired_values:
+            return f"{axis}={value_text(value)}"
+    return case.name
+
+
+def _name_with_failure(summary: Summary) -> str:
     return summary.case.name + (f", which failed: {summary.reason}" if summary.status == "failed" else "")

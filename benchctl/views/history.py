@@ -1,4 +1,4 @@
-"""A history, as tables and as JSON."""
+"""Shows a history, as tables and as JSON."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -15,7 +15,7 @@ GAP = "  "
 class Layout:
     columns: Sequence[Column]
     lifted: Sequence[Column] = ()
-    """Labels that are printed on a line of their own, above the rows that share them."""
+    """A lifted label is printed on a separate line, above the rows that share its value."""
     left_out: Sequence[Column] = ()
     notes: Sequence[str] = ()
 
@@ -34,23 +34,24 @@ def fit(columns: Sequence[Column], width: int, must_fit: bool) -> Layout:
         if must_fit and column.is_label and room() < 0:
             columns[position], note = factored(column)
             notes += filter(None, [note])
-    while (
-        must_fit
-        and room() < 0
-        and len(essential()) > 1
-        and (labels := [c for c in essential() if c.is_label])
-    ):
-        lifted.append(max(labels, key=lambda label: column_width(label) / _stretches(label)))
-    left, left_out = room(), list[Column]()
+    while must_fit and room() < 0 and len(essential()) > 1:
+        labels = [column for column in essential() if column.is_label]
+        if not labels:
+            break
+        # The best label to lift frees the most width for each line that it adds.
+        lifted.append(max(labels, key=lambda label: column_width(label) / _lines_if_lifted(label)))
+    spare_width, left_out = room(), list[Column]()
     for column in columns:
-        if column.is_optional and (left := left - len(GAP) - column_width(column)) < 0:
-            left_out.append(column)
-    in_order = _without(columns, _without(columns, lifted))
+        if column.is_optional:
+            spare_width -= len(GAP) + column_width(column)
+            if spare_width < 0:
+                left_out.append(column)
+    in_order = [column for column in columns if any(column is label for label in lifted)]
     return Layout(_without(columns, [*lifted, *left_out]), in_order, left_out, notes)
 
 
-def _stretches(label: Column) -> int:
-    """How many lines it would take if lifted."""
+def _lines_if_lifted(label: Column) -> int:
+    """Counts the runs of equal cells, since a lifted label takes a line for each."""
     return sum(1 for _ in groupby(label.cells))
 
 
@@ -63,4 +64,5 @@ def column_width(column: Column) -> int:
 
 
 def total_width(columns: Sequence[Column], is_indented: bool) -> int:
-    return sum(map(column_width, columns)) + len(GAP) * (len(columns) - 1 + is_indented)
+    gaps = len(columns) if is_indented else len(columns) - 1
+    return sum(map(column_width, columns)) + len(GAP) * gaps

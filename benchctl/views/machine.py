@@ -1,4 +1,4 @@
-"""What this machine offers."""
+"""Shows this machine's hardware, its backends and its noise."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""What `--profile` found, as lines of text and as JSON."""
+"""Shows what `--profile` found, as lines of text and as JSON."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,13 +7,16 @@ from benchctl.analysis.profiles import Profile, Shift
 from benchctl.common.records import Frame
 from benchctl.views import units
 
-_MOST_SHOWN, _LONGEST_NAME = 3, 120
+# Only the largest shifts are printed, because the JSON and the report have them all.
+_MAX_SHIFTS = 3
+# A name is cut at this length, because a C++ kernel's can fill a screen.
+_MAX_NAME_CHARACTERS = 120
 
 
 def profile_lines(profile: Profile, where: str) -> Iterator[str]:
     if not profile.shifts:
         yield f"profile{where}: no function or kernel stands out"
-    for shift in profile.shifts[:_MOST_SHOWN]:
+    for shift in profile.shifts[:_MAX_SHIFTS]:
         low, high = map(_signed, shift.interval)
         counts = ", launched {:g} and {:g} times".format(*shift.counts) if shift.counts else ""
         times = f"{units.duration(shift.a_s)} to {units.duration(shift.b_s)}"
@@ -24,9 +27,10 @@ def profile_lines(profile: Profile, where: str) -> Iterator[str]:
 
 
 def frame_name(frame: Frame) -> str:
-    """A C++ kernel's name can fill a screen."""
     name, file = frame
-    return name[:_LONGEST_NAME] + "..." * (len(name) > _LONGEST_NAME) + (f" ({file})" if file else "")
+    if len(name) > _MAX_NAME_CHARACTERS:
+        name = f"{name[:_MAX_NAME_CHARACTERS]}..."
+    return f"{name} ({file})" if file else name
 
 
 def shift_json(shift: Shift) -> dict[str, Any]:
@@ -36,4 +40,4 @@ def shift_json(shift: Shift) -> dict[str, Any]:
 
 
 def _signed(seconds: float) -> str:
-    return "+" * (seconds > 0) + units.duration(seconds)
+    return ("+" if seconds > 0 else "") + units.duration(seconds)

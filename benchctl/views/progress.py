@@ -1,4 +1,4 @@
-"""What goes to standard error while a run is under way."""
+"""Writes progress and warnings to standard error while a run is under way."""
 
 import sys
 import time
@@ -15,6 +15,7 @@ from benchctl.common.records import Case, Trial
 from benchctl.views.rendering import printable
 from benchctl.views.units import counted
 
+# A log gets a line this often, which shows that the run is alive without flooding the log.
 _LOG_INTERVAL_S = 15
 
 
@@ -45,9 +46,9 @@ class Terminal:
 
 
 class _Bar:
-    """A bar on a terminal, and a line now and then in a log.
+    """Shows a bar on a terminal, and a line now and then in a log.
 
-    It is drawn only between trials: a thread that redrew it would compete with the timed calls.
+    It is drawn only between trials, because a thread that redrew it would compete with the timed calls.
     """
 
     def __init__(self, title: str) -> None:
@@ -79,7 +80,7 @@ class _Bar:
     def _report_failure(self, trial: Trial, heading: str) -> None:
         if trial.status != "failed":
             return
-        # Hashes, since a long run may fail in new words every time.
+        # Only hashes are kept, because a long run may fail with a new message every time.
         if (key := hash((heading, trial.case, trial.reason))) not in self._reported:
             say(f"{heading}: {trial.case.name}: {trial.reason}")
             if trial.traceback and hash(trial.traceback) not in self._reported:
@@ -87,9 +88,10 @@ class _Bar:
             self._reported |= {key, hash(trial.traceback)}
 
     def _draw(self, share: float, done: str, left_s: float | None, bound: str = "") -> None:
-        state = (
-            done if left_s is None else "{}, {}{}:{:02} left".format(done, bound, *divmod(round(left_s), 60))
-        )
+        state = done
+        if left_s is not None:
+            minutes, seconds = divmod(round(left_s), 60)
+            state += f", {bound}{minutes}:{seconds:02} left"
         self._bar.update(self._task, completed=share, state=state, refresh=True)
         if self._bar.disable and time.monotonic() - self._logged_at >= _LOG_INTERVAL_S:
             self._logged_at = time.monotonic()
@@ -97,7 +99,10 @@ class _Bar:
 
 
 class RunProgress(_Bar):
-    """It keeps running totals, so that a trial costs the same however many cases there are."""
+    """The bar of `run`.
+
+    It keeps running totals, so that a trial costs the same however many cases there are.
+    """
 
     def __init__(self, title: str, trials_left: Mapping[Case, int], done: int = 0) -> None:
         super().__init__(title)
@@ -120,6 +125,7 @@ class RunProgress(_Bar):
         self._draw(self._done / max(total, 1), f"{self._done}/{total} trials", self.seconds_left())
 
     def _count(self, case: Case, sign: int) -> None:
+        """Adds a case to the running totals, or with a `sign` of -1 takes it out of them."""
         left = sign * self._trials_left[case]
         self._left += left
         if case in self._durations_s:
@@ -129,7 +135,9 @@ class RunProgress(_Bar):
             self._left_unseen += left
 
     def seconds_left(self) -> float | None:
-        """Cases differ by orders of magnitude, so each is expected to take as long as it last did."""
+        """Estimates the time left from each case's last duration, because cases differ by orders of
+        magnitude.
+        """
         if not self._durations_s:
             return None
         typical_s = self._one_of_each_s / len(self._durations_s)
@@ -137,7 +145,7 @@ class RunProgress(_Bar):
 
 
 class TimedProgress(_Bar):
-    """For `ab`, which goes on until its cases are decided, or for a time."""
+    """The bar of `ab`, which goes on until its cases are decided or its time is up."""
 
     def __init__(self, title: str, standing: Callable[[], Standing]) -> None:
         super().__init__(title)
@@ -149,4 +157,4 @@ class TimedProgress(_Bar):
         elapsed_s = time.monotonic() - self._began
         state = f"{done} of {counted(count, 'case')} {'decided' if may_end_sooner else 'done'}"
         share = max(done / count, elapsed_s / (elapsed_s + left_s + 1e-9))
-        self._draw(share, state, left_s, "up to " * may_end_sooner)
+        self._draw(share, state, left_s, "up to " if may_end_sooner else "")

@@ -1,4 +1,4 @@
-"""Writes tables and records as text. Whatever users named stays text in every one of them."""
+"""Writes tables and records as text. Names from users are escaped, so that none can act as markup."""
 
 import csv
 import io
@@ -23,8 +23,8 @@ _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud
 
 
 def printable(text: str) -> str:
-    """Control characters spelled out, so that they cannot drive the terminal. Line breaks stay."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    """Spells out control characters, so that they cannot drive the terminal. Line breaks stay."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def _one_line(text: str) -> str:
@@ -32,7 +32,7 @@ def _one_line(text: str) -> str:
 
 
 def print_table(table: Table) -> None:
-    """In a pipe each row is one whole line, for grep, unless COLUMNS asks for a width."""
+    """Prints a table. In a pipe each row is one whole line, for grep, unless COLUMNS asks for a width."""
     console = Console(file=sys.stdout, highlight=False, soft_wrap=True)
     print(table_text(table, console, console.is_terminal or "COLUMNS" in os.environ), flush=True)
 
@@ -90,12 +90,16 @@ def _grid(
     last_group = ""
     for row in range(len(layout.columns[0].cells)):
         if (group := row_name(layout.lifted, row)) != last_group:
-            yield from prose([last_group := group])
+            yield from prose([group])
+            last_group = group
         yield line((c.cells[row], c.styles.get(c.cells[row], "")) for c in layout.columns)
 
 
 def markdown_text(text: str) -> str:
-    """Safe in a table cell too. The word joiner keeps @name and #123 from notifying and linking."""
+    """Escapes text for Markdown, table cells included.
+
+    A word joiner keeps @name and #123 from notifying someone or making a link.
+    """
     escaped = re.sub(r"[\\`*_\[\]<>|&~$]|^[-+#]|:(?=//)", r"\\\g<0>", printable(text))
     return re.sub(r"[@#](?=\w)", "\\g<0>&#8288;", escaped).replace("\n", "<br>")
 
@@ -111,7 +115,7 @@ def markdown(table: Table) -> str:
 
 
 def strict_json(document: object) -> str:
-    """With null for a number too large to be finite, as 1e999 in a file is."""
+    """Returns JSON with null for a number that is not finite, such as 1e999 from a file."""
     return json.dumps(_finite(document), indent=1, allow_nan=False)
 
 
@@ -141,7 +145,7 @@ def _csv_cell(value: object) -> object:
 
 
 def flattened(record: Mapping[str, Any]) -> dict[str, object]:
-    """A case's JSON as one CSV row: `params.n`, `interval.low`, and so on."""
+    """Returns a case's JSON as one CSV row, with headings such as `params.n` and `interval.low`."""
     row: dict[str, object] = {}
     for key, value in record.items():
         if key.endswith("interval") and isinstance(value, list | tuple | None):

@@ -1,4 +1,4 @@
-"""One result, as a table and as JSON."""
+"""Shows one result, as a table and as JSON."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -28,16 +28,9 @@ def result_table(
 ) -> Table:
     labels = label([(summary.case.suite, summary.case.params) for summary in summaries])
     spreads = [summary.spread(summary.own_metric(metric)) for summary in summaries]
-    heading = (
-        metric
-        if metric != "seconds"
-        else "value"
-        if any(s.own_metric(metric) != metric for s in summaries)
-        else "time"
-    )
     columns = [
         *labels.columns,
-        Column(heading, _figures(summaries, metric), is_numeric=True),
+        Column(_main_heading(summaries, metric), _figures(summaries, metric), is_numeric=True),
     ]
     if any(spread is not None for spread in spreads):
         columns.append(Column("spread", [units.percent(spread) for spread in spreads], is_numeric=True))
@@ -76,6 +69,12 @@ def result_table(
     )
 
 
+def _main_heading(summaries: Sequence[Summary], metric: str) -> str:
+    if metric != "seconds":
+        return metric
+    return "time" if all(summary.own_metric(metric) == metric for summary in summaries) else "value"
+
+
 def _rate_columns(run: Run, summaries: Sequence[Summary]) -> list[Column]:
     columns = []
     for work, ceiling in zip(WORK_METRICS, ("of copy", "of matmul"), strict=True):
@@ -103,19 +102,22 @@ def _basis_line(run: Run, summaries: Sequence[Summary]) -> str:
     if any(trial.cache == "flushed" for summary in measured for trial in summary.good_trials):
         parts.append("cache flushed")
     bases = list(dict.fromkeys(basis(summary.good_trials) for summary in measured))
-    parts += bases if len(bases) == 1 else []
+    if len(bases) == 1:
+        parts += bases
     return ", ".join(parts)
 
 
 def winner_lines(wins: Sequence[Win]) -> list[str]:
     lines = []
     for variant in dict.fromkeys(win.variant for win in wins):
-        own = [win for win in wins if win.variant == variant]
-        leads = dict.fromkeys(f"{units.three_digits(pick(win.lead for win in own))}x" for pick in (min, max))
-        where = f" in {len(own)} of {len(wins)} settings" if len(wins) > 1 else ""
-        others = ", ".join(dict.fromkeys(win.runner_up for win in own))
-        unclear = sum(not win.is_clear for win in own)
-        doubt = f"; {f'in {unclear} ' * (len(own) > 1)}that may be noise" if unclear else ""
+        variant_wins = [win for win in wins if win.variant == variant]
+        extremes = min(win.lead for win in variant_wins), max(win.lead for win in variant_wins)
+        leads = dict.fromkeys(f"{units.three_digits(lead)}x" for lead in extremes)
+        where = f" in {len(variant_wins)} of {len(wins)} settings" if len(wins) > 1 else ""
+        others = ", ".join(dict.fromkeys(win.runner_up for win in variant_wins))
+        doubt = ""
+        if unclear := sum(not win.is_clear for win in variant_wins):
+            doubt = f"; in {unclear} that may be noise" if len(variant_wins) > 1 else "; that may be noise"
         lines.append(
             f"{variant} is fastest{where}: {' to '.join(leads)} as fast as the next ({others}){doubt}"
         )
@@ -123,7 +125,7 @@ def winner_lines(wins: Sequence[Win]) -> list[str]:
 
 
 def own_table(rows: Sequence[Mapping[str, object]]) -> Table:
-    """The rows that a Format's `summary` returned."""
+    """Makes a table of the rows that a Format's `summary` returned."""
     headings = dict.fromkeys(heading for row in rows for heading in row)
     return Table([], [Column(heading, [str(row.get(heading, "")) for row in rows]) for heading in headings])
 
@@ -155,7 +157,7 @@ def _case_json(run: Run, summary: Summary, metric: str, speedups: Speedups) -> d
         "seconds": summary.value("seconds"),
         "timer": summary.timer,
         "trials": len(summary.good_trials),
-        "processes": len(summary.replicates(metric)),
+        "processes": len(summary.process_figures(metric)),
         "samples": sum(len(trial.samples) for trial in good),
         "statistic": (len(good) == 1 and good[0].statistic) or "median",
         "wall_seconds": summary.value("wall_seconds"),

@@ -1,4 +1,4 @@
-"""Growth exponents, as tables and as JSON."""
+"""Shows growth exponents, as tables and as JSON."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,31 +10,36 @@ from benchctl.views.table import Column, Labels, Table, label, reasons_with_case
 from benchctl.views.units import UNKNOWN
 
 _HEADINGS = {"seconds": "time", MEMORY: "memory"}
-_MOST_ROWS, _WIDEST_INTERVAL = 6, 1
+# More series than this are summed up in a line, so that they do not bury the main table.
+_MAX_ROWS = 6
+# A wider interval cannot tell linear growth from quadratic, so it is not worth showing.
+_MAX_INTERVAL_WIDTH = 1
 
 
 def growth_tables(summaries: Sequence[Summary], metric: str) -> list[Table]:
-    """Of the fits that say something."""
-    found = [
-        series
-        for series in growth(summaries, [metric, MEMORY])
-        if any(map(_is_telling, series.exponents.values()))
+    """Returns a table for each axis that has an informative fit."""
+    by_axis: dict[str, list[Series]] = {}
+    for series in growth(summaries, [metric, MEMORY]):
+        if any(map(_is_informative, series.exponents.values())):
+            by_axis.setdefault(series.axis, []).append(series)
+    return [
+        _table(axis, shown) if len(shown) <= _MAX_ROWS else _summed_up(axis, shown)
+        for axis, shown in by_axis.items()
+        if not is_label(axis, summaries)
     ]
-    axes = [axis for axis in dict.fromkeys(series.axis for series in found) if not is_label(axis, summaries)]
-    by_axis = {axis: [series for series in found if series.axis == axis] for axis in axes}
-    return [(_table if len(own) <= _MOST_ROWS else _summed_up)(axis, own) for axis, own in by_axis.items()]
 
 
-def _is_telling(exponent: Exponent | None) -> bool:
+def _is_informative(exponent: Exponent | None) -> bool:
     return bool(
-        exponent and (exponent.interval[1] - exponent.interval[0] <= _WIDEST_INTERVAL or exponent.last_step)
+        exponent
+        and (exponent.interval[1] - exponent.interval[0] <= _MAX_INTERVAL_WIDTH or exponent.last_step)
     )
 
 
-def _summed_up(axis: str, found: Sequence[Series]) -> Table:
+def _summed_up(axis: str, shown: Sequence[Series]) -> Table:
     lines = []
-    for metric in found[0].exponents:
-        values = [e.value for series in found if (e := series.exponents[metric]) and _is_telling(e)]
+    for metric in shown[0].exponents:
+        values = [e.value for series in shown if (e := series.exponents[metric]) and _is_informative(e)]
         if values:
             span = f"{min(values):z.2f} to {max(values):z.2f}"
             lines.append(

@@ -5,12 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from benchctl.common.records import NAME_AXIS, Trial, shared_ends, value_key, value_text
+from benchctl.analysis.names import shared_ends
+from benchctl.common.records import NAME_AXIS, Trial, value_key, value_text
 from benchctl.views.units import counted
 
 VERDICT_STYLES = {"failed": "bold red", "slower": "red", "faster": "green", "unclear": "yellow", "same": ""}
-_MOST_SPARSE_COLUMNS = 5
-_SHORTEST_SHARED_PART = 12
+# More mostly empty columns than this are gathered into one, as for unrelated benchmarks with different axes.
+_MAX_SPARSE_COLUMNS = 5
+# A shorter shared part saves too little width to be worth the line that states it.
+_MIN_SHARED_CHARACTERS = 12
 
 
 @dataclass(frozen=True)
@@ -19,11 +22,11 @@ class Column:
     cells: Sequence[str]
     is_numeric: bool = False
     is_optional: bool = False
-    """Left out where the terminal is too narrow."""
+    """An optional column is left out where the terminal is too narrow."""
     styles: Mapping[str, str] = field(default_factory=dict)
-    """A rich style for the cells that hold a given text."""
+    """This maps a cell's text to the rich style in which it is drawn."""
     is_label: bool = False
-    """Names the case. Where the terminal is too narrow, it moves to a line above its rows."""
+    """A label names the case. Where the terminal is too narrow, it moves to a line above its rows."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Labels:
-    """Cases' parameters, with those that are the same everywhere stated once."""
+    """The parameters of a table's cases. Those that vary are columns, and the title states the rest once."""
 
     title: str
     columns: Sequence[Column]
@@ -49,19 +52,18 @@ class Labels:
 
 def row_name(labels: Sequence[Column], row: int) -> str:
     cells = [(column.heading, column.cells[row]) for column in labels]
-    speaks_for_itself = ("suite", NAME_AXIS, "parameters")
-    return " ".join(cell if name in speaks_for_itself else f"{name}={cell}" for name, cell in cells if cell)
+    unprefixed = ("suite", NAME_AXIS, "parameters")
+    return " ".join(cell if name in unprefixed else f"{name}={cell}" for name, cell in cells if cell)
 
 
 def label(cases: Sequence[tuple[str, Mapping[str, Any]]]) -> Labels:
-    """`cases` holds each row's suite and parameters."""
+    """Returns the labels for a table. `cases` holds each row's suite and parameters."""
     suites = [suite for suite, _ in cases]
     stated = suites[:1] if len(set(suites)) == 1 else []
     columns = [] if stated else [Column("suite", suites, is_label=True)]
     uses = Counter(axis for _, params in cases for axis in params)
-    # Unrelated benchmarks, each with parameters of its own, would give a table that is mostly empty.
     sparse = {axis for axis, count in uses.items() if 2 * count < len(cases)}
-    gathered = sparse if len(sparse) > _MOST_SPARSE_COLUMNS else set()
+    gathered = sparse if len(sparse) > _MAX_SPARSE_COLUMNS else set()
     for axis in (axis for axis in uses if axis not in gathered):
         values = [params.get(axis) for _, params in cases]
         if len(set(map(value_key, values))) > 1:
@@ -77,8 +79,8 @@ def label(cases: Sequence[tuple[str, Mapping[str, Any]]]) -> Labels:
 
 
 def factored(column: Column) -> tuple[Column, str | None]:
-    """A label without the long start or end that all its cells share, and a line that states those."""
-    start, end = (part if len(part) >= _SHORTEST_SHARED_PART else "" for part in shared_ends(column.cells))
+    """Returns a label without the long start or end that its cells share, and a line that states those."""
+    start, end = (part if len(part) >= _MIN_SHARED_CHARACTERS else "" for part in shared_ends(column.cells))
     if not (start or end):
         return column, None
     cells = [cell[len(start) : len(cell) - len(end)] for cell in column.cells]
@@ -86,7 +88,7 @@ def factored(column: Column) -> tuple[Column, str | None]:
 
 
 def basis(good_trials: Sequence[Trial]) -> str:
-    """What the time of a case is, in words."""
+    """Describes what a case's time is, such as "median of 5 trials"."""
     first, count = good_trials[0], len(good_trials)
     if first.case.title is None:
         return f"median of {counted(count, 'trial')}"
@@ -98,14 +100,17 @@ def basis(good_trials: Sequence[Trial]) -> str:
 
 
 def reasons_with_cases(labels: Labels, reasons: Sequence[tuple[str, str | None]]) -> list[str]:
-    """Each distinct heading and reason once, with its rows, unless the table's cells tell which those are."""
+    """Returns a line for each distinct heading and reason.
+
+    A line names its rows only if its heading has several reasons, since the table shows them otherwise.
+    """
     rows: dict[tuple[str, str], list[int]] = {}
     for row, (heading, reason) in enumerate(reasons):
         if reason:
             rows.setdefault((heading, reason), []).append(row)
     reasons_under, lines = Counter(heading for heading, _ in rows), []
-    for (heading, reason), found in rows.items():
-        names = "; ".join(map(labels.short_name, found[:3]))
-        more = f" and {len(found) - 3} more" if len(found) > 3 else ""
+    for (heading, reason), affected in rows.items():
+        names = "; ".join(map(labels.short_name, affected[:3]))
+        more = f" and {len(affected) - 3} more" if len(affected) > 3 else ""
         lines.append(f"{heading}: {reason}" + (f" ({names}{more})" if reasons_under[heading] > 1 else ""))
     return lines

@@ -1,4 +1,4 @@
-"""Numbers as people read them."""
+"""Formats numbers as people read them."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,8 @@ def three_digits(value: float) -> str:
 
 
 def _scaled(value: float, units: tuple[tuple[str, float], ...]) -> str:
-    unit, size = next((found for found in units if abs(value) >= 0.9995 * found[1]), units[-1])
+    # A value that rounds to 1000 at three digits takes the next unit.
+    unit, size = next(((unit, size) for unit, size in units if abs(value) >= 0.9995 * size), units[-1])
     return f"{three_digits(value / size)} {unit}"
 
 
@@ -53,7 +54,9 @@ def peak(size: float | None, resolution_bytes: int) -> str:
 def ratio(value: float | None) -> str:
     if value is None:
         return UNKNOWN
-    return f"{value:.3f}" if 0.1 <= value < 2 else f"{value:.3g}" if value >= 1e4 else three_digits(value)
+    if 0.1 <= value < 2:
+        return f"{value:.3f}"
+    return f"{value:.3g}" if value >= 1e4 else three_digits(value)
 
 
 def interval(bounds: tuple[float, float] | None) -> str:
@@ -61,7 +64,9 @@ def interval(bounds: tuple[float, float] | None) -> str:
 
 
 def percent(share: float | None) -> str:
-    return UNKNOWN if share is None else f"{share:.1%}" if abs(share) < 0.0995 else f"{share:.0%}"
+    if share is None:
+        return UNKNOWN
+    return f"{share:.1%}" if abs(share) < 0.0995 else f"{share:.0%}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -69,7 +74,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def thinned(values: Sequence[Any], most: int) -> list[Any]:
-    """Evenly spaced, with the first and the last."""
+    """Returns at most `most` of the values, evenly spaced, including the first and the last."""
     if len(values) <= most:
         return list(values)
     return [values[round(step * (len(values) - 1) / (most - 1))] for step in range(most)]

@@ -123,7 +123,7 @@ def test_pyperf_gives_the_median_of_all_values_and_counts_processes(load, versio
         benchmark["common_metadata"] = benchmark.pop("metadata")
     run = load(made.pyperf(benchmark, name="outer") | {"version": version})
     assert times_of(run) == {"inner": 3.5}
-    assert cases_of(run)["inner"].replicates("seconds") == [2, 8]
+    assert cases_of(run)["inner"].process_figures("seconds") == [2, 8]
     assert not run.notices
 
 
@@ -146,7 +146,7 @@ def test_hyperfine_times_are_processes_and_failed_runs_are_not_times(load):
         made.hyperfine_result(str(code), [0.001, 3.0], exit_codes=[code, 0]) for code in (2, 137, None)
     ]
     cases = cases_of(load(made.hyperfine(good, *results)))
-    assert cases["good"].replicates("seconds") == [1, 2, 4]
+    assert cases["good"].process_figures("seconds") == [1, 2, 4]
     assert cases["good"].value("peak_extra_bytes") is None
     assert [(case.status, case.reason, case.value("seconds")) for case in list(cases.values())[1:]] == [
         ("failed", reason, 3) for reason in ("exit code 2", "exit code 137 (signal 9)", "killed by a signal")

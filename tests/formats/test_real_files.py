@@ -39,7 +39,7 @@ def test_public_files_give_the_known_answers():
             processes = (
                 answer["n_samples"] if expected["tool"] == "hyperfine" else answer.get("n_processes", 1)
             )
-            assert len(case.replicates("seconds")) == processes
+            assert len(case.process_figures("seconds")) == processes
             assert (case.good_trials[0].statistic == "mean") == ("mean" in answer["statistic"].lower()) or (
                 expected["tool"] == "gbench"  # Each repetition is a mean, whatever is made of them.
             )
@@ -94,7 +94,7 @@ def test_pyperf(project):
     (case,) = cases_of(read(project.path / "out.json.gz")).values()
     theirs = pyperf.Benchmark.load(str(project.path / "out.json.gz"))
     assert (case.case.name, case.value("seconds")) == ("sum", theirs.median())
-    assert (samples_of(case), len(case.replicates("seconds"))) == (list(theirs.get_values()), 2)
+    assert (samples_of(case), len(case.process_figures("seconds"))) == (list(theirs.get_values()), 2)
 
 
 def test_hyperfine(project):
@@ -104,7 +104,10 @@ def test_hyperfine(project):
     output_of(project, "hyperfine", *flags, "-L", "code", "0,3", "sh -c 'exit {code}'")
     good, bad = cases_of(read(project.path / "out.json")).values()
     median = json.loads((project.path / "out.json").read_text())["results"][0]["median"]
-    assert (good.value("seconds"), len(good.replicates("seconds"))) == (pytest.approx(median, rel=1e-9), 4)
+    assert (good.value("seconds"), len(good.process_figures("seconds"))) == (
+        pytest.approx(median, rel=1e-9),
+        4,
+    )
     assert (bad.status, bad.reason) == ("failed", "exit code 3")
     assert bad.case.params == {"benchmark": "sh -c 'exit {code}'", "code": "3"}
 

@@ -1,4 +1,4 @@
-"""airspeed velocity's results/MACHINE/COMMIT-ENV.json, in its versions 1 and 2."""
+"""Reads airspeed velocity's results/MACHINE/COMMIT-ENV.json, in its versions 1 and 2."""
 
 import json
 import math
@@ -48,22 +48,27 @@ def _convert(document: Document, folder: Path | None) -> Run:
 
 
 def _row(file: _File, name: str) -> Document:
-    """Version 2 has positional rows, without their trailing nulls; version 1 a dict or a bare value."""
-    found = file.results[name]
-    if isinstance(found, list) != (file.result_columns is not None):
+    """Returns a result by column.
+
+    Version 2 stores a list without its trailing nulls, and version 1 stores a dict or a bare value.
+    """
+    stored = file.results[name]
+    if isinstance(stored, list) != (file.result_columns is not None):
         raise ValueError(f"the result of {name} does not fit result_columns, which say what a row holds")
     if file.result_columns is not None:
-        row = dict(zip(file.result_columns, found, strict=False))
+        row = dict(zip(file.result_columns, stored, strict=False))
     else:
         version = mapping(file.benchmark_version).get(name)
-        row = {"version": version, **(found if isinstance(found, dict) else {"result": found})}
+        row = {"version": version, **(stored if isinstance(stored, dict) else {"result": stored})}
         row["statistic"] = "median" if row.get("stats") else "unnamed statistic"
     return {**row, "params": [list(map(str, values)) for values in validated(row, _Axes, name).params or ()]}
 
 
 def _benchmark_index(folder: Path | None) -> Document:
-    """Units and parameters' names are only in benchmarks.json, beside the machines' folders."""
-    for path in (folder / "benchmarks.json", folder.resolve().parent / "benchmarks.json") if folder else ():
+    """Reads benchmarks.json, which lies beside the machines' folders and alone has units and axis names."""
+    if folder is None:
+        return {}
+    for path in (folder / "benchmarks.json", folder.resolve().parent / "benchmarks.json"):
         try:
             if path.is_file():
                 return mapping(json.loads(read_text(path).content))
@@ -91,8 +96,10 @@ def _trials(name: str, row: Document, description: Document) -> Iterator[Trial]:
         for point in points
     )
     unit = text_of(description.get("unit")) or _unit_by_name(name)
-    for case, result, own_samples in zip(importer.cases_named(_TOOL, entries), results, samples, strict=True):
-        yield _trial(case, result, own_samples, unit, row)
+    for case, result, case_samples in zip(
+        importer.cases_named(_TOOL, entries), results, samples, strict=True
+    ):
+        yield _trial(case, result, case_samples, unit, row)
 
 
 def _axes(description: Document, count: int) -> Sequence[str]:
@@ -103,7 +110,7 @@ def _axes(description: Document, count: int) -> Sequence[str]:
 
 
 def _value(representation: str) -> Any:
-    """Plain numbers and strings are unwrapped. Nothing is ever evaluated."""
+    """Unwraps the repr of a plain number or string. It evaluates nothing, because the file is not trusted."""
     quoted = re.fullmatch(r"u?'([^'\\]*)'", representation)
     return quoted[1] if quoted else importer.number_or_text(representation)
 

@@ -1,4 +1,4 @@
-"""pytest-codspeed's .codspeed/results_*.json, from its wall-time mode."""
+"""Reads pytest-codspeed's .codspeed/results_*.json, from its wall-time mode."""
 
 from pathlib import Path
 

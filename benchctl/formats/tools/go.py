@@ -1,4 +1,4 @@
-"""The text that `go test -bench` prints."""
+"""Reads the text that `go test -bench` prints."""
 
 import re
 from collections import Counter
@@ -12,9 +12,9 @@ from benchctl.formats.tools import importer
 from benchctl.formats.tools.importer import Document
 
 _NUMBER = r"\d+(?:\.\d+)?(?:e[-+]?\d+)?"
-# What a benchmark prints comes between its name and its figures.
+# The name is matched apart from the figures, because a benchmark's output can come between them.
 _NAME = re.compile(r"\s*(Benchmark[^\sa-z]\S*)")
-# The iterations may be gone: at the start of a line they look like its number.
+# The count of iterations is optional, because at the start of a line it is removed as a line number.
 _FIGURES = re.compile(rf"(?:^\s*|\d\s+)({_NUMBER}\s+ns/op\b.*)")
 _SETTING = re.compile(r"\s*(goos|goarch|pkg|cpu):\s+(.*\S)")
 _FAILURE = re.compile(r"--- FAIL: (Benchmark\S+)")
@@ -47,7 +47,7 @@ class GoBenchmarks:
         run = importer.completed(
             Run(trials=trials, environment={"os": system, "cpu": settings.get("cpu")}), "go"
         )
-        # Go ends with a line of its own, so a last line of figures may have lost some.
+        # Go's output ends with a line such as PASS, so a last line of figures may have been cut off.
         if _FIGURES.search(last := text.rpartition("\n")[2]) and not last.rstrip().endswith(("/op", "/s")):
             cut = Kind.CUT_OFF(path="the file", line=text.count("\n") + 1, case=trials[-1].case.name)
             return replace(run, notices=[cut, *run.notices], complete=False)
@@ -55,13 +55,17 @@ class GoBenchmarks:
 
 
 def _rows(text: str, settings: dict[str, str]) -> Iterator[tuple[str, str, int, Document]]:
-    """Each with its package, name and process. The lines of -count share one, and a header begins another."""
+    """Yields each result with its package, name and process, and records the header's values in `settings`.
+
+    The lines of -count share one process, and each new header begins another.
+    """
     name, starts = None, Counter[str]()
     for line in text.splitlines():
         if setting := _SETTING.match(line):
             settings[setting[1]] = setting[2]
             starts[setting[1]] += 1
-        name = found[1] if (found := _NAME.match(line)) else name
+        if named := _NAME.match(line):
+            name = named[1]
         package, process = settings.get("pkg", ""), starts["goos"]
         if failed := _FAILURE.search(line):
             yield package, failed[1], process, {"status": "failed", "reason": "go test reported a failure"}
@@ -86,9 +90,9 @@ def _fields(figures: str) -> Document:
 
 def _entry(title: str) -> tuple[str, str, Document]:
     """`BenchmarkSort/n=10-8` has the parameters n=10 and procs=8."""
-    name, procs = (
-        (found[1], {"procs": int(found[2])}) if (found := re.fullmatch(r"(.*)-(\d+)", title)) else (title, {})
-    )
+    name, procs = title, {}
+    if match := re.fullmatch(r"(.*)-(\d+)", title):
+        name, procs = match[1], {"procs": int(match[2])}
     pairs = [part.partition("=") for part in name.split("/")]
     params = {axis: importer.number_or_text(value) for axis, equals, value in pairs if equals}
     return title, "/".join(part for part, equals, _ in pairs if not equals), {**params, **procs}

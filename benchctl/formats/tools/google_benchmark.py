@@ -1,4 +1,4 @@
-"""Google Benchmark's --benchmark_out and --benchmark_format=json, from 2016 on."""
+"""Reads Google Benchmark's --benchmark_out and --benchmark_format=json, from 2016 on."""
 
 import math
 import re
@@ -46,11 +46,13 @@ def _convert(document: Document, _folder: Path | None) -> Run:
     repeated = {trial.case for trial in trials if trial.status == "ok"}
     summaries = {(name, aggregate): row for name, aggregate, row in rows if aggregate}
     for name, case in cases.items():
-        statistic = next((found for found in ("median", "mean") if (name, found) in summaries), None)
+        statistic = next(
+            (aggregate for aggregate in ("median", "mean") if (name, aggregate) in summaries), None
+        )
         if statistic and case not in repeated:
             trials.append(_trial(case, summaries[name, statistic], statistic))
     context = importer.mapping(document.get("context"))
-    # mhz_per_cpu is left out: it is the clock of the moment, and 24 on an M1.
+    # mhz_per_cpu is left out, because it is the clock at that moment, and reads 24 on an M1.
     environment = {
         "host": text_of(context.get("host_name")),
         "cores": context.get("num_cpus") if importer.is_number(context.get("num_cpus")) else None,
@@ -59,12 +61,12 @@ def _convert(document: Document, _folder: Path | None) -> Run:
         "tool_version": text_of(context.get("library_version")),
         "tool_build": text_of(context.get("library_build_type")),
     }
-    scaled = [Kind.FREQUENCY_SCALING()] if context.get("cpu_scaling_enabled") else []
-    return Run(trials=trials, cases=list(cases.values()), environment=environment, notices=scaled)
+    notices = [Kind.FREQUENCY_SCALING()] if context.get("cpu_scaling_enabled") else []
+    return Run(trials=trials, cases=list(cases.values()), environment=environment, notices=notices)
 
 
 def _named_rows(rows: Sequence[Any]) -> Iterator[tuple[str, str | None, Document]]:
-    """Each row with its case's name, and the aggregate that it holds, if any."""
+    """Yields each row with its case's name, and the aggregate that it holds, if any."""
     names = [validated(row, _Named, f"row {number}").name for number, row in enumerate(rows, start=1)]
     known = set(names)
     for name, row in zip(names, rows, strict=True):

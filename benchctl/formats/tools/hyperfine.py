@@ -1,8 +1,8 @@
-"""hyperfine's --export-json.
+"""Reads hyperfine's --export-json.
 
-Before version 2, `memory_usage_byte` is not read: it is the most that any command so far has used, not
-this one's peak. Nor are `user` and `system`: each is one mean, and beside every time it would pass for a
-figure that many processes agree on.
+Before version 2, `memory_usage_byte` is not read, because it is the most that any command so far has used,
+and not this command's peak. `user` and `system` are not read either: each is a single mean, and beside every
+time it would pass for a figure that many processes agree on.
 """
 
 import re
@@ -86,10 +86,10 @@ def _with_parameters(command: str, params: _Parameters) -> str:
 
 
 def _templates(commands: Sequence[str], parameters: Sequence[_Parameters]) -> list[str]:
-    """The commands as they were typed, with {N} for a parameter's value.
+    """Returns the commands as they were typed, with {N} in place of a parameter's value.
 
-    A value may also occur by accident, as 1 does in `solve-v1 1.txt`. So the commands in which values
-    occur least are undone first, and any other that fits one of their templates gets that.
+    A value may also occur by accident, as 1 does in `solve-v1 1.txt`. So the commands with the fewest
+    occurrences give their templates first, and any other command that fits one of those gets it.
     """
     guesses = [_guess(command, params) for command, params in zip(commands, parameters, strict=True)]
     templates: dict[str, None] = {}
@@ -98,33 +98,37 @@ def _templates(commands: Sequence[str], parameters: Sequence[_Parameters]) -> li
         if params := parameters[position]:
             fitting = (known for known in templates if _filled(known, params) == commands[position])
             chosen[position] = next(fitting, guesses[position][0])
-            if len(templates) < 100:  # More come only from names typed one by one, and would take long.
+            # The list is bounded, because searching it is slow and only commands typed one by one make it
+            # long.
+            if len(templates) < 100:
                 templates[chosen[position]] = None
     return chosen
 
 
 def _guess(command: str, params: _Parameters) -> tuple[str, int]:
-    """The template, and how many values it replaces."""
+    """Returns a command's template, and how many values it replaces."""
     names = {value: name for name, value in params.items() if value}
     if not names:
         return command, 0
     values = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    return re.subn(rf"(?<!\d)(?:{values})(?!\d)", lambda found: f"{{{names[found[0]]}}}", command)
+    return re.subn(rf"(?<!\d)(?:{values})(?!\d)", lambda match: f"{{{names[match[0]]}}}", command)
 
 
 def _filled(template: str, params: _Parameters) -> str:
-    return re.sub(r"\{([^{}]*)\}", lambda found: params.get(found[1], found[0]), template)
+    return re.sub(r"\{([^{}]*)\}", lambda match: params.get(match[1], match[0]), template)
 
 
 def _trials(case: Case, result: _Result) -> Iterator[Trial]:
-    """Each time is that of a process of its own."""
+    """Yields a trial for each time, because hyperfine starts a new process for each."""
     if result.measurements:
-        yield from (_measured(case, number, found) for number, found in enumerate(result.measurements))
+        yield from (
+            _measured(case, number, measurement) for number, measurement in enumerate(result.measurements)
+        )
         return
     if not (times := result.times):
         statistic = "mean" if result.median is None else "median"
         if failed := [code for code in result.exit_codes or () if code != 0]:
-            yield importer.failure(case, _ending(failed[0]))
+            yield importer.failure(case, _exit_reason(failed[0]))
         else:
             seconds = importer.time_of(getattr(result, statistic), case.name)
             yield Trial(case=case, process=ONE_PROCESS, seconds=seconds, statistic=statistic, timer="wall")
@@ -137,26 +141,27 @@ def _trials(case: Case, result: _Result) -> Iterator[Trial]:
         if code == 0:
             yield Trial(case=case, **shared, seconds=seconds, samples=[seconds], timer="wall")
         else:
-            yield importer.failure(case, _ending(code), **shared)
+            yield importer.failure(case, _exit_reason(code), **shared)
 
 
-def _measured(case: Case, number: int, found: _Measurement) -> Trial:
+def _measured(case: Case, number: int, measurement: _Measurement) -> Trial:
     shared: Document = {"round": number, "process": str(number)}
-    if found.exit_code != 0:
-        return importer.failure(case, _ending(found.exit_code), **shared)
-    seconds, peak = found.time_wall_clock.value, found.memory_peak_resident
+    if measurement.exit_code != 0:
+        return importer.failure(case, _exit_reason(measurement.exit_code), **shared)
+    seconds, peak = measurement.time_wall_clock.value, measurement.memory_peak_resident
     return Trial(
         case=case,
         **shared,
         seconds=seconds,
         samples=[seconds],
         timer="wall",
-        metrics={"cpu_seconds": found.time_cpu.value} if found.time_cpu else {},
+        metrics={"cpu_seconds": measurement.time_cpu.value} if measurement.time_cpu else {},
         host_memory=Peak(int(peak.value), "the program's peak RSS") if peak else None,
     )
 
 
-def _ending(code: object) -> str:
+def _exit_reason(code: object) -> str:
+    # A shell reports death by signal N as the exit code 128 + N.
     if isinstance(code, int) and 128 < code < 193:
         return f"exit code {code} (signal {code - 128})"
     return "killed by a signal" if code is None else f"exit code {code}"

@@ -1,4 +1,4 @@
-"""What the importers share: the Format protocol around two functions, and access to optional fields."""
+"""Holds what the importers share: an adapter to the Format protocol, and access to optional fields."""
 
 import json
 import math
@@ -13,11 +13,12 @@ from typing import Any
 from msgspec import Struct
 
 from benchctl.common.notices import Kind, Notice
-from benchctl.common.records import NAME_AXIS, Case, Run, Trial, point_key
-from benchctl.spec.validation import LARGEST, Time, is_valid, validated
+from benchctl.common.records import LARGEST, NAME_AXIS, Case, Run, Trial, point_key
+from benchctl.spec.validation import Time, is_valid, validated
 
 Document = dict[str, Any]
 
+# This is the process of every trial from a tool that measures in a single process.
 ONE_PROCESS = "1"
 
 
@@ -26,7 +27,8 @@ class Importer:
     tool: str
     has_shape: Callable[[Document], bool]
     convert: Callable[[Document, Path | None], Run]
-    """Given the folder in which the file lies, where that is known."""
+    """`convert` also gets the file's folder, if that is known, because some tools keep data beside the file.
+    """
 
     @property
     def file_name(self) -> str:
@@ -50,19 +52,21 @@ class Importer:
 
 
 def completed(run: Run, tool: str) -> Run:
+    """Adds what every imported run needs: the tool's name, a default metric, and warnings of its limits."""
     known = {key: value for key, value in run.environment.items() if value not in (None, "", [])}
     notices = [*run.notices, *_limits_of(run, tool)]
     return replace(run, environment={"tool": tool, **known}, notices=notices, metric=_only_metric(run))
 
 
 def _only_metric(run: Run) -> str | None:
-    """What a file without any time holds instead."""
+    """Returns the metric to go by in a file that holds no time at all."""
     if any(trial.seconds is not None for trial in run.trials):
         return None
     return next((name for trial in run.trials for name in trial.metrics), None)
 
 
-@lru_cache(maxsize=1)  # The importers look at the same text in turn.
+# The last document is cached, because every importer looks at the same text in turn.
+@lru_cache(maxsize=1)
 def _document(text: str) -> Document:
     try:
         return mapping(json.loads(text, parse_float=_finite_or_nan, parse_constant=_finite_or_nan))
@@ -109,15 +113,17 @@ def _limits_of(run: Run, tool: str) -> list[Notice]:
 
 
 def cases_named(tool: str, entries: Iterable[tuple[str, str, Mapping[str, Any]]]) -> list[Case]:
-    """A distinct case for each entry: its full name, its name without parameters, and those."""
+    """Returns a distinct case for each entry: a full name, a name without parameters, and the parameters."""
     cases: list[Case] = []
     seen: Counter[str] = Counter()
     for title, family, params in entries:
-        own = {f"param.{axis}" if axis == NAME_AXIS else axis: value for axis, value in params.items()}
-        while (copy := seen[title]) or seen.update([title]):
+        axes = {f"param.{axis}" if axis == NAME_AXIS else axis: value for axis, value in params.items()}
+        while seen[title]:
             seen[title] += 1
-            title, own["copy"] = f"{title} #{copy + 1}", copy + 1
-        cases.append(Case(tool, {NAME_AXIS: family, **own}, title))
+            axes["copy"] = seen[title]
+            title = f"{title} #{seen[title]}"
+        seen[title] = 1
+        cases.append(Case(tool, {NAME_AXIS: family, **axes}, title))
     points = Counter(point_key(case.params) for case in cases)
     return [
         replace(case, params={**case.params, NAME_AXIS: case.name})
@@ -128,7 +134,7 @@ def cases_named(tool: str, entries: Iterable[tuple[str, str, Mapping[str, Any]]]
 
 
 def mapping(value: object) -> Document:
-    """For what a file may leave out."""
+    """Returns `value` if it is an object, and an empty one otherwise, since a file may leave it out."""
     return value if isinstance(value, dict) else {}
 
 
@@ -141,7 +147,7 @@ def text_of(value: object) -> str | None:
 
 
 def is_number(value: Any) -> bool:
-    """Finite, and small enough that sums and squares of it are too."""
+    """Tells whether `value` is a number small enough that its sums and squares stay finite."""
     return type(value) in (int, float) and abs(value) < LARGEST
 
 
@@ -154,7 +160,7 @@ def time_of(value: object, where: str) -> float:
 
 
 def times_or_nothing(values: Any) -> Sequence[float]:
-    """For samples that come beside a summary, which serves if they are damaged."""
+    """Returns the samples, or none if they are damaged, since the summary beside them still serves."""
     return list(map(float, values)) if is_valid(values, list[Time]) else ()
 
 
@@ -164,7 +170,7 @@ def numbers_in(record: object, without: Iterable[str] = ()) -> Document:
 
 
 def number_or_text(text: str) -> int | float | str:
-    """A number only if that would be spelt the same, so that version 1.10 is not taken for 1.1."""
+    """Returns a number only if it would be spelt the same, so that version 1.10 is not taken for 1.1."""
     if re.fullmatch(r"-?\d{1,30}(\.\d{1,30})?(e[-+]\d\d)?", text, re.ASCII):
         value = int(text) if text.lstrip("-").isdigit() else float(text)
         return value if repr(value) == text else text

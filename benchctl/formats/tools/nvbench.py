@@ -1,4 +1,4 @@
-"""nvbench's --json and --jsonbin: schema 1.0.0, and the one from before 2022."""
+"""Reads nvbench's --json and --jsonbin, in schema 1.0.0 and the one from before 2022."""
 
 import math
 import struct
@@ -22,7 +22,7 @@ _OLD_TAGS = {
     "Average Global Memory Throughput": "nv/cold/bw/global/bytes_per_second",
     "Element Throughput": "nv/cold/bw/item_rate",
 }
-# What `seconds` can be, best first: the tag, the timer and the cache policy.
+# `seconds` is the first of these measures that a state has. Each has a tag, a timer and a cache policy.
 _MEASURES = (
     ("nv/cold/time/gpu", "device", "flushed"),
     ("nv/cpu_only/time/cpu", "wall", None),
@@ -74,7 +74,7 @@ def _states(benchmarks: Sequence[Any]) -> Iterator[tuple[str, str, Document]]:
 
 
 def _by_name(items: object, key: str) -> list[tuple[str, Any]]:
-    """The old schema has a dict wherever the new one has a list of things that name themselves."""
+    """Returns named items from either schema. The old has a dict where the new has a list of named items."""
     if isinstance(items, list):
         return [(text_of(mapping(item).get(key)) or "", item) for item in items]
     return list(mapping(items).items())
@@ -85,7 +85,7 @@ def _values(items: object) -> Document:
 
 
 def _typed(item: Document) -> Any:
-    """Numbers are saved as strings, with their type beside them."""
+    """Returns an item's value. nvbench saves numbers as strings, with their type beside them."""
     value = item.get("value")
     try:
         if item.get("type") in ("int64", "float64") and isinstance(value, str):
@@ -140,7 +140,10 @@ def _trial(case: Case, state: Document, folder: Path | None) -> Trial:
 
 
 def _samples(sidecar: Document, folder: Path) -> Sequence[float]:
-    """From NAME.json-bin/N.bin beside the file. Wherever else the file points, nothing is opened."""
+    """Reads the samples from NAME.json-bin/N.bin beside the file.
+
+    No other path is opened, whatever the file names, because the file is not trusted.
+    """
     parts, count = PureWindowsPath(str(sidecar.get("filename"))).parts[-2:], sidecar.get("size")
     if len(parts) < 2 or not parts[0].endswith("-bin") or not parts[1].endswith(".bin"):
         return ()

@@ -1,4 +1,4 @@
-"""pyperf's --output, in its versions 5, 6 and "1.0"."""
+"""Reads pyperf's --output, in its versions 5, 6 and "1.0"."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -22,7 +22,7 @@ _ENVIRONMENT = {
     "date": "date",
 }
 _Process = tuple[Document, list[Any]]
-"""A run's metadata, with that of its benchmark and its suite, and its values."""
+"""A process holds a run's metadata, merged with that of its benchmark and its suite, and the run's values."""
 
 
 class _File(Struct):
@@ -30,7 +30,7 @@ class _File(Struct):
 
 
 class _Run(Struct):
-    """Calibration has no values, which version 5 calls samples."""
+    """One process of pyperf. A calibration run has no values, and version 5 calls the values samples."""
 
     values: list[Any] = []
     samples: list[Any] = []
@@ -63,7 +63,7 @@ def _convert(document: Document, _folder: Path | None) -> Run:
         t for case, runs in zip(cases, benchmarks, strict=True) for t in _trials(case, runs, may_lack_unit)
     ]
     metadata = benchmarks[0][0][0]
-    environment: Document = {ours: text_of(metadata.get(theirs)) for theirs, ours in _ENVIRONMENT.items()}
+    environment: Document = {name: text_of(metadata.get(key)) for key, name in _ENVIRONMENT.items()}
     environment["cores"] = (
         metadata.get("cpu_count") if importer.is_number(metadata.get("cpu_count")) else None
     )
@@ -77,7 +77,7 @@ def _processes(record: object, suite_metadata: Document, where: str) -> list[_Pr
 
 
 def _trials(case: Case, processes: Sequence[_Process], may_lack_unit: bool) -> Iterator[Trial]:
-    """A trial for each value, so that a case's median is that of all values, as in `pyperf stats`."""
+    """Yields a trial for each value, so that a case's median is that of all values, as in `pyperf stats`."""
     if not any(values for _, values in processes):
         yield Trial(case=case, status="skipped", reason="it was calibrated, and never measured")
     for number, (metadata, values) in enumerate(processes):

@@ -1,4 +1,4 @@
-"""pytest-benchmark's --benchmark-json, --benchmark-save and --benchmark-autosave."""
+"""Reads pytest-benchmark's --benchmark-json, --benchmark-save and --benchmark-autosave."""
 
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,8 @@ from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, map
 from benchctl.spec.validation import Time, validated
 
 _TOOL = "pytest-benchmark"
-_LONGEST_PARAMETER = 40
+# A longer parameter is the test's input more than a label, so the test's id names the case instead.
+_MAX_PARAMETER_CHARACTERS = 40
 
 
 class _Named(Struct):
@@ -54,9 +55,12 @@ def _entry(row: Any, number: int) -> tuple[str, str, Document]:
 
 
 def _is_plain(value: object) -> bool:
-    """Not so an object, which is saved by its repr: that holds an address, and differs in every run."""
+    """Tells whether a parameter can identify a case.
+
+    An object cannot, because it is saved as its repr, whose address differs in every run.
+    """
     if isinstance(value, str):
-        return len(value) <= _LONGEST_PARAMETER and not value.startswith("UNSERIALIZABLE[")
+        return len(value) <= _MAX_PARAMETER_CHARACTERS and not value.startswith("UNSERIALIZABLE[")
     return value is None or isinstance(value, bool) or importer.is_number(value)
 
 
@@ -83,7 +87,7 @@ def _environment(document: Document) -> Document:
     def joined(*keys: str) -> str:
         return " ".join(filter(None, (text_of(machine.get(key)) for key in keys)))
 
-    # hz_actual is left out: it is the clock of the moment.
+    # hz_actual is left out, because it is the clock at that moment and would differ in every run.
     return {
         "tool_version": text_of(document.get("version")),
         "host": text_of(machine.get("node")),

@@ -1,4 +1,4 @@
-"""How the samples of each case lie around its median."""
+"""Draws how the samples of each case lie around its median."""
 
 import math
 from collections.abc import Sequence
@@ -10,9 +10,12 @@ from benchctl.views import units
 from benchctl.views.report import figure
 from benchctl.views.report.figure import Result, Section, Spec, colour, plain
 
-_MOST_QUANTILES = 101
-_MOST_DOTS = 30
-_FEWEST_FOR_A_SHAPE = 8
+# A shape is drawn from percentiles, so that the page's size does not grow with the samples.
+_MAX_QUANTILES = 101
+# More dots than this would hide the shape.
+_MAX_DOTS = 30
+# Fewer samples than this give no meaningful density, so they are drawn as dots.
+_MIN_SAMPLES_FOR_SHAPE = 8
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ def distributions(results: Sequence[Result]) -> Section:
     )
     central = [row.logs([*row.dots_s, *_central(row.quantiles_s)]) for row in rows]
     axis = figure.log_axis((10 ** max(-99, min(x, 99)) for x in chain([0], *central)), figure.change, 0.02)
-    # Plotly estimates a density on the axis' own values, so those are the logarithms.
+    # Plotly estimates a density from the values as given, so it gets logarithms on a linear axis.
     axis |= {"type": "linear", "tickvals": [math.log10(tick) for tick in axis["tickvals"]]}
 
     def traces(chosen: range) -> list[Spec]:
@@ -71,7 +74,7 @@ def _samples(summary: Summary) -> list[float]:
 
 
 def _rows(results: Sequence[Result]) -> list[_Row]:
-    """The same case of several results in neighbouring rows."""
+    """Returns the rows in an order that puts the same case of several results side by side."""
     cases = list(dict.fromkeys(summary.case for result in results for summary in result.summaries))
     by_case = [{summary.case: summary for summary in result.summaries} for result in results]
     rows = []
@@ -79,10 +82,10 @@ def _rows(results: Sequence[Result]) -> list[_Row]:
         for number, summaries in enumerate(by_case):
             summary = summaries.get(case)
             if summary and (median_s := summary.value("seconds")) and len(samples := _samples(summary)) > 1:
-                quantiles = units.thinned(sorted(samples), _MOST_QUANTILES)
+                quantiles = units.thinned(sorted(samples), _MAX_QUANTILES)
                 trials = sorted(trial.seconds for trial in summary.good_trials if trial.seconds)
-                dots = quantiles if len(samples) < _FEWEST_FOR_A_SHAPE else trials
-                rows.append(_Row(name, number, median_s, quantiles, units.thinned(dots, _MOST_DOTS)))
+                dots = quantiles if len(samples) < _MIN_SAMPLES_FOR_SHAPE else trials
+                rows.append(_Row(name, number, median_s, quantiles, units.thinned(dots, _MAX_DOTS)))
     return rows
 
 
@@ -114,4 +117,7 @@ def _traces(rows: dict[int, _Row], number: int, name: str) -> list[Spec]:
         "hoverinfo": "text",
         "marker": {"color": colour(number), "size": 5},
     }
-    return [*(_shape(row, y) for y, row in rows.items() if len(row.quantiles_s) >= _FEWEST_FOR_A_SHAPE), dots]
+    return [
+        *(_shape(row, y) for y, row in rows.items() if len(row.quantiles_s) >= _MIN_SAMPLES_FOR_SHAPE),
+        dots,
+    ]

@@ -1,8 +1,8 @@
-"""The circumstances of each result, side by side."""
+"""Lists the circumstances of each result, side by side."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from benchctl.common.records import value_text
+from benchctl.common.records import LARGEST, value_text
 from benchctl.views import units
 from benchctl.views.report.figure import Result, Section
 from benchctl.views.table import Column, Table
@@ -12,10 +12,10 @@ _RUN_KEYS = ("repeats", "isolation", "timer", "cache", "size")
 
 def environment(results: Sequence[Result]) -> Section:
     facts = [dict(_facts_of(result)) for result in results]
-    keys = list(dict.fromkeys(key for own in facts for key in own))
+    keys = list(dict.fromkeys(key for result_facts in facts for key in result_facts))
     columns = [
-        Column(result.name, [own.get(key, units.UNKNOWN) for key in keys])
-        for result, own in zip(results, facts, strict=True)
+        Column(result.name, [result_facts.get(key, units.UNKNOWN) for key in keys])
+        for result, result_facts in zip(results, facts, strict=True)
     ]
     if not keys:
         return Section("Environment", ["None was recorded."])
@@ -38,10 +38,10 @@ def _flat(name: str, value: object) -> Iterator[tuple[str, str]]:
         for key, item in value.items():
             yield from _flat(f"{name}: {key}", item)
     elif name == "devices" and isinstance(value, list):
-        for device in (found for found in value if isinstance(found, Mapping)):
+        for device in (item for item in value if isinstance(item, Mapping)):
             place = " on ".join(str(device[key]) for key in ("backend", "device") if key in device)
             yield from _flat(place, {k: v for k, v in device.items() if k not in ("backend", "device")})
-    elif isinstance(value, int | float) and abs(value) < 1e100 and name.endswith(("_bytes", "_per_s")):
+    elif isinstance(value, int | float) and abs(value) < LARGEST and name.endswith(("_bytes", "_per_s")):
         yield name, units.figure(value, name.rpartition(" ")[2])
     elif value not in (None, "", []):
         yield name, value_text(value)

@@ -1,4 +1,4 @@
-"""What the plots share. A figure is plain data in Plotly's schema, which the page's script draws."""
+"""Holds what the plots share. A figure is plain data in Plotly's schema, which the page's script draws."""
 
 import html
 import math
@@ -7,19 +7,23 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchctl.analysis.summary import Summary
-from benchctl.common.records import Case, Run
+from benchctl.common.records import LARGEST, Case, Run
 from benchctl.views.rendering import printable
 from benchctl.views.table import Table, factored, label, row_name
 
 Spec = dict[str, Any]
 
 SHARED_TEXT = {"shared": True}
+# page.css defines this many colours for series, which is as many as readers can tell apart.
 COLOUR_COUNT = 8
-_LONGEST_LABEL = 84
-_ROW_PX = 24
+# A longer label would leave too little width for the plot.
+_MAX_LABEL_CHARACTERS = 84
+# A row of this height holds one line of text.
+ROW_PX = 24
+# This many rows fit on a screen together with their axis.
 _ROWS_PER_FIGURE = 40
 MOST_ROWS = 2000
-"""A browser would take minutes to draw many more."""
+"""Rows are limited, because a browser would take minutes to draw many more."""
 
 
 @dataclass(frozen=True)
@@ -44,21 +48,21 @@ class Section:
     figures: Sequence[Figure] = ()
     tables: Sequence[Table] = ()
     shared_text: Sequence[str] = ()
-    """What SHARED_TEXT stands for in its figures, so that the page holds it once."""
+    """SHARED_TEXT stands for this text in the section's figures, so that the page holds it only once."""
 
 
 def colour(key: int | str) -> str:
-    """A variable of page.css, so that it follows the theme."""
+    """Returns the name of a variable in page.css, so that the colour follows the theme."""
     return f"--series-{key % COLOUR_COUNT}" if isinstance(key, int) else f"--{key}"
 
 
 def plain(text: str) -> str:
-    """Plotly reads tags and entities in every label."""
+    """Escapes text, because Plotly reads tags and entities in every label."""
     return html.escape(printable(text).replace("\n", " "), quote=False)
 
 
-def shortened(text: str, longest: int = _LONGEST_LABEL) -> str:
-    """The end of a name tells cases apart more often than its start."""
+def shortened(text: str, longest: int = _MAX_LABEL_CHARACTERS) -> str:
+    """Cuts the middle from a long name. More of the end is kept, because it tells cases apart more often."""
     return text if len(text) <= longest else f"{text[: longest // 4]}…{text[-3 * longest // 4 :]}"
 
 
@@ -68,11 +72,18 @@ def short_names(cases: Sequence[Case]) -> list[str]:
     return [row_name(columns, row) or labels.title for row in range(len(cases))]
 
 
-def log_axis(values: Iterable[float], spell: Callable[[float], str], least_span: float = 0.3) -> Spec:
-    """`least_span` is in decades. It keeps a difference that does not matter from filling the plot."""
+def fits_log_axis(value: float) -> bool:
+    return 1 / LARGEST < value < LARGEST
+
+
+def log_axis(values: Iterable[float], spell: Callable[[float], str], min_span: float = 0.3) -> Spec:
+    """Returns a logarithmic axis that holds `values`.
+
+    It spans at least `min_span` decades, so that a difference that does not matter cannot fill the plot.
+    """
     logs = [math.log10(value) for value in values]
     span = max(logs) - min(logs)
-    padding = 0.06 * span + max(least_span - span, 0) / 2
+    padding = 0.06 * span + max(min_span - span, 0) / 2
     low, high = max(min(logs) - padding, -300), min(max(logs) + padding, 300)
     ticks = _ticks(low, high)
     return {
@@ -84,7 +95,8 @@ def log_axis(values: Iterable[float], spell: Callable[[float], str], least_span:
 
 
 def _ticks(low: float, high: float) -> list[float]:
-    if high - low < 0.9:  # Too narrow for 1, 2, 5, so evenly spaced.
+    # A range this narrow holds too few of the ticks 1, 2 and 5, so its ticks are evenly spaced.
+    if high - low < 0.9:
         rough = (10**high - 10**low) / 7
         unit = 10 ** math.floor(math.log10(rough))
         step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
@@ -96,7 +108,9 @@ def _ticks(low: float, high: float) -> list[float]:
 
 def change(ratio: float) -> str:
     percent = round(100 * (ratio - 1), 3)
-    return f"{ratio:.3g}x" if not 0.5 < ratio < 2 else f"{percent:+g}%" if percent else "0%"
+    if not 0.5 < ratio < 2:
+        return f"{ratio:.3g}x"
+    return f"{percent:+g}%" if percent else "0%"
 
 
 def line_at(axis: str, value: float) -> Spec:
@@ -105,10 +119,8 @@ def line_at(axis: str, value: float) -> Spec:
     return {"type": "line", "layer": "below", "line": {"color": colour("muted"), "width": 1}, **ends}
 
 
-def row_figures(
-    names: Sequence[str], traces_of: Callable[[range], list[Spec]], layout: Spec, row_px: int = _ROW_PX
-) -> list[Figure]:
-    """A row for each name, at y = its position. Long lists are split, so that an axis is always in sight."""
+def row_figures(names: Sequence[str], traces_of: Callable[[range], list[Spec]], layout: Spec) -> list[Figure]:
+    """Draws a row for each name, at y = its position. Long lists are split, so an axis is always in sight."""
     names = [shortened(name) for name in names[:MOST_ROWS]]
     margin = {"l": round(20 + 6.5 * max(map(len, names), default=0)), "t": 30, "b": 44}
     figures = []
@@ -120,7 +132,7 @@ def row_figures(
             "range": [rows.stop - 0.4, start - 0.6],
             "fixedrange": True,
         }
-        size = {"height": margin["t"] + margin["b"] + 6 + row_px * len(rows), "margin": margin}
+        size = {"height": margin["t"] + margin["b"] + 6 + ROW_PX * len(rows), "margin": margin}
         figures.append(Figure(traces_of(rows), {**layout, **size, "yaxis": y_axis}))
     return figures
 

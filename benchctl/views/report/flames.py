@@ -1,4 +1,4 @@
-"""A differential flame graph for each case that was profiled."""
+"""Draws a differential flame graph for each case that was profiled."""
 
 from collections import defaultdict
 
@@ -7,12 +7,12 @@ from benchctl.analysis.profiles import Profile
 from benchctl.common.records import Frame
 from benchctl.views import units
 from benchctl.views.profile import frame_name
-from benchctl.views.report.figure import Figure, Section, colour, plain, short_names
+from benchctl.views.report.figure import ROW_PX, Figure, Section, colour, plain, short_names
 
-_LEAST_SHARE, _ROW_PX = 0.002, 26
-_FULL_COLOUR_SHARE = (
-    0.02  # A change of less than this much of the call stays pale, even if it is the largest.
-)
+# A box with a smaller share of the call would be too narrow to see.
+_MIN_SHARE = 0.002
+# A change of less than this share of the call stays pale, so that it does not alarm even as the largest.
+_FULL_COLOUR_SHARE = 0.02
 
 
 def flames(comparison: Comparison, heading: str) -> list[Section]:
@@ -32,12 +32,10 @@ def _flame(profile: Profile, caption: str) -> Figure:
     for stack, times in profile.stacks.items():
         for depth in range(len(stack) + 1):
             widths[stack[:depth]] += max(times)
-    shown = [stack for stack, width in widths.items() if width >= _LEAST_SHARE * widths[()]]
-    ids, own = (
-        {stack: str(n) for n, stack in enumerate(shown)},
-        [profile.stacks.get(s, (0, 0)) for s in shown],
-    )
-    full_s = max(_FULL_COLOUR_SHARE * widths[()], *(abs(b - a) for a, b in own))
+    shown = [stack for stack, width in widths.items() if width >= _MIN_SHARE * widths[()]]
+    ids = {stack: str(number) for number, stack in enumerate(shown)}
+    self_times = [profile.stacks.get(stack, (0, 0)) for stack in shown]
+    full_s = max(_FULL_COLOUR_SHARE * widths[()], *(abs(b - a) for a, b in self_times))
     standing_out = {shift.frame for shift in profile.shifts}
     names = [frame_name(stack[-1]) if stack else "the call" for stack in shown]
     trace = {
@@ -52,7 +50,7 @@ def _flame(profile: Profile, caption: str) -> Figure:
         "marker": {
             "colors": [
                 _shade((b - a) / full_s if standing_out.intersection(stack[-1:]) else 0)
-                for stack, (a, b) in zip(shown, own, strict=True)
+                for stack, (a, b) in zip(shown, self_times, strict=True)
             ],
             "line": {"color": colour("page"), "width": 1},
         },
@@ -60,15 +58,18 @@ def _flame(profile: Profile, caption: str) -> Figure:
         "leaf": {"opacity": 1},
         "hovertext": [
             f"{plain(name)}<br>own time {units.duration(a)} in A, {units.duration(b)} in B"
-            for name, (a, b) in zip(names, own, strict=True)
+            for name, (a, b) in zip(names, self_times, strict=True)
         ],
         "hoverinfo": "text",
     }
-    height = 40 + _ROW_PX * (1 + max(map(len, shown)))
+    height = 40 + ROW_PX * (1 + max(map(len, shown)))
     return Figure([trace], {"height": height, "margin": {"l": 0, "t": 28, "b": 4}}, caption)
 
 
 def _shade(change: float) -> str:
-    """Translucent, so that it suits either theme."""
-    hue = "225,60,45" if change > 0 else "15,160,105" if change < 0 else "128,136,148"
+    """Returns a box's colour. It is translucent, so that it suits either theme."""
+    red, green, grey = "225,60,45", "15,160,105", "128,136,148"
+    hue = grey
+    if change:
+        hue = red if change > 0 else green
     return f"rgba({hue},{0.2 + 0.55 * abs(change):.2f})"

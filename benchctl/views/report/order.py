@@ -1,4 +1,4 @@
-"""Time in order of execution. What all cases do together is the machine's drift."""
+"""Draws the times in order of execution, because a move that all cases share is the machine's drift."""
 
 from collections.abc import Sequence
 from statistics import median
@@ -8,9 +8,12 @@ from benchctl.views import units
 from benchctl.views.report import figure
 from benchctl.views.report.figure import Figure, Result, Section, colour, plain
 
-_MOST_DOTS = 2000
-_MOST_STRETCHES = 30
-_FEWEST_IN_A_STRETCH = 3
+# More dots than this would enlarge the page and show nothing new.
+_MAX_DOTS = 2000
+# The trend line joins the medians of at most this many stretches, so that it shows drift and not noise.
+_MAX_STRETCHES = 30
+# A median needs three values to ignore an outlier.
+_MIN_STRETCH_LENGTH = 3
 
 
 def in_order(results: Sequence[Result]) -> Section:
@@ -28,7 +31,7 @@ def in_order(results: Sequence[Result]) -> Section:
 
 
 def _relative_times(result: Result) -> list[tuple[Case, float]]:
-    """A value for each trial, or for each sample where a case has a single trial."""
+    """Returns each trial's time over its case's median, or each sample's if the case has a single trial."""
     known = {
         summary.case: (summary.value("seconds"), len(summary.good_trials)) for summary in result.summaries
     }
@@ -36,13 +39,15 @@ def _relative_times(result: Result) -> list[tuple[Case, float]]:
     for trial in result.run.trials:
         median_s, trial_count = known[trial.case]
         if trial.status == "ok" and median_s and (trial_count > 1 or len(trial.samples) > 1):
-            times = [trial.seconds or 0] if trial_count > 1 else units.thinned(trial.samples, _MOST_DOTS)
-            ratios += [(trial.case, time / median_s) for time in times if 1e-100 < time / median_s < 1e100]
+            times = [trial.seconds or 0] if trial_count > 1 else units.thinned(trial.samples, _MAX_DOTS)
+            ratios += [
+                (trial.case, time / median_s) for time in times if figure.fits_log_axis(time / median_s)
+            ]
     return ratios
 
 
 def _figure(ratios: Sequence[tuple[Case, float]], number: int, name: str) -> Figure:
-    shown = units.thinned(range(len(ratios)), _MOST_DOTS)
+    shown = units.thinned(range(len(ratios)), _MAX_DOTS)
     dots = {
         "mode": "markers",
         "x": [position + 1 for position in shown],
@@ -51,7 +56,7 @@ def _figure(ratios: Sequence[tuple[Case, float]], number: int, name: str) -> Fig
         "hoverinfo": "text",
         "marker": {"color": colour(number), "size": 5, "opacity": 0.55},
     }
-    count = max(1, min(_MOST_STRETCHES, len(ratios) // _FEWEST_IN_A_STRETCH))
+    count = max(1, min(_MAX_STRETCHES, len(ratios) // _MIN_STRETCH_LENGTH))
     stretches = [range(n * len(ratios) // count, (n + 1) * len(ratios) // count) for n in range(count)]
     trend = {
         "mode": "lines",

@@ -1,4 +1,4 @@
-// Draws each figure in its place, in the colours of the current theme.
+// This script draws each figure in its place, in the colours of the current theme.
 "use strict";
 
 const root = document.documentElement;
@@ -9,7 +9,8 @@ const config = {
   typesetMath: false,
   modeBarButtons: [["toImage", "zoom2d", "pan2d", "autoScale2d", "resetScale2d"]],
 };
-const DRAWN_AT_ONCE = 30; // The rest wait until they come near the screen.
+// Further figures wait until they come near the screen, so that a large page opens quickly.
+const DRAWN_AT_ONCE = 30;
 const sharedText = JSON.parse(document.getElementById("shared").textContent);
 let latestDrawing = 0;
 let watcher;
@@ -54,7 +55,7 @@ async function draw(theme) {
   places.slice(DRAWN_AT_ONCE).forEach((place) => watcher.observe(place));
   for (const place of places.slice(0, DRAWN_AT_ONCE)) {
     await drawIn(place);
-    await new Promise((resume) => setTimeout(resume)); // The page can be read while the rest is drawn.
+    await new Promise((resume) => setTimeout(resume)); // The pause keeps the page responsive.
     if (drawing !== latestDrawing) return;
   }
   root.dataset.drawn = theme;

@@ -1,4 +1,4 @@
-"""Each case's ratio between two results, with its interval."""
+"""Draws each case's ratio between two results, with its interval."""
 
 import math
 
@@ -13,14 +13,16 @@ _HUES = {"slower": "bad", "faster": "good", "same": "muted", "unclear": "doubt"}
 
 def ratios(comparison: Comparison, name_a: str, name_b: str) -> Section:
     heading = f"{name_b} over {name_a}"
-    outcomes = [outcome for outcome in comparison.outcomes if 1e-100 < (outcome.estimate.ratio or 0) < 1e100]
+    outcomes = [
+        outcome for outcome in comparison.outcomes if figure.fits_log_axis(outcome.estimate.ratio or 0)
+    ]
     outcomes.sort(key=lambda outcome: -abs(math.log(_ratio(outcome))))
     if not outcomes:
         return Section(heading, ["No case has a ratio."])
     names = figure.short_names([outcome.b.case for outcome in outcomes])
     band = (1 / (1 + comparison.threshold), 1 + comparison.threshold)
-    # One wild interval must not squeeze all the others; it runs off the edge instead.
-    reach = [min(max(bound, _ratio(o) / 4), _ratio(o) * 4) for o in outcomes for bound in _bounds(o)]
+    # A very wide interval runs off the edge, so that it does not squeeze all the others.
+    extent = [min(max(bound, _ratio(o) / 4), _ratio(o) * 4) for o in outcomes for bound in _bounds(o)]
     shade = {
         "type": "rect",
         "x0": band[0],
@@ -31,7 +33,7 @@ def ratios(comparison: Comparison, name_a: str, name_b: str) -> Section:
         "layer": "below",
     }
     layout = {
-        "xaxis": figure.log_axis([*band, *reach], lambda ratio: f"{ratio:.4g}x", least_span=0.08),
+        "xaxis": figure.log_axis([*band, *extent], lambda ratio: f"{ratio:.4g}x", min_span=0.08),
         "shapes": [{**shade, "fillcolor": colour("grid"), "line": {"width": 0}}, figure.line_at("x", 1)],
         "showlegend": True,
     }
@@ -40,14 +42,14 @@ def ratios(comparison: Comparison, name_a: str, name_b: str) -> Section:
         by_verdict: dict[str, dict[int, Outcome]] = {}
         for row in rows:
             by_verdict.setdefault(outcomes[row].verdict, {})[row] = outcomes[row]
-        return [_trace(verdict, found) for verdict, found in by_verdict.items()]
+        return [_trace(verdict, by_row) for verdict, by_row in by_verdict.items()]
 
     notes = [
         f"The ratio of {comparison.metric.name} with its 95% interval; the band is the threshold. "
         "A hollow dot has no interval.",
         *figure.left_out_note(len(outcomes), figure.MOST_ROWS, "cases"),
     ]
-    return Section(heading, notes, figure.row_figures(names, traces, layout, row_px=22))
+    return Section(heading, notes, figure.row_figures(names, traces, layout))
 
 
 def _ratio(outcome: Outcome) -> float:

@@ -1,4 +1,4 @@
-"""Time and memory against size, on logarithmic axes."""
+"""Draws time and memory against size, on logarithmic axes."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -10,24 +10,26 @@ from benchctl.views.report import figure, sizes
 from benchctl.views.report.figure import Figure, Result, Section, Spec, colour, plain
 from benchctl.views.table import Column, factored
 
-_MOST_PANELS = 60
+# Each panel is a separate plot, and many more would make the page slow to open.
+_MAX_PANELS = 60
 _DASHES = ("solid", "dash", "dot", "dashdot")
 _SYMBOLS = ("circle", "diamond-open", "square-open", "x-thin-open", "triangle-up-open", "cross-thin-open")
-_MOST_NAMED_TICKS = 4
+# More names than this would overlap under a panel.
+_MAX_NAMED_TICKS = 4
 _Point = tuple[int, Summary]
-"""A case, and the number of the result that it is from."""
+"""A point holds the number of a result, and one of that result's cases."""
 
 
 def against_size(
     results: Sequence[Result], what: str, metrics: Sequence[str], x: str | None, series: str | None
 ) -> Section:
-    """`what` is the quantity in words, and the first of `metrics` that the results hold gives it."""
+    """Returns the section on the quantity `what`, from the first of `metrics` that the results hold."""
     everything = [(number, summary) for number, result in enumerate(results) for summary in result.summaries]
     metric = next((m for m in metrics if any(s.value(m) is not None for _, s in everything)), None)
     if metric is None:
         return Section(what, [f"No {what.lower()} was recorded."])
     known = [(number, s) for number, s in everything if s.value(metric) is not None]
-    points = [(number, s) for number, s in known if 1e-100 < (s.value(metric) or 0) < 1e100]
+    points = [(number, s) for number, s in known if figure.fits_log_axis(s.value(metric) or 0)]
     notes = [] if metric in ("seconds", "peak_extra_bytes") else [f"By {metric}."]
     if zeros := len(known) - len(points):
         notes.append(f"Not drawn: {units.counted(zeros, 'case')} at zero, which a logarithmic axis lacks.")
@@ -38,16 +40,16 @@ def against_size(
         sizeless += [point for point in family if not (plan and sizes.size_of(point[1], plan.x))]
         if plan:
             panels += _panels([p for p in family if sizes.size_of(p[1], plan.x)], plan, metric, results)
-    notes += figure.left_out_note(len(panels), _MOST_PANELS, "panels (see --x and --series)")
+    notes += figure.left_out_note(len(panels), _MAX_PANELS, "panels (see --x and --series)")
     if sizeless:
         notes.append(f"{'Some' if panels else 'The'} cases have no size, and are drawn by name.")
         notes += figure.left_out_note(len(sizeless), figure.MOST_ROWS, "cases")
-    figures = [*panels[:_MOST_PANELS], *_by_name(sizeless, metric, results)]
+    figures = [*panels[:_MAX_PANELS], *_by_name(sizeless, metric, results)]
     return Section(f"{what} against size" if panels else what, notes, figures)
 
 
 def _families(points: Sequence[_Point]) -> Iterable[list[_Point]]:
-    """Cases of one suite, or another tool's benchmarks that have the same parameters."""
+    """Groups the cases that can share a plot: those of one suite, or another tool's with the same axes."""
     families: dict[object, list[_Point]] = {}
     for point in points:
         case = point[1].case
@@ -70,7 +72,11 @@ def _panels(
     for number, summary in points:
         line = _spelled(summary, plan.series)
         colours.setdefault(line, len(colours))
-        named = ["suite"] if summary.case.title is None else [] if NAME_AXIS in plan.series else [NAME_AXIS]
+        named = []
+        if summary.case.title is None:
+            named = ["suite"]
+        elif NAME_AXIS not in plan.series:
+            named = [NAME_AXIS]
         caption = _spelled(summary, list(dict.fromkeys([*named, *plan.panels])))
         panels.setdefault(caption, {}).setdefault((line, number), []).append(summary)
     short = dict(zip(colours, factored(Column("", list(colours)))[0].cells, strict=True))
@@ -101,7 +107,7 @@ def _named_ticks(summaries: Sequence[Summary], plan: sizes.Plan) -> Spec:
     texts = [f"{_size_text(size)}<br>{plain(figure.shortened(name, 24))}" for size, name in names.items()]
     return (
         {"tickvals": list(names), "ticktext": texts, "ticklabeloverflow": "allow"}
-        if len(names) <= _MOST_NAMED_TICKS
+        if len(names) <= _MAX_NAMED_TICKS
         else {}
     )
 
@@ -146,15 +152,20 @@ def _by_name(points: Sequence[_Point], metric: str, results: Sequence[Result]) -
     row_of = {case: row for row, case in enumerate(dict.fromkeys(summary.case for _, summary in points))}
 
     def traces(rows: range) -> list[Spec]:
-        found = []
+        specs = []
         for number, result in enumerate(results):
-            own = [summary for n, summary in points if n == number and row_of[summary.case] in rows]
-            where = {"x": [s.value(metric) for s in own], "y": [row_of[s.case] for s in own]}
-            found.append(
-                {"name": plain(result.name), "mode": "markers", **where, **_dots(own, metric, number, number)}
+            summaries = [summary for n, summary in points if n == number and row_of[summary.case] in rows]
+            where = {"x": [s.value(metric) for s in summaries], "y": [row_of[s.case] for s in summaries]}
+            specs.append(
+                {
+                    "name": plain(result.name),
+                    "mode": "markers",
+                    **where,
+                    **_dots(summaries, metric, number, number),
+                }
             )
-        return found
+        return specs
 
     axis = figure.log_axis((s.value(metric) or 1 for _, s in points), partial(units.figure, metric=metric))
     layout = {"xaxis": axis, "showlegend": len(results) > 1}
-    return figure.row_figures(figure.short_names(list(row_of)), traces, layout, row_px=20)
+    return figure.row_figures(figure.short_names(list(row_of)), traces, layout)

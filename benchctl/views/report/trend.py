@@ -1,4 +1,4 @@
-"""A history's page: the steps, and then each case over the commits."""
+"""Draws a history's page: the steps, and then each case over the commits."""
 
 from dataclasses import replace
 
@@ -8,7 +8,10 @@ from benchctl.views.history import ShownHistory
 from benchctl.views.report import figure
 from benchctl.views.report.figure import Figure, Section, Spec, colour, plain
 
-_MOST_TICKS, _MOST_MARKED = 4, 60
+# More commit ids than this would overlap under a narrow panel.
+_MAX_TICKS = 4
+# The markers of more commits than this would hide the line and its band.
+_MAX_MARKERS = 60
 
 
 def trend_sections(shown: ShownHistory) -> list[Section]:
@@ -40,7 +43,7 @@ def _trend(history: History, series: Series) -> Figure:
         {**edge, "y": highs, "fill": "tonexty", "fillcolor": colour("band")},
         {
             "y": ratios,
-            "mode": "lines+markers" if len(places) <= _MOST_MARKED else "lines",
+            "mode": "lines+markers" if len(places) <= _MAX_MARKERS else "lines",
             "line": {"color": colour(0), "width": 1.5},
             "marker": {"size": 5},
             "connectgaps": True,
@@ -48,7 +51,7 @@ def _trend(history: History, series: Series) -> Figure:
             "hovertemplate": "%{y:.3f}x at %{text}<extra></extra>",
         },
     ]
-    ticks = units.thinned(range(len(places)), _MOST_TICKS)
+    ticks = units.thinned(range(len(places)), _MAX_TICKS)
     hues = {"slower": colour("bad"), "faster": colour("good")}
     steps = [
         {
@@ -63,7 +66,7 @@ def _trend(history: History, series: Series) -> Figure:
         "showlegend": False,
         "hovermode": "x",
         "xaxis": {"tickvals": ticks, "ticktext": [plain(history.commits[at].commit[:7]) for at in ticks]},
-        "yaxis": figure.log_axis([point.ratio for point in series.points], figure.change, least_span=0.1),
+        "yaxis": figure.log_axis([point.ratio for point in series.points], figure.change, min_span=0.1),
         "shapes": steps,
     }
     return Figure(traces, layout, is_wide=False)

@@ -1,4 +1,4 @@
-"""The variants of each piece of work, quickest first, with their times."""
+"""Draws the variants of each piece of work, fastest first, with their times."""
 
 from collections.abc import Sequence
 
@@ -6,15 +6,17 @@ from benchctl.analysis.baseline import variant_groups
 from benchctl.analysis.summary import Summary
 from benchctl.common.records import Case, value_text
 from benchctl.views import units
-from benchctl.views.report.figure import Figure, Result, Section, colour, plain, short_names
+from benchctl.views.report.figure import ROW_PX, Figure, Result, Section, colour, plain, short_names
 
-_MOST_PANELS, _ROW_PX = 12, 30
+# With more tasks than this, the plots against size give a better overview, and this section is left out.
+_MAX_PANELS = 12
+# The axis is this much longer than the longest bar, so that the bar's text fits beside it.
 _ROOM_FOR_TEXT = 1.5
 
 
 def variants(results: Sequence[Result]) -> list[Section]:
     groups = variant_groups(results[0].summaries) if len(results) == 1 else []
-    if not 0 < len(groups) <= _MOST_PANELS:
+    if not 0 < len(groups) <= _MAX_PANELS:
         return []
     tasks = [
         Case(g[0].case.suite, {k: v for k, v in g[0].case.params.items() if k != "variant"}) for g in groups
@@ -41,7 +43,7 @@ def _bars(group: Sequence[Summary], caption: str) -> Figure:
     }
     names = [plain(value_text(summary.case.params["variant"])) for summary in group]
     layout = {
-        "height": 36 + _ROW_PX * len(group),
+        "height": 36 + ROW_PX * len(group),
         "margin": {"b": 12},
         "xaxis": {"visible": False, "range": [0, _ROOM_FOR_TEXT * times[-1]], "fixedrange": True},
         "yaxis": {
