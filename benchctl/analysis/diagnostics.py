@@ -22,8 +22,6 @@ _OBVIOUS_TREND = 2.0
 _TREND_ALPHA = 0.01
 # A trend compares the first and last thirds of a trial, and each third should hold more than one sample.
 _MIN_SAMPLES_FOR_TREND = 6
-# Two trials agree closely by chance too often to be tested.
-_MIN_TRIALS_FOR_TREND = 3
 # A trend shows in a few trials as well as in hundreds, whose samples may have to be read from disk.
 _MAX_TRIALS_FOR_TREND = 10
 # With this much spread between processes, a default run cannot show a change of a few percent.
@@ -40,8 +38,6 @@ _MIN_FIRST_CALL_S = 1e-3
 _SLOW_FIRST_CALL_FACTOR = 10
 # A call this short only looks a result up, so it is suspect even after a first call that imported modules.
 _LOOKUP_S = 5e-6
-# The first call must then be this many times slower, so that a quick call with a small import is left alone.
-_LOOKUP_FACTOR = 1000
 # A first call is excused this long for each new byte, since a page fault in a virtual machine can take 10 us.
 _NEW_BYTE_S = 2.5e-9
 
@@ -118,7 +114,7 @@ def _first_call_only(summary: Summary) -> _Findings:
     if may_compile or "caveat" in summary.metrics or trial.notices:
         return
     first_s, later_s = summary.value("first_call_seconds") or 0, summary.value("wall_seconds") or 0
-    is_lookup = later_s < _LOOKUP_S and first_s > max(_MIN_FIRST_CALL_S, _LOOKUP_FACTOR * later_s)
+    is_lookup = later_s < _LOOKUP_S and first_s > _MIN_FIRST_CALL_S
     new_bytes = median((t.host_memory and t.host_memory.first_call_bytes) or 0 for t in summary.good_trials)
     unexplained_s = 0 if trial.conditions.get("first_call_imports") else first_s - new_bytes * _NEW_BYTE_S
     if is_lookup or unexplained_s > max(_MIN_FIRST_CALL_S, _SLOW_FIRST_CALL_FACTOR * later_s):
@@ -162,9 +158,7 @@ def _unsettled(summary: Summary, case_count: int) -> _Findings:
     if not logs or min(logs) * max(logs) <= 0 or abs(median(logs)) < math.log(_MIN_TREND):
         return
     is_obvious = min(map(abs, logs)) > math.log(_OBVIOUS_TREND)
-    if is_obvious or (
-        len(logs) >= _MIN_TRIALS_FOR_TREND and mean_of(logs).p_value < _TREND_ALPHA / case_count
-    ):
+    if is_obvious or (len(logs) > 1 and mean_of(logs).p_value < _TREND_ALPHA / case_count):
         yield (Kind.GETTING_SLOWER if logs[0] > 0 else Kind.GETTING_FASTER), {}
 
 

@@ -11,8 +11,6 @@ from benchctl.views.report.figure import ROW_PX, Figure, Section, colour, plain,
 
 # A box with a smaller share of the call would be too narrow to see.
 _MIN_SHARE = 0.002
-# A change of less than this share of the call stays pale, so that it does not alarm even as the largest.
-_FULL_COLOUR_SHARE = 0.02
 
 
 def flames(comparison: Comparison, heading: str) -> list[Section]:
@@ -35,7 +33,7 @@ def _flame(profile: Profile, caption: str) -> Figure:
     shown = [stack for stack, width in widths.items() if width >= _MIN_SHARE * widths[()]]
     ids = {stack: str(number) for number, stack in enumerate(shown)}
     self_times = [profile.stacks.get(stack, (0, 0)) for stack in shown]
-    full_s = max(_FULL_COLOUR_SHARE * widths[()], *(abs(b - a) for a, b in self_times))
+    full_s = max(abs(b - a) for a, b in self_times) or 1
     standing_out = {shift.frame for shift in profile.shifts}
     names = [frame_name(stack[-1]) if stack else "the call" for stack in shown]
     trace = {
