@@ -1,1 +1,1 @@
-"""Summaries and verdicts: pure functions of records."""
+"""Computes summaries and verdicts, as pure functions of records."""

@@ -12,7 +12,7 @@ from benchctl.common.records import Case, Metric, point_key, value_text
 
 @dataclass(frozen=True)
 class Win:
-    """The fastest variant of one piece of work, and how many times faster it is than the runner-up."""
+    """A win names the fastest variant of one piece of work, and its lead over the runner-up."""
 
     variant: str
     runner_up: str

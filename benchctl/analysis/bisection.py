@@ -11,7 +11,7 @@ _NOISE_DEGREES_OF_FREEDOM = 4
 
 
 class Belief:
-    """The probability that the step lies at each position.
+    """A belief holds the probability that the step lies at each position.
 
     Positions count from the good end, which is 0. A step at `n` lies between commits `n - 1` and `n`.
     """

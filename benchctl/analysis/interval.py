@@ -1,4 +1,4 @@
-"""A ratio with its interval, and the tests on it. docs/statistics.md gives the reasoning."""
+"""Computes a ratio's interval, and tests it. docs/statistics.md gives the reasoning."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Change:
-    """The logarithm of a ratio, as a mean over processes."""
+    """A change is the logarithm of a ratio, taken as a mean over processes."""
 
     log: float
     standard_error: float

@@ -1,4 +1,4 @@
-"""The frozen data that the rest of benchctl passes around."""
+"""Defines the frozen data that the rest of benchctl passes around."""
 
 from __future__ import annotations
 
@@ -83,7 +83,7 @@ _ENDINGS = [
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """One point of a suite's grid. `params` includes `backend` and `device`."""
+    """A case is one point of a suite's grid. `params` includes `backend` and `device`."""
 
     suite: str
     params: Mapping[str, Any]
@@ -110,7 +110,7 @@ class Case:
 
 @dataclass(frozen=True, slots=True)
 class Peak:
-    """The most memory that one call held beyond what was in use before it, or why that is unknown."""
+    """A peak is the most memory that one call held beyond what was in use before it, if that is known."""
 
     peak_extra_bytes: int | None
     method: str | None = None
@@ -126,7 +126,7 @@ class Peak:
 
 @dataclass(frozen=True, slots=True)
 class Turns:
-    """How a trial was interleaved with its partners, and why the interference check objected, if it did."""
+    """This records how a trial was interleaved, and why the interference check objected, if it did."""
 
     length: TurnLength
     alone_s: float | None = None
@@ -138,9 +138,7 @@ class Turns:
 
 @dataclass(frozen=True, slots=True)
 class Rss:
-    """The resident bytes around each of `samples` consecutive samples, for which the readings were all the
-    same.
-    """
+    """This holds the resident bytes around `samples` consecutive samples that all had the same readings."""
 
     samples: int
     before: int | None
@@ -155,7 +153,7 @@ Frame = tuple[str, str | None]
 
 @dataclass(frozen=True, slots=True)
 class Stack:
-    """The time that a call spends in the last of these frames, when it is reached through the others."""
+    """A stack holds the time that a call spends in its last frame, when reached through the others."""
 
     stack: tuple[Frame, ...]
     seconds: float
@@ -164,7 +162,7 @@ class Stack:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Trial:
-    """One measurement of one case. trial.schema.json explains each field; what is unknown is None."""
+    """A trial is one measurement of one case. trial.schema.json explains each field; None means unknown."""
 
     case: Case
     round: int = 0
@@ -216,7 +214,7 @@ class Trial:
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
-    """Trials in the order in which they ran, and what is known of their circumstances."""
+    """A run holds trials in the order in which they ran, and what is known of their circumstances."""
 
     trials: Sequence[Trial]
     cases: Sequence[Case] = ()

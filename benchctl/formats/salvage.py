@@ -39,7 +39,7 @@ _NEAR_JSON = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Piece:
-    """One top-level JSON value, or what is left of one."""
+    """A piece is one top-level JSON value, or what is left of one."""
 
     text: str
     line: int

@@ -1,4 +1,4 @@
-"""The one place where a result file's bytes become text."""
+"""Turns a result file's bytes into text. Every format is read through here, so all accept the same files."""
 
 import io
 from collections.abc import Iterator

@@ -18,7 +18,7 @@ class _Line(msgspec.Struct):
 
 
 class StoredSamples(Sequence[float]):
-    """The samples of one line of a journal. A journal only grows, so the line's offset stays valid."""
+    """Reads one line's samples on demand. A journal only grows, so the line's offset stays valid."""
 
     __slots__ = ("line_number", "offset", "path")
 

@@ -28,7 +28,7 @@ def warn(notice: Notice) -> None:
 
 
 class Terminal:
-    """The command line's Observer."""
+    """The terminal is the command line's Observer."""
 
     say, warn = staticmethod(say), staticmethod(warn)
 
@@ -99,9 +99,9 @@ class _Bar:
 
 
 class RunProgress(_Bar):
-    """The bar of `run`.
+    """Shows the progress of `run`.
 
-    It keeps running totals, so that a trial costs the same however many cases there are.
+    It keeps running totals, so a trial costs the same however many cases there are.
     """
 
     def __init__(self, title: str, trials_left: Mapping[Case, int], done: int = 0) -> None:
@@ -145,7 +145,7 @@ class RunProgress(_Bar):
 
 
 class TimedProgress(_Bar):
-    """The bar of `ab`, which goes on until its cases are decided or its time is up."""
+    """Shows the progress of `ab`, which goes on until its cases are decided or its time is up."""
 
     def __init__(self, title: str, standing: Callable[[], Standing]) -> None:
         super().__init__(title)

@@ -1,4 +1,4 @@
-"""A table of plain text, ready for the terminal or for Markdown."""
+"""Defines a table of plain text, which can be drawn in the terminal or as Markdown."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -41,7 +41,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Labels:
-    """The parameters of a table's cases. Those that vary are columns, and the title states the rest once."""
+    """Labels name a table's cases. Parameters that vary are columns, and the title states the rest once."""
 
     title: str
     columns: Sequence[Column]

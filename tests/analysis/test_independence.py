@@ -1,4 +1,4 @@
-"""The process is the unit of replication."""
+"""Each process counts as one observation, however many trials it ran."""
 
 from dataclasses import replace
 

@@ -50,7 +50,7 @@ def output_of(project, *command):
 
 
 def test_pytest_benchmark(project, monkeypatch):
-    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # It would measure nothing.
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # pytest-benchmark is off under xdist.
     if not find_spec("pytest_benchmark"):
         lacking("pytest-benchmark")
     project.write(

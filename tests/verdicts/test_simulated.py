@@ -86,7 +86,7 @@ def test_interleaved_unchanged_code_raises_few_alarms_even_with_no_threshold():
 def test_many_cases_raise_no_more_alarms_than_one():
     chance = random.Random(0)
     comparisons = [compare(*in_turns(chance, cases=20, pairs=5), threshold=0) for _ in range(50)]
-    # Uncorrected, 32 of the 50 would.
+    # Without Holm's correction, 32 of the 50 comparisons would raise a false alarm.
     assert sum(share(found.outcomes, "slower", "faster") > 0 for found in comparisons) <= 6
 
 

@@ -40,7 +40,7 @@ def sorting_run(folder, factor=1.0, drift=0.0, variants=("plain", "keyed")):
 
 
 def report(project, *arguments):
-    """The page, and each heading's figures."""
+    """Returns the page, and the figures under each of its headings."""
     project.benchctl("report", *arguments, "-o", "out/page.html")
     page = (project.path / "out/page.html").read_text(encoding="utf-8")
     body, _, scripts = page.partition('<script id="figures" type="application/json">')
@@ -144,7 +144,7 @@ def browser():
 
 
 def opened(browser, path, theme):
-    """The page once it is drawn, and a list of all that should not have happened."""
+    """Returns the page once it is drawn, and a list of the errors and requests that it caused."""
     page, troubles = browser.new_page(color_scheme=theme), []
     page.on("console", lambda message: troubles.append(message.text))
     page.on("pageerror", troubles.append)

@@ -1,1 +1,1 @@
-"""Importers for the result files of other benchmark tools."""
+"""Imports the result files of other benchmark tools."""

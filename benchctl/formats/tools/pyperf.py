@@ -30,7 +30,7 @@ class _File(Struct):
 
 
 class _Run(Struct):
-    """One process of pyperf. A calibration run has no values, and version 5 calls the values samples."""
+    """A run is one process. A calibration run has no values, and version 5 calls the values samples."""
 
     values: list[Any] = []
     samples: list[Any] = []

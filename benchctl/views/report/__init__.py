@@ -1,1 +1,1 @@
-"""One self-contained HTML page of plots. Only `page` needs the extra `report`."""
+"""Makes one self-contained HTML page of plots. Only `page` needs the extra `report`."""
