@@ -10,6 +10,7 @@ from benchctl.analysis.diagnostics import diagnostics, where
 from benchctl.analysis.environment_diff import differences
 from benchctl.analysis.interleaved import axes_between_partners
 from benchctl.analysis.memory import memory_change
+from benchctl.analysis.notices import merged
 from benchctl.analysis.pairing import nothing_in_common, pair_cases
 from benchctl.analysis.profiles import profile_of
 from benchctl.analysis.summary import Summary, figure_names, summarise
@@ -96,7 +97,7 @@ def compare(a: Run, b: Run, criteria: Criteria = _DEFAULT_CRITERIA, family: int 
         only_a=_not_skipped([*pairing.only_a, *(summary for summary, _ in left_over)]),
         only_b=_not_skipped([*pairing.only_b, *(summary for _, summary in left_over)]),
         across=pairing.across,
-        notices=list(dict.fromkeys(notices)),
+        notices=merged(notices),
         memory_threshold=criteria.memory_threshold,
     )
 

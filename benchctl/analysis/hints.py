@@ -96,7 +96,7 @@ def case_flags(comparison: Comparison) -> list[str]:
 
 
 def _as_typed(override: Override, side: SideOptions) -> str:
-    """Returns the override as people type it, since some shells reject bare brackets."""
+    """Returns the override as people type it, as some shells reject bare brackets."""
     value = override.value and re.sub(r"^\[([^\[\]]+,[^\[\]]+)\]$", r"\1", override.value)
     is_implied = side.named_target and override.prefix == "++" and override.key.startswith("suite.")
     return str(Override(override.key, value, "" if is_implied else override.prefix))

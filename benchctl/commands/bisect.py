@@ -66,7 +66,7 @@ class _Search:
         belief = Belief(len(line), _log(ends), stdev(logs))
         for _ in range(_CONFIRMATIONS):
             self._narrow(belief, line)
-            before, after, chance = belief.likeliest()
+            before, after, chance = belief.most_probable_span()
             self._commits.observer.say(f"confirming {line[after].id[:8]}")
             if confirmed := self._change(line[before].id, line[after].id):
                 bisected = self._culprit(line[before : after + 1], confirmed, chance)
@@ -77,7 +77,9 @@ class _Search:
 
     def _narrow(self, belief: Belief, line: Sequence[Commit]) -> None:
         ends, steps_left = self._ends, 12 + 4 * math.log2(len(line))
-        while steps_left > 0 and belief.likeliest()[2] < _SURE and (position := belief.most_telling()):
+        while (
+            steps_left > 0 and belief.most_probable_span()[2] < _SURE and (position := belief.next_position())
+        ):
             commit = line[position].id
             a, b = (
                 cases.get(self._case)
@@ -86,7 +88,7 @@ class _Search:
             if a and b and (logs := interleaved.pair_logs(a, b, ends.metric, ends.statistic == "mean")):
                 belief.observe(position, logs)
                 steps_left -= 1
-                _, leader, chance = belief.likeliest()
+                _, leader, chance = belief.most_probable_span()
                 ratio = math.exp(sum(logs) / len(logs))
                 outcome_text = (
                     f"{ratio:.3f}x the good end; the likeliest is {line[leader].id[:8]}, at {chance:.0%}"

@@ -102,7 +102,7 @@ def _add_batch(stored: History, batch: Sequence[Commit], commits: Commits) -> No
         for case, summary in measured[commit.id].items():
             if case in by_case:
                 _add_point(by_case[case], commit.id, measured, commits)
-            elif (summary.value(summary.own_metric(stored.metric)) or 0) > 0:
+            elif (summary.value(summary.effective_metric(stored.metric)) or 0) > 0:
                 by_case[case] = Series(case.suite, dict(case.params), [Point(commit.id, 1, (1, 1))])
     stored.cases = list(by_case.values())
     stored.notices = list(dict.fromkeys([*stored.notices, *commits.observer.notices]))
@@ -150,7 +150,7 @@ def blurred_step(points: Sequence[Point], least_log: float) -> list[tuple[str, s
 
 def _estimates(a: Summary | None, b: Summary, metric: str) -> list[Estimate]:
     """Returns the change in the typical call, and then that in the mean."""
-    if not (a and (pairs := interleaved.partners(a, b, metric := b.own_metric(metric)))):
+    if not (a and (pairs := interleaved.partners(a, b, metric := b.effective_metric(metric)))):
         return []
     means = [interleaved.mean_change(pairs)] if metric == "seconds" else []
     return list(map(interleaved.estimate_of, [interleaved.typical_change(pairs, metric), *means]))

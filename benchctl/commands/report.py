@@ -48,7 +48,7 @@ def sections_of(
     sections += [
         Section(f"Findings of {name}", [], tables=tables)
         for name, result in shown.items()
-        if (tables := result.own_tables())
+        if (tables := result.suite_tables())
     ]
     sections += variants(results)
     time_metrics = [result.run.metric for result in results if result.run.metric != "memory_bytes"]

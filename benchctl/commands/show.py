@@ -13,7 +13,7 @@ from benchctl.common.observer import Observer
 from benchctl.common.records import Run
 from benchctl.spec.catalog import Catalog
 from benchctl.spec.overrides import Override
-from benchctl.views.result import Speedups, own_table, result_json, result_table, winner_lines
+from benchctl.views.result import Speedups, result_json, result_table, suite_table, winner_lines
 from benchctl.views.scaling import growth_tables
 from benchctl.views.table import Table
 
@@ -34,7 +34,7 @@ class Shown:
         return result_json(self.summaries, self.metric, self.speedups, self.notices, self.run)
 
     def tables(self) -> list[Table]:
-        *tables, last = (self.main_table(), *growth_tables(self.summaries, self.metric), *self.own_tables())
+        *tables, last = (self.main_table(), *growth_tables(self.summaries, self.metric), *self.suite_tables())
         return [*tables, replace(last, below=[*last.below, *self.winner_lines()])]
 
     def winner_lines(self) -> list[str]:
@@ -43,7 +43,7 @@ class Shown:
     def main_table(self) -> Table:
         return result_table(self.run, self.summaries, self.metric, self.speedups, self.shows_failures)
 
-    def own_tables(self) -> list[Table]:
+    def suite_tables(self) -> list[Table]:
         tables, run = [], self.run
         for suite in dict.fromkeys(s.case.suite for s in self.summaries if s.case.title is None):
             good = replace(
@@ -52,7 +52,7 @@ class Shown:
             try:
                 summary = getattr(self.catalog.document_of(suite), "summary", None)
                 if summary and good.trials and (rows := summary(good)):
-                    tables.append(own_table(rows))
+                    tables.append(suite_table(rows))
             except Exception as error:  # A fault in a plugin should not hide the main table.
                 self.observer.warn(Kind.NO_OWN_TABLE(suite=suite, error=describe(error)))
         return tables

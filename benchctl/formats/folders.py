@@ -34,21 +34,21 @@ class _Job:
     sources: Mapping[str, str] = field(default_factory=dict)
 
 
-def own_file(folder: Path, name: str) -> Path | None:
+def stored_file(folder: Path, name: str) -> Path | None:
     """Returns the file as it was written, or as `gzip -r` leaves it."""
     return next(filter(Path.exists, (folder / name, folder / f"{name}.gz")), None)
 
 
 def read_folder(folder: Path) -> Run:
-    if own_file(folder, JOURNAL) or own_file(folder, MANIFEST):
+    if stored_file(folder, JOURNAL) or stored_file(folder, MANIFEST):
         job = _read_job(folder)
         return _with_circumstances(job.run, [job], folder)
-    jobs = [path for path in folder.iterdir() if path.name.isdecimal() and own_file(path, JOURNAL)]
+    jobs = [path for path in folder.iterdir() if path.name.isdecimal() and stored_file(path, JOURNAL)]
     if jobs:
         return _read_sweep(folder, sorted(jobs, key=lambda path: int(path.name)))
-    if own_file(folder, SWEEP_MANIFEST):
+    if stored_file(folder, SWEEP_MANIFEST):
         raise UsageError(f"{folder} is a sweep in which no job has started")
-    if own_file(folder, HISTORY):
+    if stored_file(folder, HISTORY):
         raise UsageError(f"{folder} is a history, which only show and report read, and by itself")
     if sides := side_folders(folder):
         return _side_by_side({side.name: read_folder(side) for side in sides})
@@ -61,7 +61,7 @@ def read_folder(folder: Path) -> Run:
 
 def read_history(path: Path) -> History | None:
     """Returns None unless `path` is a history's folder or its file."""
-    if not (file := own_file(path if path.is_dir() else path.parent, HISTORY)) or not (
+    if not (file := stored_file(path if path.is_dir() else path.parent, HISTORY)) or not (
         path.is_dir() or path == file
     ):
         return None
@@ -78,7 +78,9 @@ def side_folders(folder: Path) -> list[Path]:
     """Returns nothing unless `ab` wrote `folder`. Lone runs in results/a and results/b have digests."""
 
     def is_side(side: Path) -> bool:
-        return bool((path := own_file(side, MANIFEST)) and _read_manifest(path, RunManifest).sources is None)
+        return bool(
+            (path := stored_file(side, MANIFEST)) and _read_manifest(path, RunManifest).sources is None
+        )
 
     sides = list(takewhile(is_side, (folder / name.lower() for name in side_names())))
     return sides if len(sides) > 1 else []
@@ -94,7 +96,7 @@ def planned_cases(folder: Path) -> list[Case]:
 
 
 def _read_job(folder: Path) -> _Job:
-    journal, manifest_path = own_file(folder, JOURNAL) or folder / JOURNAL, own_file(folder, MANIFEST)
+    journal, manifest_path = stored_file(folder, JOURNAL) or folder / JOURNAL, stored_file(folder, MANIFEST)
     if not manifest_path:
         run = read_journal(journal)
         return _Job(replace(run, notices=[*run.notices, Kind.NO_MANIFEST(folder=folder)]))
@@ -113,7 +115,7 @@ def _read_job(folder: Path) -> _Job:
         seed=manifest.seed,
         label=manifest.label,
         experiment=manifest.stored_experiment,
-        profiles=read_journal(path).trials if (path := own_file(folder, PROFILES)) else (),
+        profiles=read_journal(path).trials if (path := stored_file(folder, PROFILES)) else (),
         complete=complete,
         notices=[
             *manifest.stored_notices,
@@ -178,7 +180,7 @@ def _manifest_text(path: Path) -> str:
 
 def _read_sweep(folder: Path, job_folders: Sequence[Path]) -> Run:
     read = [_read_job(job) for job in job_folders]
-    jobs, manifest_path = [job.run for job in read], own_file(folder, SWEEP_MANIFEST)
+    jobs, manifest_path = [job.run for job in read], stored_file(folder, SWEEP_MANIFEST)
     swept = _swept_keys(jobs)
     merged = _merged([_with_params(job, {key: _config_value(job, key) for key in swept}) for job in jobs])
     if manifest_path and len(jobs) < (planned := _read_manifest(manifest_path, SweepManifest).jobs or 0):

@@ -82,7 +82,7 @@ def _composed(options: ExperimentOptions, sides: list[SideOptions], catalog: Cat
 def side_spec(side: SideOptions, job: JobConfig, catalog: Catalog) -> SideSpec:
     """This is the one place where a config is checked."""
     target, suite_config = side.named_target, job.values.get("suite")
-    if not (target or suite_config):
+    if not target and suite_config is None:
         raise catalog.no_suite_named()
     suite_config = suite_config or {}
     # A suite that gives itself no name has that of its file, or else that of its target.

@@ -25,7 +25,7 @@ _IN_URL = re.compile(
 _IN_COMMAND = re.compile(
     r"""(?:(?:token|secret|password|passwd|api[_-]?key)(?:=|:\s*)|--[\w-]*(?:token|secret|password|api-key)\s+
         |\bBearer\s+|Authorization:\s*(?:Basic|Token)\s+|\s(?:-u|--user)[\s=]+(?=\S+:))
-        ['"]?([^\s'"${][^\s'"]*)""",
+        ['"]?([^\s'"${][^\s'"&]*)""",
     re.IGNORECASE | re.VERBOSE,
 )
 

@@ -23,13 +23,13 @@ def test_the_belief_finds_a_step_in_noise_although_its_first_measurement_mislead
     rng, rights = random.Random(0), 0
     for _ in range(200):
         culprit, belief, is_first = rng.randrange(1, 64), Belief(64, math.log(1.1), 0.04), True
-        while belief.likeliest()[2] < 0.99:
-            at = belief.most_telling()
+        while belief.most_probable_span()[2] < 0.99:
+            at = belief.next_position()
             belief.observe(
                 at, [rng.gauss(math.log(1.1) * ((at >= culprit) != is_first), 0.04) for _ in range(3)]
             )
             is_first = False
-        rights += belief.likeliest()[1] == culprit
+        rights += belief.most_probable_span()[1] == culprit
     assert rights >= 190
 
 

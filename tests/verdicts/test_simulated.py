@@ -9,6 +9,7 @@ from scipy.stats import ttest_ind
 from benchctl import Case, Run, Trial
 from benchctl.analysis.comparison import compare
 from benchctl.analysis.interval import mean_of
+from benchctl.spec.criteria import Criteria
 
 TRIES = 200
 
@@ -62,7 +63,7 @@ def flipping(chance, ratio=1.0, felt=1.0, own_spread=0.03, processes=5):
 
 def outcomes(make, threshold=0.01, tries=TRIES, **keys):
     chance = random.Random(0)
-    return [compare(*make(chance, **keys), threshold=threshold).outcomes[0] for _ in range(tries)]
+    return [compare(*make(chance, **keys), Criteria(threshold=threshold)).outcomes[0] for _ in range(tries)]
 
 
 def share(found, *verdicts):
@@ -85,8 +86,8 @@ def test_interleaved_unchanged_code_raises_few_alarms_even_with_no_threshold():
 
 def test_many_cases_raise_no_more_alarms_than_one():
     chance = random.Random(0)
-    comparisons = [compare(*in_turns(chance, cases=20, pairs=5), threshold=0) for _ in range(50)]
-    # Uncorrected, 32 of the 50 would.
+    comparisons = [compare(*in_turns(chance, cases=20, pairs=5), Criteria(threshold=0)) for _ in range(50)]
+    # Without Holm's correction, 32 of the 50 comparisons would raise a false alarm.
     assert sum(share(found.outcomes, "slower", "faster") > 0 for found in comparisons) <= 6
 
 
@@ -151,7 +152,7 @@ def test_twin_pairs_count_once_and_cancel_what_they_swap():
         return Run(trials=[trial(case, f"p{n}", [t], pair=f"{n // 2}/{n % 2}") for n, t in enumerate(times)])
 
     a, b = side([1.0, 1.1] * 3), side([1.1 * 1.02, 1.02, 1.1 * 1.03, 1.03, 1.1 * 1.04, 1.04])
-    # Three replicates, 1.02, 1.03 and 1.04, and so Student's 4.303.
+    # The three independent pairs give 1.02, 1.03 and 1.04, so Student's t is 4.303.
     assert compare(a, b).outcomes[0].estimate.interval == pytest.approx((1.0054, 1.0551), abs=1e-4)
 
 
