@@ -2,6 +2,7 @@
 
     python benchmarks/verdicts.py LOG                 every tool in turn, then the table (about an hour)
     python benchmarks/verdicts.py LOG --minutes 5     add to LOG for a while
+    python benchmarks/verdicts.py LOG --tool "benchctl ab" --before FOLDER     beside an earlier benchctl
 
 Each try is appended to LOG, so that a run can be taken up again. Exits 1 if `ab` misses a target.
 """
@@ -14,6 +15,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+import earlier
 import peers
 from command import TARGETS, cases
 from known import KINDS
@@ -24,19 +26,21 @@ TOOLS = {"benchctl ab": 40, "pyperf": 5, "pytest-benchmark": 10, "asv": 5}
 TRIES = {(tool, kind): count for kind in KINDS for tool, count in TOOLS.items()}
 TRIES |= {("benchctl ab", kind): count for kind, count in {"torch": 40, "cache": 10, "pages": 10}.items()}
 TRIES |= {("benchctl ab", FINE): 5}
+EARLIER = "earlier ab"
+TRIES |= {(EARLIER, kind): count for (tool, kind), count in TRIES.items() if tool == "benchctl ab"}
 PEERS = {"pyperf": peers.pyperf, "pytest-benchmark": peers.pytest_benchmark, "asv": peers.asv}
 
 
-def ab(folder, kind, scale):
+def ab(folder, kind, scale, env):
     typed = ["suite=known", f"suite.grid.kind={kind}", "--threshold=1%"]
     if kind == "torch":
         typed[:2] = [f"{TARGETS}/with_torch.py:loop"]
     if kind == FINE:
         typed[1:] = ["suite.grid.kind=interpreter", "--threshold=0.5%", "--max-time=20s"]
     out, began = folder / str(scale), time.monotonic()
-    (case,) = cases("ab", *typed, f"--sides=suite.grid.scale=1,{scale}", f"out={out}")
+    (case,) = cases("ab", *typed, f"--sides=suite.grid.scale=1,{scale}", f"out={out}", env=env)
     took_s = time.monotonic() - began
-    at_default = cases("compare", out / "a", out / "b")[0]["verdict"]
+    at_default = cases("compare", out / "a", out / "b", env=env)[0]["verdict"]
     return {
         **{key: case[key] for key in ("verdict", "interval", "pairs")},
         "scale": scale,
@@ -45,11 +49,12 @@ def ab(folder, kind, scale):
     }
 
 
-def one_try(tool, kind):
+def one_try(tool, kind, before):
     with TemporaryDirectory() as scratch:
         if tool in PEERS:
             return [{"verdict": said, "took_s": s} for said, s in PEERS[tool](Path(scratch), kind, SCALES)]
-        return [ab(Path(scratch), kind, scale) for scale in ((1, 1.01) if kind == FINE else SCALES)]
+        env = earlier.versions(before)["before" if tool == EARLIER else "now"]
+        return [ab(Path(scratch), kind, scale, env) for scale in ((1, 1.01) if kind == FINE else SCALES)]
 
 
 def read(log):
@@ -70,6 +75,8 @@ def report(tries):
         "| workload | tool | false alarms | +3% called slower | seconds to a verdict |\n|---|---|--:|--:|--:|"
     )
     for (tool, kind), found in tries.items():
+        if tool == EARLIER and not found:
+            continue
         unchanged, slowed = zip(*found, strict=True) if found else ((), ())
         caught, count = sum(result["verdict"] == "slower" for result in slowed), len(found)
         took_s = median([result["took_s"] for result in (*unchanged, *slowed)] or [0])
@@ -80,9 +87,9 @@ def report(tries):
             )
             at_default, pairs = alarms(unchanged, "at_default"), median([r["pairs"] for r in slowed] or [0])
             notes.append(
-                f"{kind}: covered {covered}/{count}; {at_default} false alarms at 2%; {pairs:g} pairs"
+                f"{kind}, {tool}: covered {covered}/{count}; {at_default} false alarms at 2%; {pairs:g} pairs"
             )
-        if tool not in PEERS and kind in (*KINDS, "torch"):
+        if tool == "benchctl ab" and kind in (*KINDS, "torch"):
             is_met &= caught >= 36 and covered >= 35 and alarms(unchanged) <= 3 and at_default <= 1
     print("", *notes, sep="\n")
     return is_met
@@ -93,19 +100,17 @@ def main():
     parser.add_argument("log", type=Path)
     parser.add_argument("--minutes", type=float, default=float("inf"))
     parser.add_argument("--tool", action="append", choices=TOOLS)
+    earlier.add_option(parser)
     options = parser.parse_args()
+    tools = [*(options.tool or TOOLS), *([EARLIER] if options.before else [])]
     until = time.monotonic() + 60 * options.minutes
     while time.monotonic() < until:
         # Always the one furthest behind, so that every tool meets the machine in all its moods.
-        done = {
-            key: len(found) / TRIES[key]
-            for key, found in read(options.log).items()
-            if key[0] in (options.tool or TOOLS)
-        }
+        done = {key: len(found) / TRIES[key] for key, found in read(options.log).items() if key[0] in tools}
         tool, kind = min(done, key=done.get)
         if done[tool, kind] >= 1:
             break
-        record = {"tool": tool, "kind": kind, "results": one_try(tool, kind)}
+        record = {"tool": tool, "kind": kind, "results": one_try(tool, kind, options.before)}
         with options.log.open("a") as log:
             print(json.dumps(record), file=log)
     sys.exit(not report(read(options.log)))

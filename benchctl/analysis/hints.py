@@ -116,7 +116,7 @@ def _overrides(side: SideOptions) -> dict[str, Override]:
 def _narrowing(
     run: Run, wanted: Sequence[Case], remaining: Sequence[Case]
 ) -> Iterator[tuple[str, str, list[Case]]]:
-    """Yields the axes that leave out settled cases, and those that a sweep varied, with the values to keep."""
+    """Yields the axes that leave out settled cases or that a sweep varied, with the values to keep."""
     suite = run.config.get("suite")
     grid = suite.get("grid") if isinstance(suite, dict) else None
     for axis, configured in grid.items() if isinstance(grid, dict) else ():
