@@ -7,6 +7,7 @@ import pytest
 from benchctl import Case, Run, Trial
 from benchctl.analysis.comparison import compare
 from benchctl.common.records import Rss
+from benchctl.spec.criteria import Criteria
 
 
 def run(seed, scale=1, slow_share=0.5, speed=1, floats=1, resident=15e6, has_floors=True):
@@ -39,7 +40,7 @@ def run(seed, scale=1, slow_share=0.5, speed=1, floats=1, resident=15e6, has_flo
 )
 def test_floors_decide_only_where_the_probes_vouch_for_them(later, verdict, statistic):
     (outcome,) = compare(
-        run(0, slow_share=0.2), run(1, **{"slow_share": 0.8, **later}), threshold=0.1
+        run(0, slow_share=0.2), run(1, **{"slow_share": 0.8, **later}), Criteria(threshold=0.1)
     ).outcomes
     assert (outcome.verdict, outcome.statistic) == (verdict, statistic)
 

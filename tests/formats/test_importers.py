@@ -17,8 +17,8 @@ from formats.made_files import (
 )
 
 from benchctl.analysis.comparison import compare
-from benchctl.spec.criteria import Criteria
 from benchctl.common.errors import UsageError
+from benchctl.spec.criteria import Criteria
 
 GPU_MEAN = "nv/cold/time/gpu/mean"
 
