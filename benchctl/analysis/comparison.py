@@ -1,6 +1,6 @@
 """A verdict for each case that two results share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import geometric_mean
 from typing import NamedTuple
@@ -8,12 +8,13 @@ from typing import NamedTuple
 from benchctl.analysis import looks
 from benchctl.analysis.diagnostics import diagnostics, where
 from benchctl.analysis.environment_diff import differences
+from benchctl.analysis.gaps import Gap, every_case, gaps_in, ran, ran_on_both
 from benchctl.analysis.interleaved import axes_between_partners
 from benchctl.analysis.memory import memory_change
 from benchctl.analysis.notices import merged
 from benchctl.analysis.pairing import nothing_in_common, pair_cases
 from benchctl.analysis.profiles import profile_of
-from benchctl.analysis.summary import Summary, figure_names, summarise
+from benchctl.analysis.summary import Summary, figure_names
 from benchctl.analysis.verdicts import Outcome, judge
 from benchctl.common.errors import UsageError
 from benchctl.common.notices import Kind, Notice
@@ -21,6 +22,13 @@ from benchctl.common.records import Case, Metric, Run
 from benchctl.spec.criteria import Criteria
 
 _DEFAULT_CRITERIA = Criteria()
+# After one of these warnings, times that agree do not show that the code under test is as fast as it was.
+_DOUBTS = {
+    Kind.NOTHING_IMPORTED.key: "the sides may have run the same code",
+    Kind.LAZY.key: "the call returns its work undone",
+    Kind.EDITED.key: "the code was edited while it was measured",
+    Kind.MIXED_CODE.key: "a side's trials are of more than one version of the code",
+}
 Pairs = Sequence[tuple[Summary, Summary]]
 
 
@@ -42,6 +50,10 @@ class Comparison:
     memory_threshold: float | None
     ranking: Sequence[Ranking] = ()
     """There is a ranking only where there are more than two sides."""
+    gaps: Sequence[Gap] = ()
+    """Every case is in exactly one of `outcomes`, `only_a`, `only_b` and `gaps`."""
+    own_failures: Collection[str] | None = None
+    """These are A's, as `Run.own_failures` explains them."""
 
     @property
     def is_empty(self) -> bool:
@@ -56,11 +68,13 @@ class Comparison:
 
 def compare(a: Run, b: Run, criteria: Criteria = _DEFAULT_CRITERIA, family: int = 1) -> Comparison:
     """`family` such comparisons share one chance of a false alarm."""
-    side_a, side_b = summarise(a), summarise(b)
+    side_a, side_b = every_case(a), every_case(b)
     across = dict.fromkeys([*criteria.ignore, *axes_between_partners(side_a, side_b)])
     pairing = pair_cases(side_a, side_b, list(across))
-    pairs = [pair for pair in pairing.pairs if _is_comparable(*pair)]
-    if not pairs:
+    pairs = [pair for pair in pairing.pairs if ran_on_both(*pair)]
+    gaps = list(gaps_in(pairing))
+    # A case that one side alone has skipped is something to report, and for a gate to judge.
+    if not pairs and a.own_failures is None and not any(gap.a and ran([gap.a, gap.b]) for gap in gaps):
         raise nothing_in_common(side_a, side_b)
     metric = criteria.named_metric()
     _require_metric(pairs, metric.name)
@@ -73,11 +87,8 @@ def compare(a: Run, b: Run, criteria: Criteria = _DEFAULT_CRITERIA, family: int 
         *_notices_from_checks(outcomes, criteria.check_outputs),
         *_notices_on_circumstances(a, b, pairs, outcomes, metric),
     ]
-    if any(map(Kind.NOTHING_IMPORTED.matches, notices)):
-        reason = "the times agree, but the sides may have run the same code"
-        outcomes = [
-            replace(o, verdict="unclear", reason=reason) if o.verdict == "same" else o for o in outcomes
-        ]
+    doubts = [notice for notice in notices if notice.kind in _DOUBTS]
+    outcomes = [_unclear_if_doubted(outcome, doubts) for outcome in outcomes]
     if not (a.complete and b.complete):
         outcomes = list(map(_unclear_if_interrupted, outcomes))
     if criteria.check_outputs:
@@ -89,25 +100,27 @@ def compare(a: Run, b: Run, criteria: Criteria = _DEFAULT_CRITERIA, family: int 
     if a.profiles:
         outcomes = [replace(o, profile=profile_of(o.a, o.b, a, b)) for o in outcomes]
 
-    left_over = [pair for pair in pairing.pairs if not _is_comparable(*pair)]
     return Comparison(
         metric=metric,
         threshold=criteria.threshold,
         outcomes=outcomes,
-        only_a=_not_skipped([*pairing.only_a, *(summary for summary, _ in left_over)]),
-        only_b=_not_skipped([*pairing.only_b, *(summary for _, summary in left_over)]),
+        only_a=ran(pairing.only_a),
+        only_b=ran(pairing.only_b),
         across=pairing.across,
         notices=merged(notices),
         memory_threshold=criteria.memory_threshold,
+        gaps=gaps,
+        own_failures=a.own_failures,
     )
 
 
-def _is_comparable(a: Summary, b: Summary) -> bool:
-    return "skipped" not in (a.status, b.status)
-
-
-def _not_skipped(summaries: Sequence[Summary]) -> list[Summary]:
-    return [summary for summary in summaries if summary.status != "skipped"]
+def _unclear_if_doubted(outcome: Outcome, doubts: Sequence[Notice]) -> Outcome:
+    if outcome.verdict != "same":
+        return outcome
+    for doubt in doubts:
+        if not doubt.cases or {outcome.a.case.name, outcome.b.case.name}.intersection(doubt.cases):
+            return replace(outcome, verdict="unclear", reason=f"the times agree, but {_DOUBTS[doubt.kind]}")
+    return outcome
 
 
 def _require_metric(pairs: Pairs, metric: str) -> None:
@@ -178,5 +191,5 @@ def _notices_on_circumstances(
     changes = [outcome for outcome in outcomes if outcome.verdict in ("slower", "faster")]
     if metric.unit != "B" and any(not (o.drift or o.pair_count or o.turns) for o in changes):
         yield Kind.NO_PROBES()
-    if all(outcome.verdict == "failed" for outcome in outcomes):
+    if outcomes and all(outcome.verdict == "failed" for outcome in outcomes):
         yield Kind.ALL_FAILED()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from statistics import median
 
+from benchctl.analysis import first_calls
 from benchctl.analysis.conditions import median_condition
 from benchctl.analysis.environment_diff import device_info
 from benchctl.analysis.interval import mean_of
@@ -32,14 +33,6 @@ _BUSY_QUEUED_SHARE = 0.10
 _IDLE_SHARE = 0.4
 # Below these times, the timer's overhead is much of a single call's figure.
 _MIN_CALL_S = {"perf_counter": 2e-6, "CUDA events": 50e-6}
-# Cold caches alone can make a first call slow by up to this much.
-_MIN_FIRST_CALL_S = 1e-3
-# A first call is suspect if it takes this many times as long as later ones, for no known reason.
-_SLOW_FIRST_CALL_FACTOR = 10
-# A call this short only looks a result up, so it is suspect even after a first call that imported modules.
-_LOOKUP_S = 5e-6
-# A first call is excused this long for each new byte, since a page fault in a virtual machine can take 10 us.
-_NEW_BYTE_S = 2.5e-9
 
 _Findings = Iterator[tuple[Kind, dict[str, object]]]
 
@@ -105,19 +98,9 @@ def _caveats(run: Run, measured: Sequence[Summary]) -> list[Notice]:
 
 
 def _first_call_only(summary: Summary) -> _Findings:
-    """Warns if the later calls seem to skip the work, as when the first one caches or consumes its input.
-
-    Compiling, importing and touching new pages also slow a first call, so those are ruled out first.
-    """
-    trial = summary.good_trials[0]
-    may_compile = trial.conditions.get("has_compiler", True) or trial.device_memory
-    if may_compile or "caveat" in summary.metrics or trial.notices:
-        return
-    first_s, later_s = summary.value("first_call_seconds") or 0, summary.value("wall_seconds") or 0
-    is_lookup = later_s < _LOOKUP_S and first_s > _MIN_FIRST_CALL_S
-    new_bytes = median((t.host_memory and t.host_memory.first_call_bytes) or 0 for t in summary.good_trials)
-    unexplained_s = 0 if trial.conditions.get("first_call_imports") else first_s - new_bytes * _NEW_BYTE_S
-    if is_lookup or unexplained_s > max(_MIN_FIRST_CALL_S, _SLOW_FIRST_CALL_FACTOR * later_s):
+    """A caveat of the workload's or the worker's own says better what is wrong, so it takes precedence."""
+    has_caveat = "caveat" in summary.metrics or summary.good_trials[0].notices
+    if not has_caveat and first_calls.is_the_work(summary):
         yield Kind.FIRST_CALL_ONLY, {}
 
 

@@ -1,7 +1,7 @@
 """Estimates how far the machine's speed moved between two runs, from the probes that each of them stored."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, median
 
 from benchctl.analysis.conditions import median_condition, probe_seconds
@@ -34,6 +34,9 @@ class Drift:
     It is None if that is unknown. `bias` already allows for where the means fell, so treating these moves as
     noise would count them twice.
     """
+
+    def unfitted(self) -> "Drift":
+        return replace(self, explained=None)
 
 
 def drift_between(a: Summary, b: Summary, metric: str) -> Drift | None:

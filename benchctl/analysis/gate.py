@@ -1,31 +1,79 @@
-"""Whether a comparison passes the gate."""
+"""Whether a comparison passes the gate. It passes a case only if that was compared, or cannot have been."""
 
 from collections.abc import Iterator
 
 from benchctl.analysis.comparison import Comparison
+from benchctl.analysis.gaps import Gap, is_own_fault
 from benchctl.analysis.memory import PARTS
+from benchctl.analysis.verdicts import Outcome, has_mixed_clocks
 from benchctl.spec.criteria import Criteria
+
+# Noise seldom doubles an estimate, so a case that looks this much worse fails even without a verdict.
+_TOO_SLOW_TO_DOUBT = 2.0
+_BY_OTHER_FILES = "though it runs there by that revision's own benchmark files"
+
+
+def is_gated(criteria: Criteria) -> bool:
+    return criteria.fail_on_regression or criteria.strict
 
 
 def gate_failures(comparison: Comparison, criteria: Criteria) -> list[str]:
     """Returns each reason why the gate fails, and so nothing if it passes."""
-    is_gated = criteria.fail_on_regression or criteria.strict
-    failures = list(_verdict_failures(comparison, criteria.strict)) if is_gated else []
-    return [*failures, *_memory_failures(comparison, criteria.strict)]
+    failures = list(_case_failures(comparison, criteria.strict)) if is_gated(criteria) else []
+    return list(dict.fromkeys([*failures, *_memory_failures(comparison, criteria.strict)]))
 
 
-def _verdict_failures(comparison: Comparison, is_strict: bool) -> Iterator[str]:
+def has_no_answer(comparison: Comparison, criteria: Criteria) -> bool:
+    """A ratio without an interval is worth showing, but a gate cannot pass on nothing more than that."""
+    return comparison.is_empty or (is_gated(criteria) and not any(o.is_judged for o in comparison.outcomes))
+
+
+def _case_failures(comparison: Comparison, is_strict: bool) -> Iterator[str]:
     for outcome in comparison.outcomes:
-        name = outcome.b.case.name
-        if outcome.verdict == "slower" or (is_strict and outcome.verdict == "unclear"):
-            yield f"{name} is {outcome.verdict}"
-        elif outcome.b.status == "failed" and outcome.a.status != "failed":
-            yield f"{name} fails only in B"
-        elif outcome.verdict == "failed" and outcome.a.status != "failed":
-            yield f"the outputs of {name} differ"
+        if fault := _fault_of_outcome(outcome, comparison, is_strict):
+            yield fault
+    for gap in comparison.gaps:
+        if fault := _fault_of_gap(gap, comparison):
+            yield fault
     yield from (f"{only.case.name} fails only in B" for only in comparison.only_b if only.status == "failed")
     if is_strict:
-        yield from (f"{only.case.name} is missing or skipped in B" for only in comparison.only_a)
+        yield from (f"{only.case.name} is missing in B" for only in comparison.only_a)
+
+
+def _fault_of_outcome(outcome: Outcome, comparison: Comparison, is_strict: bool) -> str | None:
+    name = outcome.b.case.name
+    if outcome.a.status == "failed":
+        is_excused = is_own_fault(outcome.a.case, comparison.own_failures)
+        return None if is_excused else f"{name} could not be compared: it fails in A, {_BY_OTHER_FILES}"
+    if outcome.b.status == "failed":
+        return f"{name} fails only in B"
+    if outcome.verdict == "failed":
+        return f"the outputs of {name} differ"
+    if outcome.verdict == "slower" or (is_strict and outcome.verdict == "unclear"):
+        return f"{name} is {outcome.verdict}"
+    if outcome.verdict != "unclear":
+        return None
+    is_lost_in_b = outcome.values[0] is not None and outcome.values[1] is None
+    if is_lost_in_b or (outcome.metric == "seconds" and has_mixed_clocks(outcome)):
+        return f"{name} could not be compared: {outcome.reason}"
+    if outcome.slowdown(comparison.metric) >= _TOO_SLOW_TO_DOUBT:
+        return f"{name} is unclear, and its best estimate is twice as slow or more"
+    return None
+
+
+def _fault_of_gap(gap: Gap, comparison: Comparison) -> str | None:
+    name = gap.case.name
+    if not (gap.a and gap.b):
+        return None
+    if gap.kind == "skipped in B":
+        return f"{name} is skipped only in B"
+    if gap.kind in ("not measured", "not paired"):
+        return f"{name} could not be compared: {gap.reason}"
+    if gap.b.status == "failed":
+        return f"{name} fails only in B"
+    if not is_own_fault(gap.a.case, comparison.own_failures):
+        return f"{name} could not be compared: it is skipped in A, {_BY_OTHER_FILES}"
+    return None
 
 
 def _memory_failures(comparison: Comparison, is_strict: bool) -> Iterator[str]:

@@ -6,8 +6,9 @@ Each independent pair counts as one observation.
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import fmean
+from statistics import fmean, median
 
+from benchctl.analysis import first_calls
 from benchctl.analysis.interval import Change, Estimate, mean_across, mean_of, trimmed
 from benchctl.analysis.summary import Summary, metric_value
 from benchctl.common.records import Trial, value_key
@@ -31,13 +32,13 @@ def partners(a: Summary, b: Summary, metric: str) -> Partners:
     """Returns the trials that were interleaved with each other, or none if too few for an interval."""
     pairs = all_partners(a, b)
     is_usable = all((metric_value(trial, metric) or 0) > 0 for pair in pairs for trial in pair)
-    return pairs if is_usable and len({_independent_pair(trial) for trial, _ in pairs}) > 1 else []
+    return pairs if is_usable and len({independent_pair(trial) for trial, _ in pairs}) > 1 else []
 
 
-def _independent_pair(trial: Trial) -> str:
-    """Returns the name that mirrored pairs share, up to the slash.
+def independent_pair(trial: Trial) -> str:
+    """Returns the name that the pairs of one round share, up to the slash.
 
-    They are not independent, so they count once.
+    They are mirrored, or were forked from one server. So they are not independent, and count once.
     """
     return (trial.pair or "").partition("/")[0]
 
@@ -49,9 +50,9 @@ def _position(trial: Trial) -> int:
 def _over_independent_pairs(pairs: Partners, logs: Sequence[float], trimmed_share: float = 0) -> Change:
     by_pair: dict[str, list[float]] = {}
     for (trial, _), log in zip(pairs, logs, strict=True):
-        by_pair.setdefault(_independent_pair(trial), []).append(log)
+        by_pair.setdefault(independent_pair(trial), []).append(log)
     # The side that is set up first can be several percent slower, so the pairs are grouped by that order.
-    a_first = {_independent_pair(a) for a, b in pairs if _position(a) < _position(b)}
+    a_first = {independent_pair(a) for a, b in pairs if _position(a) < _position(b)}
     by_order = [
         [fmean(mirrored) for name, mirrored in by_pair.items() if (name in a_first) == is_a_first]
         for is_a_first in (True, False)
@@ -60,7 +61,11 @@ def _over_independent_pairs(pairs: Partners, logs: Sequence[float], trimmed_shar
         change = mean_across(by_order[0], by_order[1], trimmed_share)
     else:
         change = mean_of(by_order[0] + by_order[1], trimmed_share)
-    return replace(change, alpha_share=min(trial.alpha_share or 1 for trial in pairs[-1]))
+    return replace(change, alpha_share=alpha_share(pairs))
+
+
+def alpha_share(pairs: Partners) -> float:
+    return min(trial.alpha_share or 1 for trial in pairs[-1])
 
 
 def axes_between_partners(side_a: Sequence[Summary], side_b: Sequence[Summary]) -> list[str]:
@@ -83,16 +88,46 @@ def mean_change(pairs: Partners) -> Change:
     return _over_independent_pairs(pairs, [_mean_log(a, b) for a, b in pairs])
 
 
-def pair_logs(a: Summary, b: Summary, metric: str, by_mean: bool) -> list[float]:
-    return [_mean_log(*pair) if by_mean else _typical_log(*pair, metric) for pair in partners(a, b, metric)]
+def elapsed_change(pairs: Partners) -> Change:
+    """Returns the change in the mean time with the waits for a core put back.
+
+    A call that hands its work to a server may wait for a core because that server is on it.
+    """
+    return _over_independent_pairs(pairs, [_elapsed_log(a, b) for a, b in pairs])
+
+
+def has_waited(pairs: Partners, threshold: float) -> bool:
+    """Tells whether enough waiting was taken out of a typical pair to hide a change beyond the threshold."""
+    shares = [max(elapsed_seconds(trial) / mean_seconds(trial) for trial in pair) - 1 for pair in pairs]
+    return median(shares) > threshold
+
+
+def pair_logs(a: Summary, b: Summary, metric: str, statistic: str) -> list[float]:
+    """Returns each pair's log ratio by the statistic that gave a verdict."""
+    pairs = partners(a, b, metric)
+    if statistic in ("mean", "long_lived"):
+        return [_mean_log(*pair) for pair in pairs]
+    if statistic == "elapsed":
+        return [_elapsed_log(*pair) for pair in pairs]
+    return [
+        _typical_log(*pair, first_calls.METRIC if statistic == "first_call" else metric) for pair in pairs
+    ]
 
 
 def _mean_log(a: Trial, b: Trial) -> float:
     return math.log(mean_seconds(b) / mean_seconds(a))
 
 
+def _elapsed_log(a: Trial, b: Trial) -> float:
+    return math.log(elapsed_seconds(b) / elapsed_seconds(a))
+
+
 def mean_seconds(trial: Trial) -> float:
     return (fmean(trial.samples) if len(trial.samples) else 0) or trial.seconds or 0
+
+
+def elapsed_seconds(trial: Trial) -> float:
+    return mean_seconds(trial) + (trial.core_wait_seconds or 0)
 
 
 def estimate_of(change: Change) -> Estimate:

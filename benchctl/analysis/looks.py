@@ -7,10 +7,13 @@ import math
 from collections.abc import Mapping
 from itertools import combinations
 
-from benchctl.analysis import interleaved
+from benchctl.analysis import interleaved, long_lives
 from benchctl.analysis.summary import Summary
 from benchctl.analysis.verdicts import Outcome, judge
 from benchctl.common.records import Metric
+
+Outcomes = dict[tuple[int, int], Outcome]
+"""Each two sides have their outcome under their positions."""
 
 END_SHARE = 0.7
 """This share of the 5% is kept for an interval that ends because the time is up."""
@@ -30,21 +33,37 @@ def share_at(independent_pairs: int) -> float | None:
     return (1 - END_SHARE) / (len(_FIRST_LOOKS) + 1) * math.pow(0.5, halvings)
 
 
-def sides_done(sides: Mapping[int, Summary], metric: Metric, threshold: float, tests: int) -> set[int]:
+def outcomes_between(sides: Mapping[int, Summary], metric: Metric, threshold: float, tests: int) -> Outcomes:
+    return {
+        (a, b): judge([(sides[a], sides[b])], metric, threshold, tests)[0]
+        for a, b in combinations(sorted(sides), 2)
+    }
+
+
+def sides_done(outcomes: Outcomes, threshold: float) -> set[int]:
     """Returns the sides that need no more measuring.
 
     Such a side has its verdict against side 0, and has either lost to another side or been compared
     conclusively with every side that has not lost.
     """
-    known = {}
-    for a, b in combinations(sorted(sides), 2):
-        (outcome,) = judge([(sides[a], sides[b])], metric, threshold, tests)
-        if _is_known(outcome, threshold):
-            known[a, b] = outcome.verdict
+    known = {pair: outcome.verdict for pair, outcome in outcomes.items() if _is_known(outcome, threshold)}
     losers = {b if verdict == "slower" else a for (a, b), verdict in known.items() if verdict != "same"}
-    undecided = [pair for pair in combinations(sorted(sides), 2) if pair not in known]
+    undecided = [pair for pair in outcomes if pair not in known]
     needed = [pair for pair in undecided if 0 in pair or losers.isdisjoint(pair)]
-    return sides.keys() - {side for pair in needed for side in pair}
+    return {side for pair in outcomes for side in pair} - {side for pair in needed for side in pair}
+
+
+def is_beyond(outcome: Outcome, threshold: float) -> bool:
+    """Tells whether the best estimate is beyond the threshold, in either direction."""
+    return abs(math.log(outcome.estimate.ratio or 1)) > math.log1p(threshold)
+
+
+def needs_long_life(outcome: Outcome, threshold: float) -> bool:
+    """Tells whether a case is heading for `same` without a long-lived pair, or is in doubt because of one."""
+    if outcome.statistic == "long_lived":
+        return True
+    is_lacking = long_lives.is_lacking(outcome.a) or long_lives.is_lacking(outcome.b)
+    return outcome.metric == "seconds" and is_lacking and not is_beyond(outcome, threshold)
 
 
 def _is_known(outcome: Outcome, threshold: float) -> bool:
@@ -59,6 +78,12 @@ def _is_known(outcome: Outcome, threshold: float) -> bool:
         return False
     if outcome.verdict == "slower" or outcome.metric != "seconds" or not outcome.pair_count:
         return True
-    mean = interleaved.mean_change(interleaved.all_partners(outcome.a, outcome.b))
+    pairs = interleaved.all_partners(outcome.a, outcome.b)
+    if outcome.verdict == "same" and interleaved.has_waited(pairs, threshold):
+        # On a busy machine this time is too noisy to wait for, so it only holds a case up if it stands out.
+        elapsed = interleaved.elapsed_change(pairs)
+        if abs(elapsed.log) - 2 * elapsed.standard_error > math.log1p(threshold):
+            return False
+    mean = interleaved.mean_change(pairs)
     worst = (abs(mean.log) if outcome.verdict == "same" else mean.log) + mean.standard_error
     return worst <= math.log1p(threshold)

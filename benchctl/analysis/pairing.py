@@ -27,6 +27,8 @@ class Pairing:
     across: dict[str, tuple[str, str]]
     """These are the axes on which paired cases differ, each with its values in A and in B."""
     notices: Sequence[Notice] = ()
+    of_changed_code: Sequence[tuple[Summary, Summary]] = ()
+    """These would be pairs, but that the benchmark's own code differs."""
 
 
 def pair_cases(
@@ -48,18 +50,21 @@ def pair_cases(
         pairs = _match_anywhere(side_a, side_b, ignore) or pairs
     if not pairs:
         raise nothing_in_common(side_a, side_b, _hint(side_a, side_b, axes, ignore))
+    matched = pairs
     pairs, notices = (pairs, []) if _VERSION in ignore else _of_same_code(pairs)
     if not pairs:
         raise UsageError(
             "\n  ".join(["no case can be compared", *(notice.message for notice in notices[:2])])
         )
-    paired_a, paired_b = ({summary.case for summary in side} for side in zip(*pairs, strict=True))
+    paired_a = {a.case for a, _ in pairs}
+    matched_a, matched_b = ({summary.case for summary in side} for side in zip(*matched, strict=True))
     return Pairing(
         pairs=pairs,
-        only_a=[summary for summary in side_a if summary.case not in paired_a],
-        only_b=[summary for summary in side_b if summary.case not in paired_b],
+        only_a=[summary for summary in side_a if summary.case not in matched_a],
+        only_b=[summary for summary in side_b if summary.case not in matched_b],
         across=_differences(pairs, axes),
         notices=notices,
+        of_changed_code=[(a, b) for a, b in matched if a.case not in paired_a],
     )
 
 

@@ -22,6 +22,7 @@ def ranked(first: str, against_first: Mapping[str, Comparison]) -> Comparison:
         outcomes=outcomes,
         only_a=list({only.case: only for part in parts for only in part.only_a}.values()),
         only_b=[only for part in parts for only in part.only_b],
+        gaps=[gap for part in parts for gap in part.gaps],
         across={axis: values for part in parts for axis, values in part.across.items()},
         notices=merged(notice for part in parts for notice in part.notices),
         ranking=[

@@ -2,70 +2,45 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from statistics import fmean, median_low
-from typing import Literal
+from dataclasses import replace
 
-from benchctl.analysis import interleaved
-from benchctl.analysis.drift import Drift, drift_between
-from benchctl.analysis.estimate import estimate_ratio
-from benchctl.analysis.floors import floor_estimate
-from benchctl.analysis.interval import ALPHA, Estimate, significant
-from benchctl.analysis.memory import MemoryChange
-from benchctl.analysis.profiles import Profile
+from benchctl.analysis import long_lives
+from benchctl.analysis.interval import ALPHA, significant
+from benchctl.analysis.measures import measures
+from benchctl.analysis.outcome import Outcome, Verdict
 from benchctl.analysis.summary import Summary
-from benchctl.common.records import Metric, Trial
+from benchctl.common.records import Metric
 from benchctl.spec.keys import KEYS
 
-Verdict = Literal["slower", "faster", "same", "unclear", "failed"]
+__all__ = ["Outcome", "Verdict", "has_mixed_clocks", "judge"]
 
-# A case may get a second test, by its mean or its floor. That test takes this much of ALPHA, so that the two
+# A case may get further tests, such as that of its mean. They share this much of ALPHA, so that all tests
 # together have no greater chance of a false alarm than one.
-_SECOND_ALPHA = 0.015
+_FURTHER_ALPHA = 0.015
 
-
-@dataclass(frozen=True)
-class Outcome:
-    a: Summary
-    b: Summary
-    metric: str
-    values: tuple[float | None, float | None]
-    estimate: Estimate
-    verdict: Verdict = "unclear"
-    reason: str | None = None
-    """The reason says why the verdict is `unclear` or `failed`, or why it rests on another statistic."""
-    statistic: Literal["typical", "mean", "floor"] = "typical"
-    pair_count: int = 0
-    """This counts the interleaved pairs of processes. It is zero if the sides were measured apart."""
-    drift: Drift | None = None
-    memory: MemoryChange | None = None
-    profile: Profile | None = None
-    side: str | None = None
-    """This is the label of B, where there are more than two sides."""
-
-    @property
-    def outputs(self) -> tuple[str, str | None]:
-        """Returns whether the sides computed the same, and if not, how they differ or why that is unknown."""
-        checked = [trial for pair in self._partners for trial in pair if trial.outputs]
-        if not checked:
-            return "unknown", "only ab compares them, where both sides run"
-        return str(checked[0].outputs), checked[0].outputs_reason
-
-    @property
-    def turns(self) -> str | None:
-        return next((a.turns.length for a, _ in reversed(self._partners) if a.turns), None)
-
-    @property
-    def timed_calls(self) -> int | None:
-        """Returns how many calls a typical process timed. A rarer cost than that may not have been seen."""
-        # A few pairs are enough for the median, and the samples of the rest may have to be read from disk.
-        counts = [min(len(t.samples) * (t.batch or 1) for t in pair) for pair in self._partners[:9]]
-        return median_low(counts) if counts else None
-
-    @cached_property
-    def _partners(self) -> Sequence[tuple[Trial, Trial]]:
-        return interleaved.all_partners(self.a, self.b)
+# Each further statistic has what a row says when it gives the verdict, and when it only casts doubt.
+_REASONS = {
+    "mean": (
+        "by the mean time, as when only some calls change; the row shows means",
+        "the mean time may have changed, though the typical call does not show it; the row shows means",
+    ),
+    "first_call": (
+        "by the first call, which does the work; the row shows first calls",
+        "the first call does the work, and may have changed; the row shows first calls",
+    ),
+    "long_lived": (
+        "by the mean time in long-lived processes, as when a rare call stalls; the row shows that",
+        "the mean time differs in a long-lived process, as when a rare call stalls; the row shows that",
+    ),
+    "elapsed": (
+        "by the time with waits for a core, as when another process does the work; the row shows that",
+        "the time with waits for a core may have changed, as when another process does the work",
+    ),
+}
+_TOO_SHORT_LIVED = (
+    "the times agree, but a side has no process that made 1,000 calls or a second's worth, "
+    "so a rare cost may be hidden; a longer sampling= settles that"
+)
 
 
 def judge(
@@ -75,49 +50,21 @@ def judge(
 
     The cases are one of `family` such sets, which together have one chance of a false alarm.
     """
-    measured = [_measure(a, b, b.effective_metric(metric.name)) for a, b in cases]
-    alpha = ALPHA - (_SECOND_ALPHA if any(second for _, second in measured) else 0)
+    measured = [measures(a, b, b.effective_metric(metric.name), threshold) for a, b in cases]
+    further_p_values = [other.estimate.p_value for _, further in measured for other in further]
+    alpha = ALPHA - (_FURTHER_ALPHA if further_p_values else 0)
     changed = significant([typical.estimate.p_value for typical, _ in measured], alpha / family)
-    second_changed = significant(
-        [s.estimate.p_value if s else None for _, s in measured], _SECOND_ALPHA / family
-    )
+    further_changed = iter(significant(further_p_values, _FURTHER_ALPHA / family))
     outcomes = []
-    for (typical, second), is_changed, is_second_changed in zip(
-        measured, changed, second_changed, strict=True
-    ):
+    for (typical, further), is_changed in zip(measured, changed, strict=True):
         outcome = _decide(typical, is_changed, metric, threshold)
-        if second:
-            other = _decide(second, is_second_changed, metric, threshold)
-            if other.statistic == "mean":
-                outcome = _combine_with_mean(outcome, other, threshold)
-            else:
+        for other in [_decide(other, next(further_changed), metric, threshold) for other in further]:
+            if other.statistic == "floor":
                 outcome = _combine_with_floor(outcome, other)
-        outcomes.append(outcome)
+            else:
+                outcome = _combine(outcome, other, metric, threshold)
+        outcomes.append(_unless_short_lived(outcome))
     return outcomes
-
-
-def _measure(a: Summary, b: Summary, metric: str) -> tuple[Outcome, Outcome | None]:
-    """Estimates the change in the typical call.
-
-    For times, it also estimates that of the mean or the floor.
-    """
-    blank = Outcome(a, b, metric, (a.value(metric), b.value(metric)), Estimate(None))
-    if failed := [f"in {name}: {s.reason}" for name, s in (("A", a), ("B", b)) if s.status == "failed"]:
-        return replace(blank, verdict="failed", reason="\n".join(failed)), None
-    pairs = interleaved.partners(a, b, metric)
-    if not pairs:
-        drift = drift_between(a, b, metric)
-        typical = replace(blank, estimate=estimate_ratio(a, b, metric, drift), drift=drift)
-        if metric == "seconds" and (floors := floor_estimate(a, b)):
-            return typical, replace(blank, values=floors[0], estimate=floors[1], statistic="floor")
-        return typical, None
-    estimate = interleaved.estimate_of(interleaved.typical_change(pairs, metric))
-    typical = replace(blank, estimate=estimate, pair_count=len(pairs))
-    if metric != "seconds":
-        return typical, None
-    mean_a, mean_b = (fmean(map(interleaved.mean_seconds, side)) for side in zip(*pairs, strict=True))
-    estimate = interleaved.estimate_of(interleaved.mean_change(pairs))
-    return typical, replace(typical, values=(mean_a, mean_b), estimate=estimate, statistic="mean")
 
 
 def _within(threshold: float, *ratios: float) -> bool:
@@ -129,8 +76,7 @@ def _decide(outcome: Outcome, is_changed: bool, metric: Metric, threshold: float
     ratio, bounds, (a, b) = outcome.estimate.ratio, outcome.estimate.interval, outcome.values
     if outcome.verdict == "failed" or a is None or b is None:
         return replace(outcome, reason=outcome.reason or outcome.estimate.lacking)
-    resolution = max(outcome.a.resolution_bytes, outcome.b.resolution_bytes)
-    if outcome.metric == "peak_extra_bytes" and max(a, b) < resolution:
+    if outcome.is_below_resolution:
         return replace(outcome, reason="both peaks are too small to be measured")
     has_risen = ratio > 1 if ratio else b > a
     changed: Verdict = "slower" if has_risen == (metric.better == "lower") else "faster"
@@ -173,18 +119,39 @@ def _combine_with_floor(typical: Outcome, by_floor: Outcome) -> Outcome:
     hides_change = by_floor.verdict == "same" and not low <= 1 <= high
     if typical.verdict != "unclear" or by_floor.verdict == "unclear" or hides_change or not is_allowed:
         return typical
-    reason = "by the fastest calls, which the row shows; a change in slower calls alone would be missed"
-    return replace(by_floor, reason=reason, drift=typical.drift)
+    return replace(by_floor, reason="by the fastest calls, which the row shows")
 
 
-def _combine_with_mean(typical: Outcome, by_mean: Outcome, threshold: float) -> Outcome:
-    """Combines two tests so that slower by either is slower, since only the mean sees rare slow calls."""
-    if typical.verdict in ("slower", by_mean.verdict):
-        return typical
-    if by_mean.verdict in ("slower", "faster"):
-        reason = "by the mean time, as when only some calls change; the row shows means"
-        return replace(by_mean, reason=reason)
-    ratio, (low, high) = by_mean.estimate.ratio or 1, by_mean.estimate.interval or (1, 1)
-    if typical.verdict == "same" and not _within(threshold, ratio) and not low <= 1 <= high:
-        return replace(by_mean, reason="the typical call is the same, but the mean time may have changed")
-    return typical
+def _combine(outcome: Outcome, other: Outcome, metric: Metric, threshold: float) -> Outcome:
+    """Adds a further test. Slower by any test is slower, and the same means that none has a doubt."""
+    if outcome.verdict == "slower" or outcome.verdict == other.verdict != "unclear":
+        return outcome
+    if has_mixed_clocks(outcome):
+        return outcome
+    as_verdict, as_doubt = _REASONS[other.statistic]
+    may_be_slower = outcome.slowdown(metric) > 1 + threshold
+    if other.verdict == "slower" or (other.verdict == "faster" and not may_be_slower):
+        return replace(other, reason=as_verdict)
+    looks_worse = other.slowdown(metric) > max(1 + threshold, outcome.slowdown(metric))
+    if (outcome.verdict == "same" or looks_worse) and _casts_doubt(other, threshold):
+        return replace(other, reason=as_doubt, awaits_long_life=other.statistic == "long_lived")
+    return outcome
+
+
+def _casts_doubt(other: Outcome, threshold: float) -> bool:
+    """Means are too noisy to be required to be the same, but first calls that are the work have to be."""
+    if other.verdict != "unclear":
+        return False
+    if other.statistic == "first_call":
+        return True
+    low, high = other.estimate.interval or (1, 1)
+    is_credible = other.statistic == "long_lived" or not low <= 1 <= high
+    return is_credible and not _within(threshold, other.estimate.ratio or 1)
+
+
+def _unless_short_lived(outcome: Outcome) -> Outcome:
+    if outcome.verdict != "same" or outcome.metric != "seconds":
+        return outcome
+    if long_lives.is_lacking(outcome.a) or long_lives.is_lacking(outcome.b):
+        return replace(outcome, verdict="unclear", reason=_TOO_SHORT_LIVED, awaits_long_life=True)
+    return outcome

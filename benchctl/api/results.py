@@ -8,7 +8,7 @@ from typing import Any
 
 from rich.console import Console
 
-from benchctl.commands.compare import NOTHING_COMPARED, Compared
+from benchctl.commands.compare import Compared
 from benchctl.commands.show import Shown
 from benchctl.views.rendering import printable, strict_json, table_text
 from benchctl.views.table import Table
@@ -47,8 +47,8 @@ class Verdicts(_Answer):
     def __init__(self, compared: Compared) -> None:
         super().__init__(compared)
         self.gate_failures = list(compared.gate_failures)
-        if compared.comparison.is_empty:
-            self.gate_failures.append(NOTHING_COMPARED)
+        if compared.no_answer:
+            self.gate_failures.append(compared.no_answer)
         self._notes += [f"gate: {failure}" for failure in self.gate_failures]
 
 

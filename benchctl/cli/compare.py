@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.cli.output import emit, preface
-from benchctl.commands.compare import NOTHING_COMPARED, Compared, compare, compare_folder, read_sides
+from benchctl.commands.compare import Compared, compare, compare_folder, read_sides
 from benchctl.common.errors import UsageError
 from benchctl.spec.catalog import find_catalog
 from benchctl.spec.criteria import Criteria
@@ -34,9 +34,11 @@ def deliver(compared: Compared, style: str, has_failed_trial: bool = False) -> i
         say(f"gate: {failure}")
     if compared.gate_failures:
         return ExitCode.GATE_FAILED
+    if compared.no_answer and compared.is_gated:
+        raise UsageError(compared.no_answer)
     outcomes = compared.comparison.outcomes
     if has_failed_trial or any(o.verdict == "failed" and o.a.status == o.b.status == "ok" for o in outcomes):
         return ExitCode.TRIAL_FAILED
-    if compared.comparison.is_empty:
-        raise UsageError(NOTHING_COMPARED)
+    if compared.no_answer:
+        raise UsageError(compared.no_answer)
     return ExitCode.DONE

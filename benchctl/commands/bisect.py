@@ -62,7 +62,7 @@ class _Search:
         """The step lies on the main line, and so around the merge if the culprit came in by one."""
 
     def within(self, line: Sequence[Commit], ends: Outcome) -> Bisected | None:
-        logs = interleaved.pair_logs(ends.a, ends.b, ends.metric, ends.statistic == "mean")
+        logs = interleaved.pair_logs(ends.a, ends.b, ends.metric, ends.statistic)
         belief = Belief(len(line), _log(ends), stdev(logs))
         for _ in range(_CONFIRMATIONS):
             self._narrow(belief, line)
@@ -85,7 +85,7 @@ class _Search:
                 cases.get(self._case)
                 for cases in self._commits.measure([line[0].id, commit], _PAIRS_A_STEP, [self._case]).values()
             )
-            if a and b and (logs := interleaved.pair_logs(a, b, ends.metric, ends.statistic == "mean")):
+            if a and b and (logs := interleaved.pair_logs(a, b, ends.metric, ends.statistic)):
                 belief.observe(position, logs)
                 steps_left -= 1
                 _, leader, chance = belief.most_probable_span()

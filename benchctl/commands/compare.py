@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from benchctl.analysis import comparison
-from benchctl.analysis.gate import gate_failures
+from benchctl.analysis.gate import gate_failures, has_no_answer, is_gated
 from benchctl.analysis.hints import longer_ab_arguments, new_ab_arguments
 from benchctl.analysis.pairing import renamed
 from benchctl.analysis.ranking import ranked
@@ -25,6 +25,9 @@ from benchctl.views.comparison import comparison_json, comparison_table
 from benchctl.views.table import Table
 
 NOTHING_COMPARED = "no case could be compared"
+_NOTHING_JUDGED = (
+    "no case could be judged, since none has an interval; the gate needs several processes a side"
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,9 @@ class Compared:
     settling: str | None
     """This command would settle the unclear cases."""
     gate_failures: Sequence[str]
+    no_answer: str | None = None
+    """This says why the comparison answers nothing, if that is so. It is then an error."""
+    is_gated: bool = False
     has_failure_in_b: bool = False
     shows_failures: bool = True
     """The table leaves failures out where they were printed as they happened."""
@@ -73,10 +79,7 @@ def compare(
     by_side = {
         b.label or name: comparison.compare(renamed(a, criteria.rename), b, criteria_used, len(later))
         for name, b in zip(names[1:], later, strict=True)
-        if len(later) == 1 or any(trial.status != "skipped" for trial in b.trials)
     }
-    if not by_side:
-        raise UsageError(NOTHING_COMPARED)
     if len(later) == 1:
         (result,) = by_side.values()
     else:
@@ -84,11 +87,14 @@ def compare(
     arguments = longer_ab_arguments(a, result)
     if not arguments and (arguments := new_ab_arguments(a, later[0], result)):
         arguments += [*config_flags, *criteria.arguments()]
+    lacking = NOTHING_COMPARED if result.is_empty else _NOTHING_JUDGED
     return Compared(
         comparison=result,
         names=names,
         settling=shell.join(["benchctl", "ab", *arguments]) if arguments else None,
         gate_failures=gate_failures(result, criteria),
+        no_answer=lacking if has_no_answer(result, criteria) else None,
+        is_gated=is_gated(criteria),
         has_failure_in_b=any(trial.status == "failed" for run in later for trial in run.trials),
     )
 

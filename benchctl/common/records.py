@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -59,23 +60,28 @@ class Metric:
 
     @classmethod
     def named(cls, name: str) -> Metric:
-        """Infers the unit and the direction from the name's ending, since workloads and other tools give no
-        more.
-        """
-        return next((replace(kind, name=name) for kind in _ENDINGS if name.endswith(kind.name)), cls(name))
+        """Infers the unit and the direction from the name's last words, since nothing else states them."""
+        words = "_" + "_".join(_WORD.findall(name.replace("/", " per "))).lower()
+        kinds = (kind for kind in _ENDINGS if words.endswith(f"_{kind.name}"))
+        return next((replace(kind, name=name) for kind in kinds), cls(name))
 
 
-_RATES: dict[str, Unit] = {"bytes": "B/s", "flops": "FLOP/s", "": "/s"}
+# A word ends at any other character, and where a capital follows a small letter, as in `itemsPerSecond`.
+_WORD = re.compile(r"[A-Z]*[a-z]+|[A-Z]+")
+_RATES: dict[str, Unit] = {"bytes_per": "B/s", "flops_per": "FLOP/s", "per": "/s"}
+_HIGHER_IS_BETTER = ("throughput", "bandwidth", "speedup", "fps", "qps", "rps", "tps", "iops", "mbps", "gbps")
 _ENDINGS = [
     *(
-        Metric(f"{amount}_per_{time}", unit, better="higher")
+        Metric(f"{amount}_{time}", unit, better="higher")
         for amount, unit in _RATES.items()
         for time in ("s", "sec", "second")
     ),
-    *(Metric(ending, better="higher") for ending in ("throughput", "fps", "qps", "rps", "gbps", "speedup")),
-    *(Metric(ending, "s", 1e-9) for ending in ("_ns", "nanoseconds")),
-    *(Metric(ending, "s", 1e-6) for ending in ("_us", "microseconds")),
-    *(Metric(ending, "s", 1e-3) for ending in ("_ms", "milliseconds")),
+    # A rate for another span of time has no unit here, but must not be taken for a time in that span.
+    *(Metric(f"per_{time}", better="higher") for time in ("ns", "us", "ms", "min", "minute", "hour")),
+    *(Metric(ending, better="higher") for ending in _HIGHER_IS_BETTER),
+    *(Metric(ending, "s", 1e-9) for ending in ("ns", "nanoseconds")),
+    *(Metric(ending, "s", 1e-6) for ending in ("us", "microseconds")),
+    *(Metric(ending, "s", 1e-3) for ending in ("ms", "milliseconds")),
     Metric("seconds", "s"),
     Metric("bytes", "B"),
 ]
@@ -185,6 +191,12 @@ class Trial:
     wall_seconds: float | None = None
     first_call_seconds: float | None = None
     call_seconds: float | None = None
+    core_wait_seconds: float | None = None
+    """A call waited this long for a core on average, which is not in `samples`. None means that it is."""
+    long_lived: bool | None = None
+    """A long-lived process timed 1,000 calls or a second's worth, so it can have met a rare cost."""
+    timeout_s: float | None = None
+    """A trial that failed by taking too long has the limit here."""
     metrics: Mapping[str, Any] = field(default_factory=dict)
     rss: Sequence[Rss] = ()
     host_memory: Peak | None = None
@@ -235,6 +247,11 @@ class Run:
     """This is the `ExperimentSpec` as it was stored. Only benchctl's own results have one."""
     label: str | None = None
     """The label says what set this run apart as a side of `ab`."""
+    own_failures: Collection[str] | None = None
+    """These benchmarks are absent, fail or skip at this side's revision by its own benchmark files too.
+
+    None means that the side ran its own files, so that every failure is its own.
+    """
     profiles: Sequence[Trial] = ()
     """The profiled trials are kept apart, because the profiler distorts their times."""
 

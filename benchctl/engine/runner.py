@@ -1,17 +1,17 @@
 """Carries out the schedule: gives each visit to its case's design, and turns the result into trials."""
 
 import os
-import statistics
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchctl.common.protocol import TrialFailure
-from benchctl.engine import memory_probe, tuning
+from benchctl.analysis import first_calls
+from benchctl.common.protocol import LONG_LIFE_S, TrialFailure
+from benchctl.engine import core_waits, memory_probe, tuning
 from benchctl.engine.designs.alone import Alone
 from benchctl.engine.designs.design import NO_EXTRAS, Extras, PairResult
 from benchctl.engine.designs.interference import DesignChoice, InterferenceCheck
@@ -25,7 +25,7 @@ from benchctl.engine.stopping import CaseProgress, Trials
 from benchctl.spec.experiment import ExperimentSpec
 from benchctl.storage.journal import trial_from_fields
 
-_FIELDS_WITH_TEXT = ("reason", "traceback", "metrics", "outputs_reason", "turns")
+_FIELDS_WITH_TEXT = ("reason", "traceback", "metrics", "outputs_reason", "turns", "notices", "timer_note")
 
 
 class Runner:
@@ -45,9 +45,10 @@ class Runner:
     def trials(self) -> Generator[Trials, None, None]:
         """Yields each pair's trials as they end."""
         for visits in self._schedule.rounds():
+            self._prepare_fork_servers(visits)
             with self._workers.round():
                 for visit in visits:
-                    for trials in self._visit(visit):
+                    for trials in self._visit(visit, len(visits)):
                         yield trials
                         if self._fails_fast(trials):
                             return
@@ -57,18 +58,29 @@ class Runner:
 
     def profiled_trials(self) -> Iterator[Trials]:
         for visits in self._schedule.profiled_rounds():
+            self._workers.pool.fork_servers.prepare()
             with self._workers.round():
                 for visit in visits:
                     yield self._measure(visit, next(self._pair_names), Extras(profile=True))
 
-    def _visit(self, visit: Visit) -> Iterator[Trials]:
+    def _prepare_fork_servers(self, visits: Sequence[Visit]) -> None:
+        began = time.monotonic()
+        if visits:
+            self._workers.pool.fork_servers.prepare()
+        took_s = time.monotonic() - began
+        for visit in visits:
+            visit.case.spent_s += took_s / len(visits)
+            visit.case.excused_s += took_s / len(visits)
+
+    def _visit(self, visit: Visit, visit_count: int) -> Iterator[Trials]:
+        """All pairs of a visit have one name up to the slash, so that they count as one observation."""
         case = visit.case
         case.independent_pairs += 1
         self._workers.pool.fork_servers.prepare()
         if self._is_lone:
             yield self._measure(visit, None)
             return
-        name = next(self._pair_names)
+        name, spent_before_s = next(self._pair_names), case.spent_s
         while True:
             has_ended_in_check = self._choose_design(visit)
             trials = self._measure(visit, f"{name}/0")
@@ -82,10 +94,24 @@ class Runner:
             yield {side: trial for side, trial in trials.items() if side not in case.match}
         if case.rounds_done == 1:
             case.is_mirrored = self._is_worth_mirroring(case, trials)
-        if case.is_mirrored and case.is_comparable:
+        visit = replace(visit, placement=replace(visit.placement, is_long_lived=False))
+        for number in count(1):
+            needs_mirror = case.is_mirrored and number % 2
+            is_cheap = self._is_cheap_beside_its_server(visit, visit_count * (case.spent_s - spent_before_s))
+            if not (case.is_comparable and (needs_mirror or is_cheap)):
+                break
             yield self._schedule.rule.review(case, trials, may_stop=False)
-            trials = self._measure(visit, f"{name}/1")
+            trials = self._measure(visit, f"{name}/{number}")
         yield self._schedule.rule.review(case, trials, may_stop=True)
+
+    def _is_cheap_beside_its_server(self, visit: Visit, round_s: float) -> bool:
+        """Further pairs from a fork server add no observation, but make its one observation more precise."""
+        rule, server_s = self._schedule.rule, self._workers.pool.fork_servers.start_s
+        return (
+            round_s < tuning.ROUND_PER_SERVER_START * server_s
+            and visit.case.independent_pairs > rule.least_rounds
+            and rule.has_time_left(visit.case, self._schedule.cases)
+        )
 
     def _choose_design(self, visit: Visit) -> bool:
         """Checks a case's interference and outputs, once. Returns whether a trial ended in the check."""
@@ -115,7 +141,7 @@ class Runner:
         return (
             all(side.keys.isolation == "trial" for side in self._spec.sides)
             and resident_bytes >= tuning.LEAST_BYTES_TO_MIRROR
-            and tuning.FEWEST_PAIRS_TO_MIRROR * case.spent_s < allowance_s
+            and tuning.FEWEST_PAIRS_TO_MIRROR * (case.spent_s - case.excused_s) < allowance_s
         )
 
     def _measure(self, visit: Visit, pair_name: str | None, extras: Extras = NO_EXTRAS) -> Trials:
@@ -127,6 +153,7 @@ class Runner:
                 break
         fields = {side: self._fields(visit, result, side) for side in visit.case.match}
         took_s = max(time.monotonic() - started, result.called_s)
+        queued_s = core_waits.settle(list(fields.values()), takes_out=not self._is_lone)
         shared = {
             "round": visit.case.rounds_done,
             "pair": pair_name,
@@ -137,7 +164,23 @@ class Runner:
             side: trial_from_fields(case, fields[side] | shared) for side, case in visit.case.match.items()
         }
         visit.case.count(trials, took_s)
+        self._excuse(visit, took_s, queued_s)
+        self._isolate_first_calls(trials)
         return trials
+
+    def _excuse(self, visit: Visit, took_s: float, queued_s: float) -> None:
+        """A case gets as many pairs on a busy machine as on a quiet one, and its first long life on top."""
+        case = visit.case
+        is_first_long_life = visit.placement.is_long_lived and not case.long_lived_pairs
+        life_s = len(visit.placement.order) * LONG_LIFE_S if is_first_long_life else 0
+        case.excused_s += min(queued_s + life_s, (1 if life_s else tuning.MOST_EXCUSED_SHARE) * took_s)
+        case.long_lived_pairs += visit.placement.is_long_lived
+
+    def _isolate_first_calls(self, trials: Trials) -> None:
+        """A first call that does the work can be compared only in a process that no other case has warmed."""
+        if not self._is_lone and any(map(first_calls.did_the_work, trials.values())):
+            for side, trial in trials.items():
+                self._workers.plans[side].needing_own_process.add(trial.case)
 
     def _attempt(self, visit: Visit, extras: Extras) -> PairResult:
         match, placement = visit.case.match, visit.placement
@@ -162,7 +205,6 @@ class Runner:
             fields = dict(vars(trial.end))
         else:
             fields = {**trial.end.fields, "status": "ok"}
-            fields["seconds"] = statistics.median(fields["samples"])
             if self._probe:
                 fields["conditions"]["probes"][memory_probe.NAME] = self._probe.seconds()
             if len(result.trials) > 1:

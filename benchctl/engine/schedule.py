@@ -4,7 +4,7 @@ import math
 import os
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from benchctl.common.observer import Standing
 from benchctl.engine import tuning
@@ -44,6 +44,7 @@ class Schedule:
                 is_short = not self.rule.budget_s and case.independent_pairs < tuning.SHORT_PAIRS
                 per_start = tuning.SHORT_SAMPLING_PER_START if is_short else tuning.SAMPLING_PER_START
                 placement = _draw_placement(case.match, f"{self.seed}/{position}", number, per_start)
+                placement = replace(placement, is_long_lived=self.rule.is_long_lived_next(case))
                 visits.append(Visit(position, case, placement))
             yield visits
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from benchctl.analysis import looks
+from benchctl.analysis.outcome import Outcome
 from benchctl.analysis.summary import Summary
 from benchctl.common.observer import Standing
 from benchctl.common.records import Metric, Trial
@@ -23,12 +24,21 @@ class CaseProgress:
     rounds_done: int = 0
     independent_pairs: int = 0
     spent_s: float = 0.0
+    excused_s: float = 0.0
+    """This part of `spent_s` bought no precision, so it does not count against the default time."""
     has_failed: bool = False
     is_mirrored: bool = False
     never_failed: Match = field(default_factory=dict)
     """This includes the sides that have left with their verdict."""
     pairs: list[Trials] = field(default_factory=list)
     """Only a rule that looks at the trials keeps them."""
+    is_suspect: bool = False
+    """The estimate is beyond the threshold, though the change has not been shown to be real."""
+    has_changed: bool = False
+    """The latest look has shown a change to be real, though perhaps not that it is beyond the threshold."""
+    wants_long_life: bool = False
+    long_lived_pairs: int = 0
+    assessed_pairs: int = 0
 
     def count(self, trials: Trials, took_s: float) -> None:
         """A side that fails leaves the match if two others remain, so that it does not hold them up."""
@@ -52,7 +62,12 @@ class StoppingRule:
 
     least_rounds: int
     budget_s: float | None = None
+    begins_long_lived: bool = False
+    """This rule cannot know which cases will turn out the same, so each has a long-lived first trial."""
     stops_early = False
+
+    def is_long_lived_next(self, case: CaseProgress) -> bool:
+        return self.begins_long_lived and not case.rounds_done
 
     def allowance_s(self, cases: Sequence[CaseProgress]) -> float:
         """Returns the time that each undecided case may take in all."""
@@ -65,8 +80,20 @@ class StoppingRule:
     def _wants_more(self, case: CaseProgress, allowance_s: float) -> bool:
         if case.rounds_done < self.least_rounds:
             return True
-        # Another pair is due if at least half of it fits, so that the allowance is met on average.
-        return case.is_comparable and case.spent_s * (1 + 0.5 / case.independent_pairs) < allowance_s
+        return case.is_comparable and self._has_time(case, self._limit_s(case, allowance_s))
+
+    def has_time_left(self, case: CaseProgress, cases: Sequence[CaseProgress]) -> bool:
+        return self._has_time(case, self._limit_s(case, self.allowance_s(cases)))
+
+    def _has_time(self, case: CaseProgress, limit_s: float) -> bool:
+        """Another pair is due if at least half of it fits, so that the limit is met on average."""
+        return self._used_s(case) * (1 + 0.5 / case.independent_pairs) < limit_s
+
+    def _used_s(self, case: CaseProgress) -> float:
+        return case.spent_s
+
+    def _limit_s(self, case: CaseProgress, allowance_s: float) -> float:
+        return allowance_s
 
     def review(self, case: CaseProgress, trials: Trials, may_stop: bool) -> Trials:
         """Returns the trials as they are to be stored. A case may not stop between a pair and its mirror."""
@@ -79,7 +106,8 @@ class StoppingRule:
         left_s = 0.0
         for case in undecided:
             round_s = case.spent_s / case.rounds_done if case.rounds_done else typical_round_s
-            left_s += max(allowance_s, self.least_rounds * round_s) - case.spent_s
+            least_left_s = max(self.least_rounds - case.rounds_done, 0) * round_s
+            left_s += max(self._limit_s(case, allowance_s) - self._used_s(case), least_left_s)
         return Standing(len(cases) - len(undecided), len(cases), left_s, self.stops_early)
 
     def stored(self) -> dict[str, object]:
@@ -88,7 +116,10 @@ class StoppingRule:
 
 @dataclass(frozen=True, kw_only=True)
 class WhenKnown(StoppingRule):
-    """A side leaves once its verdict is known, and the time that this saves goes to the undecided cases."""
+    """A side leaves once its verdict is known, and the time that this saves goes to the undecided cases.
+
+    A suspect case, whose estimate is beyond the threshold, gets several times as much of it as another.
+    """
 
     metric: Metric
     threshold: float
@@ -98,47 +129,121 @@ class WhenKnown(StoppingRule):
     max_case_time_s: float = math.inf
     stops_early = True
 
+    def is_long_lived_next(self, case: CaseProgress) -> bool:
+        return case.wants_long_life
+
     def allowance_s(self, cases: Sequence[CaseProgress]) -> float:
-        # Unless the total is the user's, what a slow case's least rounds take comes on top of it.
-        least_s = (case.spent_s * min(1, self.least_rounds / max(case.rounds_done, 1)) for case in cases)
-        total_s = self.max_time_s or sum(max(tuning.SECONDS_PER_CASE, seconds) for seconds in least_s)
-        left_s = total_s - sum(case.spent_s for case in cases if not case.is_comparable)
+        total_s = self.max_time_s or sum(map(self._own_share_s, cases))
+        left_s = total_s - sum(self._used_s(case) for case in cases if not case.is_comparable)
         # A slow case may have overrun its share, which leaves less for the others.
-        spent_s = sorted(case.spent_s for case in cases if case.is_comparable)
-        while len(spent_s) > 1 and spent_s[-1] > left_s / len(spent_s):
-            left_s -= spent_s.pop()
-        return left_s / max(len(spent_s), 1)
+        undecided = sorted(
+            ((self._used_s(case), _shares_of(case)) for case in cases if case.is_comparable),
+            key=lambda entry: entry[0] / entry[1],
+        )
+        shares = sum(count for _, count in undecided)
+        while len(undecided) > 1 and undecided[-1][0] / undecided[-1][1] > left_s / shares:
+            used_s, count = undecided.pop()
+            left_s, shares = left_s - used_s, shares - count
+        return left_s / max(shares, 1)
+
+    def _least_rounds_s(self, case: CaseProgress) -> float:
+        return self._used_s(case) * min(1, self.least_rounds / max(case.rounds_done, 1))
+
+    def _own_share_s(self, case: CaseProgress) -> float:
+        """Unless the total is the user's, what a slow case's least rounds take comes on top of it."""
+        return max(tuning.SECONDS_PER_CASE, self._least_rounds_s(case))
+
+    def _used_s(self, case: CaseProgress) -> float:
+        return case.spent_s if self.max_time_s else case.spent_s - case.excused_s
+
+    def _limit_s(self, case: CaseProgress, allowance_s: float) -> float:
+        if self.max_time_s:
+            return _shares_of(case) * allowance_s
+        limit_s = _shares_of(case) * max(allowance_s, tuning.SECONDS_PER_CASE)
+        if not case.is_suspect:
+            return limit_s
+        longer_s = tuning.SLOW_SUSPECT_FACTOR * min(self._least_rounds_s(case), self.max_case_time_s)
+        return max(limit_s, longer_s)
+
+    def due(self, cases: Sequence[CaseProgress]) -> set[int]:
+        """A case whose ordinary time is up is assessed first, since its estimate may earn it more."""
+        allowance_s = self.allowance_s(cases)
+        for case in cases:
+            is_stale = case.is_comparable and len(case.pairs) > case.assessed_pairs
+            if is_stale and (case.spent_s > self.max_case_time_s or not self._has_time(case, allowance_s)):
+                self._assess(case, self._outcomes(case, looks.END_SHARE), is_ending=True)
+        return super().due(cases)
 
     def _wants_more(self, case: CaseProgress, allowance_s: float) -> bool:
-        is_too_expensive = case.rounds_done <= self.least_rounds and case.spent_s > self.max_case_time_s
+        if case.is_comparable and case.wants_long_life and not case.long_lived_pairs:
+            return True
+        most_s = self.max_case_time_s * (tuning.SLOW_SUSPECT_FACTOR if case.is_suspect else 1)
+        is_too_expensive = case.rounds_done <= self.least_rounds and case.spent_s > most_s
         return not is_too_expensive and super()._wants_more(case, allowance_s)
 
     def review(self, case: CaseProgress, trials: Trials, may_stop: bool) -> Trials:
+        case.pairs = [*case.pairs, trials] if case.is_comparable else []
         share = looks.share_at(case.independent_pairs) if may_stop and case.is_comparable else None
         decided: set[int] = set()
-        if share and case.rounds_done >= self.least_rounds:
-            pairs = [*case.pairs, {side: replace(trial, alpha_share=share) for side, trial in trials.items()}]
-            summaries = {
-                side: Summary(own_case, "ok", None, [pair[side] for pair in pairs])
-                for side, own_case in case.match.items()
-            }
-            decided = looks.sides_done(summaries, self.metric, self.threshold, self.verdict_count)
-        case.match = {side: own_case for side, own_case in case.match.items() if side not in decided}
-        case.pairs = [*case.pairs, trials] if case.is_comparable else []
+        if share:
+            outcomes = self._outcomes(case, share)
+            if case.rounds_done >= self.least_rounds:
+                decided = looks.sides_done(outcomes, self.threshold)
+            case.match = {side: own_case for side, own_case in case.match.items() if side not in decided}
+            left = {sides: outcome for sides, outcome in outcomes.items() if decided.isdisjoint(sides)}
+            verdicts = {outcome.verdict for outcome in self._beyond_threshold(left)}
+            case.has_changed = bool(verdicts) and "unclear" not in verdicts
+            self._assess(case, left, is_ending=False)
+        if not case.is_comparable:
+            case.pairs = []
         return {
             side: replace(trial, alpha_share=share if side in decided else looks.END_SHARE)
             for side, trial in trials.items()
         }
+
+    def _outcomes(self, case: CaseProgress, share: float) -> looks.Outcomes:
+        *earlier, last = case.pairs
+        summaries = {
+            side: Summary(
+                own_case,
+                "ok",
+                None,
+                [*(pair[side] for pair in earlier), replace(last[side], alpha_share=share)],
+            )
+            for side, own_case in case.match.items()
+        }
+        return looks.outcomes_between(summaries, self.metric, self.threshold, self.verdict_count)
+
+    def _beyond_threshold(self, outcomes: looks.Outcomes) -> list[Outcome]:
+        return [o for sides, o in outcomes.items() if 0 in sides and looks.is_beyond(o, self.threshold)]
+
+    def _assess(self, case: CaseProgress, outcomes: looks.Outcomes, is_ending: bool) -> None:
+        """Only a look may clear a suspect by its verdict. To stop at any verdict would be one more look."""
+        case.is_suspect = bool(self._beyond_threshold(outcomes)) and not case.has_changed
+        case.wants_long_life = any(
+            looks.needs_long_life(outcome, self.threshold) for outcome in outcomes.values()
+        )
+        if is_ending:
+            case.assessed_pairs = len(case.pairs)
+            # A case that ends unclear for other reasons has no use for a long-lived pair.
+            case.wants_long_life &= case.is_suspect or any(o.awaits_long_life for o in outcomes.values())
 
     def stored(self) -> dict[str, object]:
         terms = {"metric": self.metric.name, "threshold": self.threshold, "max_time_s": self.max_time_s}
         return {**super().stored(), "when_known": terms}
 
 
+def _shares_of(case: CaseProgress) -> int:
+    return tuning.SUSPECT_SHARES if case.is_suspect else 1
+
+
 def stopping_rule(spec: ExperimentSpec, case_count: int) -> StoppingRule:
     timing, least_rounds = spec.timing, max(side.keys.repeats for side in spec.sides)
     if len(spec.sides) == 1 or timing.rounds or timing.budget_s:
-        return StoppingRule(timing.rounds or least_rounds, timing.budget_s)
+        has_own_pace = timing.rounds or any("sampling" in side.chosen_keys for side in spec.sides)
+        return StoppingRule(
+            timing.rounds or least_rounds, timing.budget_s, begins_long_lived=not has_own_pace
+        )
     has_own_limit = timing.max_time_s or any("repeats" in side.chosen_keys for side in spec.sides)
     return WhenKnown(
         least_rounds,

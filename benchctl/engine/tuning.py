@@ -46,11 +46,27 @@ MOST_ATTEMPTS = 3
 # Without --max-time, the cases of a comparison have this long each, which resolves a few percent.
 SECONDS_PER_CASE = 5.0
 
+# A case whose estimate is beyond the threshold gets this many shares of the time, which halves its interval.
+SUSPECT_SHARES = 4
+# If such a case is too slow for that, it gets this many times its least rounds, or MAX_CASE_TIME_S.
+SLOW_SUSPECT_FACTOR = 2
+# At most this share of a pair's time is excused as waiting for a core, so that `ab` ends on any machine.
+MOST_EXCUSED_SHARE = 0.75
+
+# In a long-lived pair, no side samples for longer than this, however fast the others are.
+LONGEST_LIFE_S = 3.0
+# Its long turns last this long, in at most this many samples, so that few calls fall into untimed lead-ins.
+LONG_LIVED_TURN_S, MOST_IN_A_LIFES_TURN = 0.1, 100
+# Its sampling is no part of the user's `timeout`, which is extended by enough for a busy machine.
+LONG_LIFE_TIMEOUT_S = 10.0
+
 # A case that has taken this long gets no further pair, unless `repeats` or --max-time asks for it.
 MAX_CASE_TIME_S = 300.0
 
-# Each fork server holds a copy of the libraries, so their number is bounded.
-MOST_FORK_SERVERS = 4
+# Each fork server holds a copy of the libraries, so the number that start together is bounded.
+MOST_FORK_SERVERS = 8
+# After the least rounds, a round goes on for this share of the time that its fork server took to start.
+ROUND_PER_SERVER_START = 0.5
 
 # With 0.2 s a side in each, this many pairs find a change of a few percent of the call in one function.
 PROFILED_PAIRS = 8

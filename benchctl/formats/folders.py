@@ -114,6 +114,7 @@ def _read_job(folder: Path) -> _Job:
         environment=manifest.environment,
         seed=manifest.seed,
         label=manifest.label,
+        own_failures=manifest.own_failures,
         experiment=manifest.stored_experiment,
         profiles=read_journal(path).trials if (path := stored_file(folder, PROFILES)) else (),
         complete=complete,

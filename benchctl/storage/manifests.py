@@ -36,6 +36,7 @@ class RunManifest(Struct):
     resumed: list[_Resumption] = []
     label: str | None = None
     edited: list[str] = []
+    own_failures: list[str] | None = None
     experiment: dict[str, Any] | None = None
     stopping: dict[str, Any] = {}
     notices: list[Notice] = []

@@ -37,7 +37,7 @@ def pull_request_comment(
         *(f"> **Warning:** {markdown_text(notice.message)}" for notice in comparison.notices),
         *(["To settle what is unclear:", _code_block(settling)] if settling else []),
     ]
-    shown = [_markdown_rows(table, notable or rest)]
+    shown = [_markdown_rows(table, notable or rest)] if outcomes else []
     if notable and rest:
         summary = f"<summary>{units.counted(len(rest), 'case')} the same</summary>"
         folded = f"<details>{summary}\n\n{_markdown_rows(table, rest)}\n\n</details>"

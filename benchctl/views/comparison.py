@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from benchctl.analysis.comparison import Comparison
+from benchctl.analysis.gaps import Gap, ran
 from benchctl.analysis.memory import PARTS, TYPICAL, Change, MemoryChange
 from benchctl.analysis.summary import Summary
 from benchctl.analysis.verdicts import Outcome, has_mixed_clocks
@@ -54,6 +55,7 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str, shows_fai
             *_drift_note(outcomes),
             *_unpaired_notes("A", comparison.only_a, shared),
             *_unpaired_notes("B", comparison.only_b, shared),
+            *_gap_notes(comparison.gaps),
             *_profile_notes(outcomes, labels),
             headline(comparison),
             *_best_notes(comparison),
@@ -142,13 +144,26 @@ def _drift_note(outcomes: Sequence[Outcome]) -> list[str]:
 
 
 def headline(comparison: Comparison) -> str:
-    counts: Counter[str] = Counter(outcome.verdict for outcome in comparison.outcomes)
-    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_STYLES if verdict in counts)
+    counts = case_counts(comparison)
+    verdicts = ", ".join(f"{count} {name}" for name, count in counts.items() if name in VERDICT_STYLES)
+    others = ", ".join(f"{count} {name}" for name, count in counts.items() if name not in VERDICT_STYLES)
     has_mean = comparison.geomean and len(comparison.outcomes) > 1 and not comparison.ranking
     mean = f"; geometric mean {units.ratio(comparison.geomean)}" if has_mean else ""
     grown = sum(o.memory.verdict == "larger" for o in comparison.outcomes if o.memory)
     memory = f"; peak memory larger in {grown}" if grown else ""
-    return f"{tally} at a threshold of {100 * comparison.threshold:g}%{mean}{memory}"
+    judged = verdicts and f"{verdicts} at a threshold of {100 * comparison.threshold:g}%{mean}{memory}"
+    return "; ".join(filter(None, [judged, others]))
+
+
+def case_counts(comparison: Comparison) -> dict[str, int]:
+    """Counts every case once, by its verdict or by why it has none."""
+    counts: Counter[str] = Counter(dict.fromkeys(VERDICT_STYLES, 0))
+    counts.update(
+        "failed in A" if o.a.status == "failed" != o.b.status else o.verdict for o in comparison.outcomes
+    )
+    counts.update(gap.kind for gap in comparison.gaps)
+    counts.update(new=len(comparison.only_b), removed=len(comparison.only_a))
+    return {name: count for name, count in counts.items() if count}
 
 
 def comparison_json(comparison: Comparison, settling: str | None = None) -> dict[str, Any]:
@@ -161,8 +176,13 @@ def comparison_json(comparison: Comparison, settling: str | None = None) -> dict
         "better": comparison.metric.better,
         "threshold": comparison.threshold,
         "cases": [_outcome_json(comparison, outcome) for outcome in comparison.outcomes],
-        "only_a": [summary.case.name for summary in comparison.only_a],
-        "only_b": [summary.case.name for summary in comparison.only_b],
+        "only_a": [s.case.name for s in ran([*comparison.only_a, *(gap.a for gap in comparison.gaps)])],
+        "only_b": [s.case.name for s in ran([*comparison.only_b, *(gap.b for gap in comparison.gaps)])],
+        "not_compared": [
+            {"name": gap.case.name, "params": dict(gap.case.params), "kind": gap.kind, "reason": gap.reason}
+            for gap in comparison.gaps
+        ],
+        "counts": case_counts(comparison),
         **({"ranking": ranking} if ranking else {}),
         "geomean": comparison.geomean,
         "next": settling,
@@ -257,6 +277,18 @@ def _unpaired_notes(side: str, summaries: Sequence[Summary], paired: Sequence[Ca
     listed = ", ".join(marks[:_MAX_NAMED]) + (", ..." if len(marks) > _MAX_NAMED else "")
     failed = [f"only in {side}: {_name_with_failure(s)}" for s in summaries if s.status == "failed"]
     return [f"only in {side}: {len(not_failed)} cases ({listed})", *failed]
+
+
+def _gap_notes(gaps: Sequence[Gap]) -> Iterator[str]:
+    """Yields a line for each reason why cases were not compared, with the first few of their names."""
+    names: dict[tuple[str, str | None], list[str]] = {}
+    for gap in gaps:
+        names.setdefault((gap.kind, gap.reason), []).append(gap.case.name)
+        if gap.b and gap.b.status == "failed":
+            yield f"only in B: {_name_with_failure(gap.b)}"
+    for (kind, reason), affected in names.items():
+        more = f" and {len(affected) - _MAX_NAMED} more" if len(affected) > _MAX_NAMED else ""
+        yield f"{kind}: {', '.join(affected[:_MAX_NAMED])}{more}" + (f": {reason}" if reason else "")
 
 
 def _distinguishing_mark(case: Case, paired_values: set[tuple[str, str]]) -> str:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from benchctl.common.protocol import Sample
 from benchctl.engine.designs.design import NO_EXTRAS, Extras, PairResult, Placement
 from benchctl.engine.designs.pair import Pair
 from benchctl.engine.matching import Match
@@ -17,7 +16,7 @@ class Alone:
         (side,) = match
         pair = Pair(self.workers, match, [side])
         pair.begin_whole(side, extras)
-        pair.trials[side].ask(Sample())
+        pair.sample_whole(side, placement)
         pair.finish(side)
         pair.release(side)
         return PairResult(pair.trials, "whole")

@@ -21,6 +21,8 @@ class Placement:
     turn_seed: int
     sampling_per_start: float
     """Interleaved sides sample for this many times as long as it took to start them."""
+    is_long_lived: bool = False
+    """The sides then sample until they have timed 1,000 calls or a second's worth."""
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,8 @@ class Interleaved:
         turns = Turns(pair.running, placement.turn_seed)
         turn_length = "long" if turns.must_be_long else self.turn_length
         turns.sample_for(pacing.sampling_s(self.workers, pair.age_s, turns.longest_s, placement), turn_length)
+        if placement.is_long_lived:
+            turns.sample_until_long_lived(turn_length)
         pair.finish(*placement.order)
         pair.release(*placement.order)
         return PairResult(pair.trials, turn_length)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from benchctl.common.protocol import Begin, Finish
+from benchctl.common.protocol import Begin, Finish, Sample
 from benchctl.engine import tuning
 from benchctl.engine.designs import pacing
 from benchctl.engine.designs.design import Extras, Placement
@@ -63,6 +63,11 @@ class Pair:
             profiles=extras.profile,
             saves_in=str(extras.output_folder / str(side)) if extras.output_folder else None,
         )
+
+    def sample_whole(self, side: int, placement: Placement) -> None:
+        if placement.is_long_lived:
+            self.trials[side].extend_timeout(tuning.LONG_LIFE_TIMEOUT_S)
+        self.trials[side].ask(Sample(until_long_lived=placement.is_long_lived))
 
     def finish(self, *sides: int) -> None:
         """The worker checks the output, tears the workload down and reports the trial."""

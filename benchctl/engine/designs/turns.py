@@ -15,6 +15,7 @@ from benchctl.engine.launch.open_trial import OpenTrial
 class Turns:
     def __init__(self, trials: dict[int, OpenTrial], seed: int) -> None:
         self._trials, self._rng = trials, random.Random(seed)
+        self._short_lived = set(trials)
         warmups = [trial.ready for trial in trials.values()]
         on_gpu = any(ready.on_gpu for ready in warmups)
         self._has_threads = any(ready.has_threads for ready in warmups)
@@ -30,23 +31,44 @@ class Turns:
         """A GPU or a thread pool is always slow just after a switch."""
 
     def sample_for(self, sampling_s: float, turn_length: TurnLength) -> dict[int, list[float]]:
-        """Mirrored blocks, such as ABC CBA, cancel a steady drift and the effect of going first.
+        until, samples = time.monotonic() + sampling_s, {side: list[float]() for side in self._trials}
+        count = min(math.ceil(tuning.LONG_TURN_S / (self.longest_s or 1)), tuning.MOST_IN_A_TURN)
+        while True:
+            self._sample_block(turn_length, count, samples)
+            if time.monotonic() >= until or self._has_ended:
+                return samples
+
+    def sample_until_long_lived(self, turn_length: TurnLength) -> None:
+        """Goes on until every side has made enough calls to have met a rare cost."""
+        samples = {side: list[float]() for side in self._trials}
+        for trial in self._trials.values():
+            trial.extend_timeout(tuning.LONG_LIFE_TIMEOUT_S)
+        count = min(math.ceil(tuning.LONG_LIVED_TURN_S / (self.longest_s or 1)), tuning.MOST_IN_A_LIFES_TURN)
+        while self._short_lived and not self._has_ended:
+            self._sample_block(turn_length, count, samples)
+            # One quick sample stands for them all, so that a stall does not cut the others short.
+            if any(
+                self._typical_total_s(side, taken) > tuning.LONGEST_LIFE_S for side, taken in samples.items()
+            ):
+                return
+
+    def _typical_total_s(self, side: int, samples: list[float]) -> float:
+        return len(samples) * self._batches[side] * min(samples[-2:], default=0)
+
+    def _sample_block(
+        self, turn_length: TurnLength, long_count: int, samples: dict[int, list[float]]
+    ) -> None:
+        """A mirrored block, such as ABC CBA, cancels a steady drift and the effect of going first.
 
         All sides take as many samples, since neighbouring samples are compared.
         """
-        until, samples = time.monotonic() + sampling_s, {side: list[float]() for side in self._trials}
-        count, leads_s = 1, dict.fromkeys(self._trials, 0.0)
-        if turn_length == "long":
-            count = min(math.ceil(tuning.LONG_TURN_S / (self.longest_s or 1)), tuning.MOST_IN_A_TURN)
+        is_long = turn_length == "long"
+        count = long_count if is_long else 1
+        *outer, inner = self._rng.sample(list(self._trials), len(self._trials))
+        for side in (*outer, inner, *reversed(outer)):
             # A call that is longer than the lead-in refills the cache within a small part of itself.
-            leads_s |= {side: tuning.LEAD_IN_S for side, s in self._sample_s.items() if s < tuning.LEAD_IN_S}
-        while True:
-            *outer, inner = self._rng.sample(list(self._trials), len(self._trials))
-            for side in (*outer, inner, *reversed(outer)):
-                turn_count = 2 * count if side == inner else count
-                samples[side] += self._turn(side, turn_count, leads_s[side], is_kept=True)
-            if time.monotonic() >= until or self._has_ended:
-                return samples
+            lead_s = tuning.LEAD_IN_S if is_long and self._sample_s[side] < tuning.LEAD_IN_S else 0.0
+            samples[side] += self._turn(side, 2 * count if side == inner else count, lead_s, is_kept=True)
 
     def short_turns_agree(self) -> bool:
         """Compares a side's time in short turns with its time in a stretch of its own calls.
@@ -81,4 +103,7 @@ class Turns:
             if self._has_threads and not trial.end:
                 for other in self._trials.keys() - {side}:
                     paused.enter_context(self._trials[other].worker.paused())
-            return sampled.seconds if (sampled := trial.ask(request)) else []
+            sampled = trial.ask(request)
+        if sampled and sampled.has_lived_enough:
+            self._short_lived.discard(side)
+        return sampled.seconds if sampled else []

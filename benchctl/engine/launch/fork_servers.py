@@ -1,7 +1,7 @@
 """Spares workers the import of libraries such as torch, by forking them from fork servers that have done it.
 
-Forks share their fork server's address layout and hash seed. So a lone side gets a new server for each round.
-Interleaved sides share other_end, which cancels what is peculiar to it, and use several in rotation.
+Forks share their fork server's address layout and hash seed. So each round gets a new server, and counts as
+one observation. The sides of a round share their server, which cancels much of what is peculiar to it.
 """
 
 import ast
@@ -88,6 +88,8 @@ class ForkServers:
         self._modules: dict[str, None] = {}
         self._living: list[_ForkServer] = []
         self._has_forked = False
+        self.start_s = 0.0
+        """The latest servers took this long to start, for each of them."""
         self.add([list(_first_imports(side)) for side in sides] if self._env else [])
 
     def add(self, imported: Sequence[Sequence[str]]) -> None:
@@ -102,9 +104,10 @@ class ForkServers:
         """The servers import side by side, and never while a call is timed."""
         if not (self._env and self._modules):
             return
-        if not self._living:
+        began, is_new = time.monotonic(), not self._living
+        if is_new:
             cores = min(len(os.sched_getaffinity(0)), tuning.MOST_FORK_SERVERS)
-            count = max(cores, 2) if self._rounds_left is None else max(1, min(cores, self._rounds_left))
+            count = cores if self._rounds_left is None else max(1, min(cores, self._rounds_left))
             self._living = [_ForkServer(self._env, self._new_name()) for _ in range(count)]
         for server in (unready := [server for server in self._living if not server.is_ready]):
             server.worker.tell(Preload(modules=list(self._modules)))
@@ -116,6 +119,8 @@ class ForkServers:
             if not server.is_ready:
                 self._env = None  # Workers that it has forked earlier may still be at work.
                 return
+        if is_new:
+            self.start_s = (time.monotonic() - began) / len(self._living)
 
     def _is_shadowed(self, packages: Sequence[str]) -> bool:
         """A side may have a module of its own by one of these names, as the project `packaging` has."""
@@ -144,9 +149,7 @@ class ForkServers:
     def end_round(self) -> None:
         if self._rounds_left is not None:
             self._rounds_left -= 1
-        if self._has_forked and self._rounds_left is None:
-            self._living.append(self._living.pop(0))
-        elif self._has_forked:
+        if self._has_forked:
             self._living.pop(0).end()
         self._has_forked = False
 

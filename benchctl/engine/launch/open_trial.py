@@ -23,6 +23,9 @@ class OpenTrial:
         if ready := self.ask(request):
             self.ready = ready
 
+    def extend_timeout(self, extra_s: float) -> None:
+        self._began_at_s += extra_s
+
     def ask(self, request: Request[_Reply]) -> _Reply | None:
         """Returns None once the trial has ended."""
         if self.end:

@@ -114,7 +114,9 @@ class Worker:
                 time.sleep(_JOB_END_S)
             return self._failure(_cause_of_death(self._process.returncode))
         self.kill()
-        return self._failure(f"timed out after {timeout_s:g} s; raise timeout= if it needs longer")
+        failure = self._failure(f"timed out after {timeout_s:g} s; raise timeout= if it needs longer")
+        failure.timeout_s = timeout_s
+        return failure
 
     def _next_reply(self, wait_s: float) -> Message | None:
         """A wait that takes far longer than was asked means that this process was stopped meanwhile."""
