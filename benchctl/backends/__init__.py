@@ -1,1 +1,1 @@
-"""A file per backend. They are loaded in workers only."""
+"""A backend is an array library on one device. Only workers load these modules."""

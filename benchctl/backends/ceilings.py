@@ -1,4 +1,4 @@
-"""The most that a device moves and computes, measured by a large copy and a float32 matrix product."""
+"""Measures the most that a device can move and compute, by a large copy and a float32 matrix product."""
 
 import os
 import time
@@ -6,12 +6,13 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-# Both well beyond the last cache of their kind of device.
+# Both sizes are well beyond the last cache of their kind of device, so the copy reaches memory.
 _GPU_COPY_BYTES, _HOST_COPY_BYTES = 512 << 20, 256 << 20
+# Matrices of these sizes keep every unit of the device busy.
 _GPU_MATRIX_SIDE, _HOST_MATRIX_SIDE = 4096, 1024
-_TRIES = 5
+_TRIES = 5  # The fastest try counts, because the first ones pay for page faults and start-up.
 _HOST_MATRIX_S = 0.7  # The scheduler can take this long to spread new threads over the cores.
-_QUEUED = 8  # Calls per wait on a GPU, so that launching and waiting hardly count.
+_QUEUED = 8  # A GPU gets this many calls per wait, so that launching and waiting hardly count.
 
 
 def host_ceilings() -> dict[str, float]:

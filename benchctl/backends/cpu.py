@@ -1,4 +1,4 @@
-"""Plain Python on the CPU."""
+"""This backend runs plain Python on the CPU."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class CpuBackend:
 
     @property
     def xp(self) -> Any:
-        import numpy  # On first use, so that a plain Python workload does not wait for it.
+        import numpy  # It is imported on first use, so that a plain Python workload does not wait for it.
 
         return numpy
 

@@ -1,4 +1,4 @@
-"""What the backends that run on CUDA share."""
+"""The backends that run on CUDA share these helpers."""
 
 import ctypes
 import re
@@ -22,7 +22,7 @@ def release_kept_lines() -> None:
 
 
 def uuid_of(index: int) -> str:
-    """From the driver. CuPy's copy ends at the first zero byte, which one UUID in 16 has."""
+    """Asks the driver, because CuPy's copy ends at the first zero byte, which one UUID in 16 has."""
     driver, device, uuid = _driver(), ctypes.c_int(), ctypes.create_string_buffer(16)
     if driver.cuDeviceGet(ctypes.byref(device), index) or driver.cuDeviceGetUuid(uuid, device):
         raise Skip(f"the CUDA driver gives no UUID for cuda:{index}")
@@ -30,7 +30,7 @@ def uuid_of(index: int) -> str:
 
 
 def device_waiter(index: int) -> Callable[[], None]:
-    """Waits for every stream of a card, for a library that offers no such call."""
+    """Returns a function that waits for every stream of a card, for a library that offers no such call."""
     driver, device, context = _driver(), ctypes.c_int(), ctypes.c_void_p()
     if driver.cuDeviceGet(ctypes.byref(device), index) or driver.cuDevicePrimaryCtxRetain(
         ctypes.byref(context), device
@@ -56,19 +56,19 @@ def best_timer(stream: Stream, synchronize: Callable[[], None]) -> Iterator[Cupt
     with ExitStack() as stack:
         try:
             timer: CuptiTimer | EventTimer = stack.enter_context(tracing(synchronize))
-        except Skip as refusal:
-            timer = EventTimer(stream, synchronize, str(refusal))
+        except Skip as reason:
+            timer = EventTimer(stream, synchronize, str(reason))
         yield timer
 
 
 def device_index(backend: str, device: str, visible_count: int, device_kinds: str = "cuda, cuda:N") -> int:
-    """The index in `cuda` or `cuda:N`, among the devices that this process can see."""
-    named = re.fullmatch(r"cuda(?::(\d+))?", device)
-    if not named:
+    """Returns the index in `cuda` or `cuda:N`, among the devices that this process can see."""
+    match = re.fullmatch(r"cuda(?::(\d+))?", device)
+    if not match:
         raise Skip(f"backend {backend} cannot run on device={device}; choose from: {device_kinds}")
     if visible_count == 0:
         raise Skip(f"backend {backend} finds no CUDA device on this machine")
-    index = int(named[1] or 0)
+    index = int(match[1] or 0)
     if index >= visible_count:
         choices = ", ".join(f"cuda:{known}" for known in range(visible_count))
         raise Skip(f"backend {backend} finds no device {device}; choose from: {choices}")

@@ -1,4 +1,4 @@
-"""Exact device time from CUPTI's activity records, which the GPU stamps itself."""
+"""Takes exact device time from CUPTI's activity records, which the GPU stamps itself."""
 
 import ctypes
 import time
@@ -11,7 +11,7 @@ from benchctl.common.errors import Skip, describe
 
 _KINDS = ("CONCURRENT_KERNEL", "MEMCPY", "MEMCPY2", "MEMSET")
 _BUFFER_BYTES = 1 << 18  # CUPTI asks for more when one is full. A small one is quicker to hand over.
-_FORCED = 1
+_FORCED = 1  # This is CUPTI_ACTIVITY_FLAG_FLUSH_FORCED, which also hands over buffers that are not full.
 _COPY = "(copies and fills)"
 
 # CUPTI has one pair of callbacks per process, so their records are the process's too.
@@ -25,17 +25,17 @@ class CuptiTimer:
         self._cupti, self._synchronize = cupti, synchronize
         self._ticks_per_s = _ticks_per_s(cupti)
         self.idle_share = 0.0
-        """How much of the last call's span the device spent waiting, mostly for the host."""
+        """The device spent this share of the last call's span waiting, mostly for the host."""
         self.counts_gaps, self.span_s = True, 0.0
         self._work: list[tuple[int, int, str]] = []
 
     @property
     def kernels(self) -> list[tuple[str, float]]:
-        """The name and the time of each in the last call, and of each copy."""
+        """Returns the name and the time of each kernel and each copy in the last call."""
         return [(_demangled(name), (end - start) / self._ticks_per_s) for start, end, name in self._work]
 
     def time(self, call: Callable[[], None]) -> float:
-        self._drain()  # Whatever a reset or a cache flush ran.
+        self._drain()  # This drops the records of whatever a reset or a cache flush ran.
         call()
         self._synchronize()
         self._work = self._drain()
@@ -57,13 +57,13 @@ class CuptiTimer:
 
 
 def _ticks_per_s(cupti: Any) -> float:
-    """Nanoseconds, unless torch.profiler has been at work, which leaves CUPTI counting the CPU's cycles."""
+    """CUPTI counts nanoseconds, unless torch.profiler has left it counting the CPU's cycles."""
 
     def measured(interval_s: float) -> float:
         readings = []
         for pause_s in (interval_s, 0):
             tries = [(time.perf_counter(), cupti.get_timestamp(), time.perf_counter()) for _ in range(5)]
-            readings.append(min(tries, key=lambda found: found[2] - found[0]))
+            readings.append(min(tries, key=lambda reading: reading[2] - reading[0]))
             time.sleep(pause_s)
         return float((readings[1][1] - readings[0][1]) / (readings[1][0] - readings[0][0]))
 
@@ -72,7 +72,7 @@ def _ticks_per_s(cupti: Any) -> float:
 
 @cache
 def _demangled(name: str) -> str:
-    """As in the source. Where there is no GNU C++ library, as it is."""
+    """Returns a kernel's name as its source spells it, or unchanged without the GNU C++ library."""
     with suppress(OSError):
         demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
         demangle.restype = ctypes.c_char_p
@@ -113,7 +113,7 @@ def tracing(synchronize: Callable[[], None]) -> Iterator[CuptiTimer]:
 
 
 def _attached() -> Any:
-    """Anew each time, because a profiler in the workload puts its own callbacks in the place of ours."""
+    """Registers the callbacks each time, because a profiler in the workload may have replaced them."""
     from cupti import cupti
 
     def collect(records: Sequence[Any]) -> None:

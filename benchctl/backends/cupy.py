@@ -1,4 +1,4 @@
-"""CuPy on a CUDA GPU."""
+"""This backend runs CuPy on a CUDA GPU."""
 
 import sys
 from collections.abc import Callable
@@ -28,7 +28,7 @@ class CupyBackend:
         )
         try:
             visible_count = cupy.cuda.runtime.getDeviceCount()
-        except RuntimeError:  # No driver, or no device.
+        except RuntimeError:  # There is no driver, or no device.
             visible_count = 0
         self._card = cupy.cuda.Device(device_index(self.name, device or "cuda", visible_count))
         self._card.use()
@@ -44,7 +44,7 @@ class CupyBackend:
         cuda = sys.modules["cupy"].cuda
         try:
             return f"cuda:{cuda.runtime.getDevice()}" if cuda.driver.ctxGetCurrent() else None
-        except RuntimeError:  # No driver, or CUDA has not been started.
+        except RuntimeError:  # There is no driver, or CUDA has not been started.
             return None
 
     @property

@@ -1,4 +1,4 @@
-"""Device time from a pair of CUDA events: the fallback where CUPTI is not to be had."""
+"""Takes device time from a pair of CUDA events, as the fallback where CUPTI is unavailable."""
 
 import time
 from collections.abc import Callable
@@ -7,21 +7,22 @@ from typing import Any, Protocol
 
 from benchctl.common.errors import Skip
 
-# The stall ends by itself. One that waited for the host would deadlock a workload that synchronises.
+# A stall keeps the stream busy while the host launches the call's work. It ends by itself within
+# these bounds, because one that waited for the host would deadlock a workload that synchronises.
 _SHORTEST_STALL_S, _LONGEST_STALL_S = 100e-6, 5e-3
-_CYCLES_PER_S = 3e9  # Above any GPU's clock, so that a stall is never too short.
-_TRIES = 5
-_STRAY_WORK_S = 5e-6
+_CYCLES_PER_S = 3e9  # This is above any GPU's clock, so that a stall is never too short.
+_TRIES = 5  # Each calibration goes by the median of this many calls, which one hiccup cannot move.
+_STRAY_WORK_S = 5e-6  # A wait for the device that is longer by this much means work on another stream.
 _LEAST_WORK_S = 0.7e-6  # Even an empty kernel parts two events by more.
 
 
 class Stream(Protocol):
-    """The array library's current stream."""
+    """A backend gives access to its library's current stream through this."""
 
     def stall(self, cycles: int) -> None: ...
 
     def waiter(self) -> Callable[[], None]:
-        """Looked up ahead of its use, since that takes longer than a short kernel."""
+        """Returns the stream's wait ahead of its use, since looking it up outlasts a short kernel."""
 
     def record(self) -> Any: ...
 

@@ -23,7 +23,7 @@ def _install_command(extra: str) -> str:
     """Names the place that this copy came from, because the name benchctl on PyPI is not ours."""
     from importlib.metadata import distributions
 
-    records = (found.read_text("direct_url.json") for found in distributions(name="benchctl"))
+    records = (distribution.read_text("direct_url.json") for distribution in distributions(name="benchctl"))
     origin = json.loads(next(filter(None, records), "{}"))
     if "url" not in origin:
         return f"pip install {shell.quote(f'.[{extra}]')} in benchctl's source folder"

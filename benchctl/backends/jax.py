@@ -1,4 +1,4 @@
-"""JAX on a CPU or a CUDA GPU."""
+"""This backend runs JAX on a CPU or a CUDA GPU."""
 
 import sys
 from collections.abc import Callable
@@ -18,7 +18,7 @@ class JaxBackend:
 
     def __init__(self, device: str | None) -> None:
         self._jax = jax = require("jax", "backend jax", "jax")
-        gpus = [found for found in jax.devices() if found.platform == "gpu"]
+        gpus = [candidate for candidate in jax.devices() if candidate.platform == "gpu"]
         self.device = device = device or ("cuda" if gpus else "cpu")
         if device == "cpu":
             self._device = jax.devices("cpu")[0]
@@ -48,7 +48,7 @@ class JaxBackend:
         return self._jax.numpy
 
     def synchronize(self) -> None:
-        """Work may not have reached the device yet, so the arrays that it will fill come first."""
+        """Work may not have reached the device yet, so this waits first for the arrays that it will fill."""
         for array in [array for array in self._jax.live_arrays() if not array.is_ready()]:
             array.block_until_ready()
         self._wait_for_device()

@@ -1,4 +1,4 @@
-"""NumPy on the CPU."""
+"""This backend runs NumPy on the CPU."""
 
 from typing import Any
 

@@ -1,16 +1,16 @@
-"""What NVIDIA's management library knows of a card. Its calls take milliseconds: keep them untimed."""
+"""Asks NVIDIA's management library about a card. Its calls take milliseconds, so keep them untimed."""
 
 from functools import cached_property
 from typing import Any
 
 from benchctl.common.errors import Skip, describe
 
-# The bits of nvmlClocksEventReasons that slow a working card. The others mean idle, or a chosen clock.
+# These bits of nvmlClocksEventReasons slow a working card. The others mean idle, or a chosen clock.
 _SLOWDOWNS = {0x4: "power cap", 0x8: "hardware slowdown", 0x60: "temperature", 0x80: "power brake"}
 
 
 class ManagedCard:
-    """Found by UUID, because NVML's indices ignore CUDA_VISIBLE_DEVICES."""
+    """The card is found by its UUID, because NVML's indices ignore CUDA_VISIBLE_DEVICES."""
 
     def __init__(self, uuid: str) -> None:
         self._uuid = uuid

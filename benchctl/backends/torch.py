@@ -1,4 +1,4 @@
-"""PyTorch on a CPU, a CUDA GPU or an Apple GPU."""
+"""This backend runs PyTorch on a CPU, a CUDA GPU or an Apple GPU."""
 
 import sys
 from collections.abc import Callable
@@ -19,7 +19,7 @@ class TorchBackend:
     def __init__(self, device: str | None) -> None:
         self._torch = torch = require("torch", "backend torch", "torch")
         device = device or self._best_device()
-        # Bound once, because it is called inside every timed region.
+        # `synchronize` is bound once, because it is called inside every timed region.
         self.synchronize: Callable[[], None] = lambda: None
         self._card: Any = None
         self._flush_buffer: Any = None
@@ -39,7 +39,7 @@ class TorchBackend:
 
     @staticmethod
     def device_in_use() -> str | None:
-        """None on the CPU too, where torch needs neither waiting for nor asking."""
+        """Returns None on the CPU too, where there is no work to wait for and no allocator to ask."""
         torch = sys.modules["torch"]
         if torch.cuda.is_initialized():
             return f"cuda:{torch.cuda.current_device()}"

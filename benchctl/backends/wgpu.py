@@ -1,4 +1,4 @@
-"""WGSL compute shaders through wgpu: Metal on a Mac, Vulkan elsewhere. docs/wgpu.md is the manual."""
+"""These backends run WGSL compute shaders through wgpu, on Metal or Vulkan. See docs/wgpu.md."""
 
 import os
 import re
@@ -16,25 +16,27 @@ from benchctl.backends.wgpu_queue import Queue
 from benchctl.common.errors import Skip
 
 Dispatch = tuple[Any, Sequence[Buffer], int | Sequence[int]]
-"""A kernel, the buffers for its bindings 0, 1, ..., and the number of workgroups."""
+"""A dispatch is a kernel, the buffers for its bindings 0, 1, ..., and the number of workgroups."""
 
 _BEST_FIRST = ("DiscreteGPU", "IntegratedGPU", "Unknown", "CPU")
+# The copy for the ceiling must exceed a GPU's caches, but not keep a software device busy for long. The
+# fastest of several copies counts, because the first ones pay for start-up.
 _COPY_BYTES, _SOFTWARE_COPY_BYTES, _COPIES = 512 << 20, 32 << 20, 5
 
 
 class _WgpuBackend:
     name: str
-    xp = numpy  # For the host's side. The device has buffers, not arrays.
+    xp = numpy  # This serves the host only, because the device has buffers, not arrays.
     _api: str
     _device_kind: str
     _remedy: str
 
     def __init__(self, device: str | None) -> None:
-        named = re.fullmatch(rf"{self._device_kind}(?::(\d+))?", device or self._device_kind)
-        if not named:
+        match = re.fullmatch(rf"{self._device_kind}(?::(\d+))?", device or self._device_kind)
+        if not match:
             kinds = f"{self._device_kind}, {self._device_kind}:N"
             raise Skip(f"backend {self.name} cannot run on device={device}; choose from: {kinds}")
-        index = int(named[1] or 0)
+        index = int(match[1] or 0)
         adapter = self._adapter(index)
         self.device = self._device_name(index)
         self._info = adapter.info
@@ -60,21 +62,27 @@ class _WgpuBackend:
         if "XDG_RUNTIME_DIR" not in os.environ:  # Mesa would look for a display, and print errors.
             os.environ.setdefault("NODEVICE_SELECT", "1")
         with suppress(RuntimeError):  # Only the first use of wgpu in a process can choose.
-            set_instance_extras(backends=["Primary"])  # Leaves out OpenGL, which is slow to probe.
-        found = [
-            each for each in wgpu.gpu.enumerate_adapters_sync() if each.info["backend_type"] == self._api
+            set_instance_extras(backends=["Primary"])  # This leaves out OpenGL, which is slow to probe.
+        adapters = [
+            adapter
+            for adapter in wgpu.gpu.enumerate_adapters_sync()
+            if adapter.info["backend_type"] == self._api
         ]
-        found.sort(
-            key=lambda each: (*_BEST_FIRST, each.info["adapter_type"]).index(each.info["adapter_type"])
+        adapters.sort(
+            key=lambda adapter: (*_BEST_FIRST, adapter.info["adapter_type"]).index(
+                adapter.info["adapter_type"]
+            )
         )
-        if not found:
+        if not adapters:
             raise Skip(f"backend {self.name} finds no {self._api} device; {self._remedy}")
-        if index >= len(found):
-            choices = ", ".join(f"{self._device_name(i)} ({a.info['device']})" for i, a in enumerate(found))
+        if index >= len(adapters):
+            choices = ", ".join(
+                f"{self._device_name(i)} ({a.info['device']})" for i, a in enumerate(adapters)
+            )
             raise Skip(
                 f"backend {self.name} finds no device {self._device_name(index)}; choose from: {choices}"
             )
-        return found[index]
+        return adapters[index]
 
     def kernel(self, source: str, entry_point: str = "main", **overrides: float) -> Any:
         """Compile WGSL, once per process. `overrides` sets its `override` constants."""
@@ -86,12 +94,12 @@ class _WgpuBackend:
         return self._kernels[key]
 
     def buffer(self, nbytes: int) -> Buffer:
-        """Device memory with unspecified contents. It returns to the pool with its last reference."""
+        """Lend device memory with unspecified contents. It returns to the pool with its last reference."""
         return self._pool.lend(nbytes)
 
     @property
     def buffer_allocations(self) -> int:
-        """How many GPU buffers this backend has created so far, those for transfers included."""
+        """This counts the GPU buffers that the backend has created so far, those for transfers included."""
         return self._pool.allocations
 
     def compute(self, *dispatches: Dispatch) -> Pass:
@@ -175,7 +183,7 @@ class MetalBackend(_WgpuBackend):
     _api, _device_kind, _remedy = "Metal", "mps", "it needs macOS, and backend=vulkan serves elsewhere"
 
     def _device_name(self, index: int) -> str:
-        return f"mps:{index}" if index else "mps"  # As the torch backend calls the same GPU.
+        return f"mps:{index}" if index else "mps"  # The torch backend calls the same GPU that.
 
 
 class VulkanBackend(_WgpuBackend):

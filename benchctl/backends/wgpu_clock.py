@@ -1,4 +1,4 @@
-"""The device time of compute passes, by GPU timestamps.
+"""Takes the device time of compute passes from GPU timestamps.
 
 Stamps are taken at a pass's two ends, since those on the encoder hang on Metal. They are resolved only
 when asked for, in a submit of their own after the work has finished, so they cost a timed call no wait.
@@ -41,7 +41,7 @@ class Clock:
             self._resolved = pool.take(512, "QUERY_RESOLVE|COPY_SRC")
 
     def next_pass(self) -> tuple[Pass, dict[str, Any] | None]:
-        """The pass, and the `timestamp_writes` to begin it with."""
+        """Returns the pass, and the `timestamp_writes` to begin it with."""
         timed, slot = Pass(self, self._passes), 2 * (self._passes % _KEPT_PASSES)
         self._passes += 1
         if not self._tick_s:
@@ -57,14 +57,14 @@ class Clock:
         return self.span_s(first, self._passes - 1)
 
     def span_s(self, first: int, last: int) -> float:
-        """From the start of one pass to the end of another."""
+        """Returns the time from the start of one pass to the end of another."""
         self._queue.finish()
         if not self._tick_s:
             raise Skip("this device has no timestamps")
         if self._passes - first > _KEPT_PASSES:
             raise Skip(f"only the last {_KEPT_PASSES} compute passes keep their timestamps")
         start, end = self._ticks(first, last)
-        if not 0 < start < end:  # As on macOS 26, which leaves them zero.
+        if not 0 < start < end:  # macOS 26, for one, leaves the timestamps zero.
             raise Skip("the driver's timestamps are zero or out of order")
         return (end - start) * self._tick_s
 

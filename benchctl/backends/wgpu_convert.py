@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Conversion = Sequence[Future[None]]
-"""The threads' shares of one array."""
+"""A conversion consists of the threads' shares of one array."""
 
 # Fewer values are converted sooner than another thread can be woken for them.
 _LEAST_SHARE = 1 << 18
@@ -40,7 +40,7 @@ class Converter:
             if count < 2:
                 np.copyto(target, source, "unsafe")
                 return ()
-            step = -(-len(source) // (64 * count)) * 64  # Whole cache lines.
+            step = -(-len(source) // (64 * count)) * 64  # Each share holds whole cache lines.
             for at in (slice(start, start + step) for start in range(0, len(source), step)):
                 started.append(self._pool.submit(np.copyto, target[at], source[at], "unsafe"))
             return started[first:]

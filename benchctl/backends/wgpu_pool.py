@@ -1,4 +1,4 @@
-"""GPU buffers that are used again, so that a timed call need not create any."""
+"""Keeps GPU buffers for reuse, so that a timed call need not create any."""
 
 import operator
 from collections import defaultdict
@@ -10,7 +10,7 @@ _STORAGE = "STORAGE|UNIFORM|COPY_SRC|COPY_DST"
 
 
 class Buffer:
-    """The first `nbytes` of a pooled buffer, which may be longer.
+    """This is the first `nbytes` of a pooled buffer, which may be longer.
 
     Work that is still queued may use it after it has gone back. That is safe, because the next
     holder's work is queued behind it.
@@ -42,7 +42,7 @@ class Pool:
         return buffer
 
     def take(self, nbytes: int, usage: str) -> Any:
-        # Eight sizes to each doubling: requests that vary share buffers, and waste an eighth at most.
+        # With eight sizes to each doubling, similar requests share buffers, and waste an eighth at most.
         step = 1 << max(nbytes.bit_length() - 4, 8)
         size = min(-(-nbytes // step) * step, self._gpu.limits["max-buffer-size"] // 4 * 4)
         if idle := self._idle[size, usage]:

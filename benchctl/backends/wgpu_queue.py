@@ -16,7 +16,7 @@ from benchctl.backends.wgpu_pool import Buffer, Pool
 
 # Waking 16 threads takes as long as they need for 16 MiB, so large arrays get large slabs.
 _SLAB_BYTES, _SMALL_SLAB_BYTES = 64 << 20, 16 << 20
-# The threads finish one and have the next before them, while the device has the third.
+# With three slabs, the threads can finish one and go on to the next while the device has the third.
 _SLABS = 3
 _READABLE, _WRITABLE = "MAP_READ|COPY_DST", "MAP_WRITE|COPY_SRC"
 
@@ -25,12 +25,12 @@ _READABLE, _WRITABLE = "MAP_READ|COPY_DST", "MAP_WRITE|COPY_SRC"
 class _Slab:
     raw: Any
     mapping: Any
-    """The promise that the device has done with it."""
+    """This promise is kept once the device has finished with the slab."""
     filled_bytes: int = 0
     conversion: Conversion = ()
 
     def values(self, start: int, count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
-        """The mapped memory itself, which must not be touched once the slab is unmapped."""
+        """Returns the mapped memory itself, which must not be touched once the slab is unmapped."""
         if self.raw.map_state != "mapped":
             self.mapping.sync_wait()
         # wgpu's public write_mapped takes finished bytes, which would be a second pass over them.
@@ -43,9 +43,9 @@ class Queue:
         self._encoder: Any = None
         self._is_busy = False
         self._filling: _Slab | None = None
-        """The slab from which the encoder's commands copy."""
+        """The encoder's commands copy from this slab."""
         self._sealed: tuple[Any, _Slab | None] | None = None
-        """An encoder that takes no more commands, and waits for the conversion into its slab."""
+        """A sealed encoder takes no more commands, and waits for the conversion into its slab."""
         self._sent: deque[_Slab] = deque()
         self._slab_bytes = 0
 
@@ -100,12 +100,13 @@ class Queue:
                 self.encoder.copy_buffer_to_buffer(slab.raw, start, buffer.raw, done * kind.itemsize, nbytes)
                 slab.filled_bytes += -(-nbytes // 16) * 16  # Mapped ranges must be aligned.
                 done += len(part)
-                self._submit_sealed()  # The slab before, now that the threads have this one to go on with.
+                # The previous slab can go, now that the threads have this one to go on with.
+                self._submit_sealed()
                 if slab.filled_bytes == self._slab_bytes:
                     self._seal()
 
     def _provide_slabs(self, upload_bytes: int) -> None:
-        """All are created at once, so that a call after the first creates none."""
+        """Creates all slabs at once, so that a call after the first creates none."""
         size = _SLAB_BYTES if upload_bytes > _SMALL_SLAB_BYTES else min(_SMALL_SLAB_BYTES, _SLAB_BYTES)
         if size <= self._slab_bytes:
             return
