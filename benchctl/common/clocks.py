@@ -1,4 +1,4 @@
-"""The real clocks. freezegun swaps those of `time` in every module's globals, but not in a class."""
+"""Keeps the real clocks in a class, because freezegun replaces those in every module's globals."""
 
 import sys
 import time
@@ -9,4 +9,4 @@ class Clock:
     process = time.process_time
     thread = time.thread_time
     cpu_tick_s = 1 / 64 if sys.platform == "win32" else 0.0
-    """The step in which the last two advance."""
+    """The process and thread clocks advance in steps of this length, which matters only on Windows."""

@@ -8,15 +8,15 @@ if TYPE_CHECKING:
 
 
 class Skip(Exception):
-    """Raised by a workload or a backend for a case that this machine cannot run. Give the reason."""
+    """A workload or a backend raises this, with the reason, for a case that this machine cannot run."""
 
 
 class UsageError(Exception):
-    """Bad usage or input. The message names the cause, and is shown without a traceback."""
+    """The usage or the input is bad. The message names the cause, and is shown without a traceback."""
 
 
 class ReportedFailure(Exception):
-    """A trial's failure, as the tool that ran it has put it."""
+    """A trial has failed, and the tool that ran it has already worded the reason and the details."""
 
     def __init__(self, reason: str, details: str | None) -> None:
         super().__init__(reason)
@@ -24,7 +24,7 @@ class ReportedFailure(Exception):
 
 
 def unknown(kind: str, name: object, choices: Iterable[object]) -> UsageError:
-    """The error for a mistyped name, with the valid choices."""
+    """Returns the error for a mistyped name, with the valid choices."""
     listed = ", ".join(map(str, choices))
     advice = f"choose from: {listed}" if listed else "there are none to choose from"
     return UsageError(f"unknown {kind} {name!r}; {advice}")

@@ -19,12 +19,18 @@ class Kinds(NamedTuple):
     plain: list[str]
 
 
-def python_files(paths: Iterable[str]) -> Iterator[str]:
+def all_files(paths: Iterable[str]) -> Iterator[str]:
+    """Yields the paths that are files, and the files in those that are folders, in a fixed order."""
     for path in paths:
-        yield from [path] if os.path.isfile(path) else ()
-        for folder, inner, names in os.walk(path):
-            inner[:] = sorted(name for name in inner if _holds_sources(os.path.join(folder, name)))
-            yield from (os.path.join(folder, name) for name in sorted(names) if name.endswith(".py"))
+        if os.path.isfile(path):
+            yield path
+        for folder, subfolders, names in os.walk(path):
+            subfolders[:] = sorted(name for name in subfolders if _holds_sources(os.path.join(folder, name)))
+            yield from (os.path.join(folder, name) for name in sorted(names))
+
+
+def python_files(paths: Iterable[str]) -> Iterator[str]:
+    return (file for file in all_files(paths) if file.endswith(".py"))
 
 
 def _holds_sources(folder: str) -> bool:
@@ -38,13 +44,13 @@ def kinds_in(files: Sequence[str]) -> Kinds:
     tests = [file for file, text in texts.items() if _PYTEST.search(text)]
     # Among tests, a helper called time_travel is no benchmark.
     test_folders = {os.path.dirname(file) for file in texts if _TEST_FILE.fullmatch(os.path.basename(file))}
-    others = {
+    asv_candidates = {
         file: text
         for file, text in texts.items()
         if not _TEST_FILE.fullmatch(os.path.basename(file))
         and (os.path.dirname(file) not in test_folders or "bench" in "".join(file.split(os.sep)[-2:]))
     }
-    asv = {file for file, text in others.items() if _ASV.search(text)}
+    asv = {file for file, text in asv_candidates.items() if _ASV.search(text)}
     # A class may inherit its benchmarks from a neighbouring module.
     packages = {
         os.path.dirname(file)
@@ -52,7 +58,9 @@ def kinds_in(files: Sequence[str]) -> Kinds:
         if os.path.exists(os.path.join(os.path.dirname(file), "__init__.py"))
     }
     asv.update(
-        file for file, text in others.items() if os.path.dirname(file) in packages and b"\nclass " in text
+        file
+        for file, text in asv_candidates.items()
+        if os.path.dirname(file) in packages and b"\nclass " in text
     )
     return Kinds(tests, sorted(asv), [file for file, text in texts.items() if _PLAIN.search(text)])
 
@@ -61,5 +69,5 @@ def _read(file: str) -> bytes:
     try:
         with open(file, "rb") as stream:
             return stream.read().removeprefix(b"\xef\xbb\xbf")
-    except OSError:  # A dangling link.
+    except OSError:  # The file may be a link that leads nowhere.
         return b""

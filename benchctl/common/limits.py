@@ -1,9 +1,9 @@
-"""How much input benchctl takes. Each limit is far above real use, and docs/results.md states it."""
+"""These limits keep bad input from using up memory. Each is far above real use; see docs/results.md."""
 
 from benchctl.common.errors import UsageError
 
 FILE_BYTES = 256_000_000
-"""For what is held in memory whole: a document, a compressed file once unpacked, a journal's line."""
+"""This limits what is held in memory whole: a document, a compressed file once unpacked, a journal's line."""
 JOURNAL_BYTES = 16_000_000_000
 NESTING = 100
 CASES = 100_000

@@ -1,16 +1,18 @@
-"""The last resort for a peak: watch a gauge from a second thread."""
+"""Finds a peak by watching a gauge from a second thread, for systems that keep no peak themselves."""
 
 import threading
 from collections.abc import Callable
 
 from benchctl.common.errors import Skip
 
+# Each reading takes the GIL from the call, so a shorter interval would slow it.
 _INTERVAL_S = 0.0005
-_FEWEST_READINGS = 5
+# With fewer readings the peak was probably missed, and no figure is better than a wrong one.
+_MIN_READINGS = 5
 
 
 def highest_during(call: Callable[[], None], gauge: Callable[[], int]) -> int:
-    """The highest reading while `call` runs: a lower bound on the true peak."""
+    """Returns the highest reading while `call` runs, which is a lower bound on the true peak."""
     readings = [gauge()]
     done = threading.Event()
 
@@ -25,6 +27,6 @@ def highest_during(call: Callable[[], None], gauge: Callable[[], int]) -> int:
     finally:
         done.set()
         watcher.join()
-    if len(readings) < _FEWEST_READINGS:
+    if len(readings) < _MIN_READINGS:
         raise Skip("memory can only be polled here, and the call was too short or held the GIL")
     return max(readings)

@@ -1,19 +1,20 @@
-"""Fixed tasks, timed between a trial's samples, that show how the core's own speed moves."""
+"""A probe is a fixed task, timed between a trial's samples to show how the core's own speed moves."""
 
 from itertools import repeat
 
 from benchctl.common.clocks import Clock
 
+# This many steps take around a tenth of a sample: enough for the clock, and cheap beside the workload.
 _STEPS = 2_000
 
 
 def floor(values: list[float]) -> float:
-    """The 1% quantile: what it takes while the core is at its fastest."""
+    """Returns the 1% quantile, which is what a probe takes while the core is at its fastest."""
     return sorted(values)[len(values) // 100]
 
 
 def _interpreter_s() -> float:
-    """Fixed interpreter-bound work. Small integers are never allocated, so the heap plays no part."""
+    """Times work for the interpreter alone. Small integers are never allocated, so the heap plays no part."""
     steps, state = repeat(None, _STEPS), 1
     start = Clock.wall()
     for _ in steps:
@@ -23,7 +24,7 @@ def _interpreter_s() -> float:
 
 
 def _floats_s() -> float:
-    """Each step waits for the last one's result in memory. A host has been seen to halve that alone."""
+    """Times steps that each wait for a result in memory, whose speed a host can change by itself."""
     steps, total = repeat(None, _STEPS // 2), 0.25
     start = Clock.wall()
     for _ in steps:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     class Message: ...
 
     class Request(Message, Generic[_Reply]):
-        """Answered by that reply, or by a TrialFailure."""
+        """A request is answered by the reply that its type names, or by a TrialFailure."""
 
 else:
 
@@ -44,26 +44,26 @@ class Loaded(Message):
 
 
 class Load(Request[Loaded]):
-    """Open a backend, and import the workload."""
+    """The worker opens a backend, and imports the target."""
 
     backend: str
     device: str | None
     import_paths: list[str]
     first_paths: Sequence[str] = ()
-    """They win over every other, also over those that a workload or pytest puts first."""
+    """These paths win over all others, even over those that a workload or pytest puts first."""
     target: dict[str, Any] | None = None
     """The target's `kind` chooses its sources, which read its other fields. None opens only the backend."""
     pickled: bytes | None = None
     scratch: str | None = None
     shared_folder: str = ""
-    """For what all of a side's processes share."""
+    """All processes of a side share this folder, for caches such as that of asv's setup_cache."""
     spare_paths: Sequence[str] = ()
-    """Where benchctl's own dependencies lie."""
+    """These paths hold benchctl's dependencies, for an interpreter that lacks one that a source needs."""
     in_turns: bool = False
 
 
 class Report(Message):
-    """What a backend says of its device."""
+    """The fields are what a backend says of its device."""
 
     fields: dict[str, Any]
 
@@ -74,10 +74,10 @@ class Describe(Request[Report]):
 
 class Imports(Message):
     files: dict[str, str]
-    """Of each module imported since this was last asked."""
+    """Each module that was imported since the last ListImports has its file here."""
     standard_library: str
     preloadable: list[str]
-    """The libraries' modules that a parent could import in its place."""
+    """A fork server could import these modules of libraries in the worker's place."""
 
 
 class ListImports(Request[Imports]): ...
@@ -95,12 +95,13 @@ class ListHarness(Request[Harness]): ...
 
 class CheckedPoints(Message):
     points: list[Point]
-    """As they will be stored."""
+    """The points are in the form in which they will be stored."""
     convert: bool
-    """Whether they hold a value such as a Path, which is stored as text."""
+    """A point needs converting if the workload takes a value such as a Path, which is stored as text."""
     needing_own_process: Sequence[str] = ()
+    """The benchmarks with these names must not share a worker with others."""
     broken: Sequence[str] = ()
-    """The names of benchmarks, and of files that cannot be imported."""
+    """These names stand for files that cannot be imported."""
 
 
 class CheckPoints(Request[CheckedPoints]):
@@ -110,7 +111,7 @@ class CheckPoints(Request[CheckedPoints]):
 
 
 class Ready(Message):
-    """How a workload behaved while it warmed up."""
+    """The worker says how the workload behaved while it warmed up."""
 
     call_s: float
     batch: int
@@ -120,11 +121,11 @@ class Ready(Message):
     has_python_threads: bool = False
     is_slow: bool = False
     other_devices: Sequence[dict[str, Any]] = ()
-    """Those of the array libraries that it uses, besides its backend."""
+    """These are the devices of the array libraries that the workload uses besides its backend."""
 
 
 class Begin(Request[Ready]):
-    """A trial is this, any number of Sample, and Finish."""
+    """A trial consists of this request, any number of Sample requests, and Finish."""
 
     point: Point
     convert: bool = False
@@ -139,7 +140,7 @@ class Begin(Request[Ready]):
     """A second call that takes this long is the trial's only sample."""
     profiles: bool = False
     saves_in: str | None = None
-    """A folder for the outputs of the first call and the last."""
+    """The outputs of the first call and of the last are saved in this folder."""
 
 
 class Sampled(Message):
@@ -147,7 +148,7 @@ class Sampled(Message):
 
 
 class Sample(Request[Sampled]):
-    """Call for `lead_s` untimed, then take `count` samples. Without a count, for the trial's whole time."""
+    """The worker calls for `lead_s` untimed, then takes `count` samples, or samples for `sampling_s`."""
 
     lead_s: float = 0
     count: int | None = None
@@ -158,7 +159,7 @@ class Sample(Request[Sampled]):
 
 class Finished(Message):
     fields: dict[str, Any]
-    """Those of a Trial that the worker knows."""
+    """These are the fields of a Trial that the worker knows."""
 
 
 class Finish(Request[Finished]): ...
@@ -170,7 +171,7 @@ class Preloaded(Message):
 
 
 class Preload(Request[Preloaded]):
-    """This and the following are for a parent, which forks workers."""
+    """This request and the following ones go to a fork server, and not to a worker."""
 
     modules: list[str]
 
@@ -192,9 +193,9 @@ class Poll(Request[Child]):
     pid: int
 
 
-# A worker's first line. Whatever comes before it was printed while the interpreter started.
+# This is a worker's first line. Whatever comes before it was printed while the interpreter started.
 GREETING = b"\0benchctl worker\n"  # A line with its process id follows.
-_MARSHAL_VERSION = 4  # Read alike by every Python since 3.4.
+_MARSHAL_VERSION = 4  # Every Python since 3.4 reads this version, and a side may run another Python.
 _LENGTH_BYTES = 8
 
 
@@ -205,7 +206,7 @@ def send(stream: IO[bytes], message: Message) -> None:
 
 
 def receive(stream: IO[bytes]) -> Message | None:
-    """The next message, or None once the other end has gone."""
+    """Returns the next message, or None once the other end has gone."""
     length = int.from_bytes(stream.read(_LENGTH_BYTES), "big")
     body = stream.read(length)
     if not body or len(body) < length:

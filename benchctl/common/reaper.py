@@ -19,11 +19,11 @@ SCHEDULER_SIGNALS = ("SIGTERM", "SIGHUP", "SIGINT", "SIGUSR1", "SIGUSR2")
 OWN_GROUP: dict[str, Any] = (
     {"creationflags": 0x200} if sys.platform == "win32" else {"start_new_session": True}
 )
-"""For Popen, so that Ctrl-C reaches the engine alone. The flag is CREATE_NEW_PROCESS_GROUP."""
+"""With these options of Popen, Ctrl-C reaches the engine alone. The flag is CREATE_NEW_PROCESS_GROUP."""
 
 
 def python_command(python: str, module: str, function: str) -> list[str]:
-    """Runs a function of this very copy of benchctl, out of reach of files in the working directory."""
+    """Returns a command that runs a function of this copy of benchctl, whatever folder it starts in."""
     code = (
         "import sys; sys.path[:] = [sys.argv[1], *filter(None, sys.path)]; import benchctl; del sys.path[0]; "
         f"from benchctl.{module} import {function}; {function}()"
@@ -33,7 +33,7 @@ def python_command(python: str, module: str, function: str) -> list[str]:
 
 @contextmanager
 def guarding() -> Iterator[str]:
-    """A new mark. If this process ends before the block does, whatever bears the mark is killed."""
+    """Gives a new mark. If this process ends before the block does, whatever bears the mark is killed."""
     import subprocess
 
     command = [*python_command(sys.executable, "common.reaper", "stand_guard"), mark := os.urandom(6).hex()]
@@ -47,27 +47,27 @@ def guarding() -> Iterator[str]:
 
 
 def kill_marked(mark_prefix: str, older_pids: frozenset[int] = frozenset()) -> None:
-    """Those in `older_pids` need not be looked at, which on a busy machine takes longer than a trial."""
+    """Skips `older_pids`, because looking at every process of a busy machine takes longer than a trial."""
     import psutil
 
     killed: set[psutil.Process] = set()
-    while True:  # One may have started another while we looked.
-        doomed = set()
+    while True:  # A marked process may have started another during the search.
+        marked = set()
         for pid in set(psutil.pids()) - older_pids:
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
                 if process.environ().get(MARK_VARIABLE, "").startswith(mark_prefix):
-                    doomed |= {process, *process.children(recursive=True)}
-        if doomed <= killed:
+                    marked |= {process, *process.children(recursive=True)}
+        if marked <= killed:
             return
-        for process in doomed - killed:
+        for process in marked - killed:
             with suppress(psutil.Error):
                 process.kill()
-        killed |= doomed
+        killed |= marked
 
 
 def stand_guard() -> None:
-    """The reaper's whole life. Its standard input closes when the engine ends."""
+    """Runs as the reaper, and waits on its standard input, which closes when the engine ends."""
     for name in SCHEDULER_SIGNALS:
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_IGN)

@@ -1,4 +1,4 @@
-"""Words and commands as they are typed into this system's shell."""
+"""Quotes arguments and commands as they would be typed into this system's shell."""
 
 import re
 import shlex
@@ -7,13 +7,15 @@ from collections.abc import Iterable
 
 
 def quote(word: str) -> str:
-    """On Windows, in the double quotes that cmd and PowerShell both read."""
+    """Uses double quotes on Windows, because cmd and PowerShell both read those."""
     if sys.platform != "win32":
         return shlex.quote(word)
     if re.fullmatch(r"[\w%+=:./\\~-]+", word):
         return word
     # Backslashes escape only before a quote, and a quote is doubled.
-    return '"' + re.sub(r'(\\*)"', r'\1\1""', word) + "\\" * (len(word) - len(word.rstrip("\\"))) + '"'
+    escaped = re.sub(r'(\\*)"', r'\1\1""', word)
+    trailing_backslashes = word[len(word.rstrip("\\")) :]
+    return f'"{escaped}{trailing_backslashes}"'
 
 
 def join(words: Iterable[str]) -> str:

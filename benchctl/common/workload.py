@@ -13,15 +13,15 @@ class Backend(Protocol):
 
     @property
     def name(self) -> str:
-        """As in `backend=NAME`."""
+        """The name is the one typed in `backend=NAME`."""
 
     @property
     def device(self) -> str:
-        """Such as `cpu`, `cuda:0` or `mps`."""
+        """The device has a name such as `cpu`, `cuda:0` or `mps`."""
 
     @property
     def xp(self) -> Any:
-        """The array namespace, following the array API standard."""
+        """The array namespace follows the array API standard."""
 
     def synchronize(self) -> None:
         """Wait for all work on the device, on every stream."""
@@ -40,10 +40,10 @@ class Workload(Protocol):
     """
 
     def setup(self, backend: Backend) -> None:
-        """Prepare the input. Not timed."""
+        """Prepare the input. This is not timed."""
 
     def run(self) -> object:
-        """The call that is timed."""
+        """Do the work. This is the call that is timed."""
 
 
 class Format(Protocol):
@@ -55,13 +55,13 @@ class Format(Protocol):
 
     @property
     def file_name(self) -> str:
-        """The name under which `write`'s text goes into the result folder."""
+        """The text from `write` goes into the result folder under this name."""
 
     def write(self, run: Run) -> str:
-        """The file's text. `run` holds only the good trials."""
+        """Return the file's text. `run` holds only the good trials."""
 
     def recognise(self, text: str) -> bool:
-        """Whether `text` is meant to be in this format, even if it is damaged."""
+        """Say whether `text` is meant to be in this format, even if it is damaged."""
 
     def read(self, text: str) -> Run:
-        """The run in `text`. Raises ValueError, naming the cause, if it is damaged."""
+        """Return the run in `text`. Raise ValueError, naming the cause, if it is damaged."""

@@ -1,8 +1,8 @@
-"""The workload by which `doctor` measures a machine's noise."""
+"""`doctor` measures a machine's noise by timing this workload."""
 
 
 class Loop:
-    """About a millisecond of the interpreter's time."""
+    """A call takes about a millisecond, all of it in the interpreter."""
 
     def setup(self, backend: object) -> None:
         pass

@@ -1,4 +1,4 @@
-"""What a backend can say of its device."""
+"""Asks a backend about its device. Every member that is asked for is optional."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A parent's main loop: it imports the dear libraries once, and forks workers. Linux only."""
+"""A fork server imports the slow libraries once, and forks workers that then have them. It needs Linux."""
 
 import atexit
 import gc
@@ -13,7 +13,7 @@ from typing import NoReturn
 from benchctl.common import protocol
 from benchctl.common.preloading import SLOW_TO_IMPORT
 from benchctl.common.protocol import Child, Fork, Poll, Preload, Preloaded
-from benchctl.worker import trial  # noqa: F401  Every worker needs it.
+from benchctl.worker import trial  # noqa: F401  Every worker needs this module, so it is imported once.
 from benchctl.worker.meters.children import has_children
 from benchctl.worker.serve import serve, take_standard_streams
 
@@ -32,9 +32,9 @@ def serve_forks() -> None:
             case Fork():
                 streams = socket.recv_fds(handover, 1, 3)[1]
                 if not (pid := os.fork()):
-                    for parents in (inbox, outbox, handover):
-                        parents.close()
-                    _be_worker(request, streams)
+                    for connection in (inbox, outbox, handover):
+                        connection.close()
+                    _become_worker(request, streams)
                 for stream in streams:
                     os.close(stream)
                 protocol.send(outbox, Child(pid=pid))
@@ -45,32 +45,34 @@ def _preload(modules: list[str]) -> Preloaded:
     for module in modules:
         with suppress(Exception):  # A worker will try again, and report it.
             import_module(module)
-    gc.freeze()  # A collection in a worker would copy every page.
-    opened = (os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd"))
+    gc.freeze()  # Otherwise a garbage collection in a worker would copy every shared page.
+    open_files = (os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd"))
     # A fork cannot use a GPU that its parent has touched, and gets none of its threads or children.
-    is_busy = threading.active_count() > 1 or has_children() or any("/dev/nvidia" in path for path in opened)
+    is_busy = (
+        threading.active_count() > 1 or has_children() or any("/dev/nvidia" in path for path in open_files)
+    )
     return Preloaded(
         can_fork=not is_busy and any(name in sys.modules for name in SLOW_TO_IMPORT),
         packages=list({name.partition(".")[0] for name in sys.modules}),
     )
 
 
-def _be_worker(request: Fork, streams: list[int]) -> NoReturn:
+def _become_worker(request: Fork, streams: list[int]) -> NoReturn:
     os.setsid()
-    for standard, stream in enumerate(streams):
-        os.dup2(stream, standard)
+    for descriptor, stream in enumerate(streams):
+        os.dup2(stream, descriptor)
         os.close(stream)
     os.chdir(request.folder)
     os.environ.update(request.variables)
     sys.path[:0] = request.own_paths
     invalidate_caches()
-    # New processes would each have drawn a seed of their own.
+    # The generators are seeded anew, because separately started workers would not share a seed either.
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()
     if "torch" in sys.modules:
         sys.modules["torch"].default_generator.seed()
     serve()
-    # Python's own exit, but for unloading the libraries, which takes longer than a trial.
+    # These are the steps of Python's exit, without unloading the libraries, which outlasts a trial.
     threading._shutdown()  # type: ignore[attr-defined]
     atexit._run_exitfuncs()
     sys.stdout.flush()

@@ -1,6 +1,6 @@
-"""The array libraries that a workload turns out to use, whichever backend it was given.
+"""Finds the array libraries that a workload turns out to use, whichever backend it was given.
 
-A library that is not waited for reads as fast as its launches, and one that is not asked holds no memory.
+Without this, only the launches of such a library would be timed, and its memory would go unreported.
 """
 
 from __future__ import annotations
@@ -38,9 +38,12 @@ _FUNCTION = type(lambda: None)
 
 
 def has_compiler() -> bool:
-    """Just after a first call. A library that compiles Python leaves new functions that have no file."""
-    young = (found for generation in (0, 1) for found in gc.get_objects(generation))
-    files = (found.__code__.co_filename for found in young if type(found) is _FUNCTION)
+    """Tells whether the first call, which has just ended, may have spent its time compiling.
+
+    A library that compiles Python code gives itself away by leaving new functions that have no file.
+    """
+    young_objects = (value for generation in (0, 1) for value in gc.get_objects(generation))
+    files = (value.__code__.co_filename for value in young_objects if type(value) is _FUNCTION)
     is_generated = any(file.startswith("<") and not file.startswith("<frozen") for file in files)
     return is_generated or any(name in sys.modules for name in _COMPILERS)
 
@@ -51,7 +54,7 @@ class Libraries:
         self._others: dict[str, Any] = {}
 
     def discover(self) -> bool:
-        """Says whether there is a new one. Nothing is started that the workload has not started itself."""
+        """Returns whether another library is now in use. It starts no device that the workload has not."""
         count = len(self._others)
         for name, target in _BACKENDS.items():
             is_given = name == self._given.name and (self._given.device != "cpu" or name == "jax")
@@ -74,37 +77,41 @@ class Libraries:
 
     @property
     def lead(self) -> Any:
-        """The backend that times and describes the trial. `cpu` is what a workload gets that names none."""
-        return (
-            (self._on_gpus() or self.others or [self._given])[0] if self._given.name == "cpu" else self._given
-        )
+        """Returns the backend that times and describes the trial.
+
+        A workload that names no backend is given `cpu`, so a library that it uses takes the lead from that.
+        """
+        if self._given.name != "cpu":
+            return self._given
+        return (self._on_gpus() or self.others or [self._given])[0]
 
     @property
     def on_gpu(self) -> bool:
         return bool(self.lead.device != "cpu")
 
     def waiter(self) -> Callable[[], None] | None:
-        """None if every call has done its work when it returns."""
+        """Returns a function that waits for all devices, or None if no call leaves work behind."""
         waits = [b.synchronize for b in (*self.others, self._given) if getattr(b, "asynchronous", True)]
         if len(waits) < 2:
             return waits[0] if waits else None
 
         def wait() -> None:
-            for one in waits:
-                one()
+            for synchronize in waits:
+                synchronize()
 
         return wait
 
     def peak_extra_bytes(self, call: Callable[[], None]) -> tuple[int, str]:
-        """The sum of each allocator's peak."""
+        """Returns the sum of all allocators' peaks in one call, by nesting their measurements."""
         peaks: list[tuple[int, str]] = []
 
         def within(backends: list[Any]) -> None:
             if not backends:
-                return call()
+                call()
+                return
             if not hasattr(backends[0], "peak_extra_bytes"):
                 raise Skip("this backend does not report its device's memory")
-            return peaks.append(backends[0].peak_extra_bytes(lambda: within(backends[1:])))
+            peaks.append(backends[0].peak_extra_bytes(lambda: within(backends[1:])))
 
         within(self._on_gpus())
         return sum(size for size, _ in peaks), " + ".join(method for _, method in peaks)

@@ -7,45 +7,42 @@ import sys
 
 from benchctl.common.errors import UsageError, unknown
 from benchctl.common.protocol import Imports
-from benchctl.common.target import Target
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
-    from benchctl.common.protocol import Load
-    from benchctl.worker.sources import Source
-
-_users_folders: list[str] = []
+_user_folders: list[str] = []
 _scratch_folders: list[str] = []
-_listed: set[str] = set()
+_reported_modules: set[str] = set()
 
 
 def add_import_paths(paths: list[str], scratch: str | None) -> None:
-    """Make the user's folders importable, without leaving a __pycache__ in them.
+    """Makes the user's folders importable, without leaving a __pycache__ in them.
 
     Installed packages keep their caches, also in a virtual environment below one of these folders.
     """
     _add_folders(paths)
-    _scratch_folders.extend([scratch] if scratch else [])
-    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader  # Already loaded, unlike importlib.
+    if scratch:
+        _scratch_folders.append(scratch)
+    # This module uses the frozen modules behind importlib, because they are loaded already.
+    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
     write_cache = loader.set_data
 
-    def write_unless_users(self: object, path: str, data: bytes, **options: object) -> None:
+    def write_where_allowed(self: object, path: str, data: bytes, **options: object) -> None:
         if may_hold_caches(path):
             write_cache(self, path, data, **options)
 
-    loader.set_data = write_unless_users
+    loader.set_data = write_where_allowed
 
 
 def may_hold_caches(path: str) -> bool:
-    is_users = path.startswith(tuple(_users_folders)) and "site-packages" not in path
-    return not is_users or path.startswith(tuple(_scratch_folders))
+    is_user_file = path.startswith(tuple(_user_folders)) and "site-packages" not in path
+    return not is_user_file or path.startswith(tuple(_scratch_folders))
 
 
 class FirstPaths:
-    """An import hook for the code that a side asked for, which the working directory must not hide."""
+    """This import hook finds a side's code first, so that the working directory cannot hide it."""
 
     def __init__(self, paths: list[str]) -> None:
         self._paths = paths
@@ -58,17 +55,18 @@ class FirstPaths:
 
 def _add_folders(paths: list[str]) -> None:
     sys.path[:0] = paths
-    _users_folders.extend(os.path.join(path, "") for path in paths)
+    _user_folders.extend(os.path.join(path, "") for path in paths)
 
 
 def imports(preloadable: list[str]) -> Imports:
-    # By vars, since a lazy module would load something when asked for an attribute that it lacks.
+    """Returns the files of the modules that have been imported since the last call."""
+    # `__dict__` is read, because a lazy module would load something if asked for an attribute it lacks.
     files = {
         name: getattr(module, "__dict__", {}).get("__file__")
         for name, module in list(sys.modules.items())
-        if name not in _listed
+        if name not in _reported_modules
     }
-    _listed.update(files)
+    _reported_modules.update(files)
     return Imports(
         files={name: os.path.realpath(file) for name, file in files.items() if type(file) is str},
         standard_library=os.path.realpath(os.path.dirname(os.__file__)),
@@ -77,7 +75,7 @@ def imports(preloadable: list[str]) -> Imports:
 
 
 def pad_heap() -> list[bytes]:
-    """Shift where later objects will lie, by a random amount in each of the allocator's size classes.
+    """Shifts where later objects will lie, by a random amount in each of the allocator's size classes.
 
     An edit with no effect can move objects across cache lines, by the same amount in every process.
     Padding turns that bias into noise between processes, which the interval accounts for.
@@ -87,17 +85,31 @@ def pad_heap() -> list[bytes]:
     return [*small, bytes(512 + 256 * high + low)]
 
 
-def resolve(text: str) -> Any:
-    target = Target(text)
-    found = module = import_file(target.place) if target.is_file else _import(target.place)
-    for part in target.name.split("."):
-        if not hasattr(found, part):
-            if target.is_file:
-                raise unknown("function or class", target.name, _own_callables(module))
+def split_reference(reference: str) -> tuple[str, str]:
+    """Splits `folder/file.py:Name`, `module:Name` or `module.Name` into the place and the name."""
+    place, _, name = reference.rpartition(":" if ":" in reference else ".")
+    return place, name
+
+
+def resolve(reference: str) -> Any:
+    """Imports the file or module that the reference names, and returns the object in it."""
+    place, name = split_reference(reference)
+    is_file = ":" in reference and place.endswith(".py")
+    value = module = import_file(place) if is_file else _import(place)
+    for attribute in name.split("."):
+        if not hasattr(value, attribute):
+            if is_file:
+                raise unknown("function or class", name, _public_callables(module))
             where = getattr(module, "__file__", None) or "not a file of yours"
-            raise UsageError(f"the module {target.place} ({where}) has no {target.name}")
-        found = getattr(found, part)
-    return found
+            raise UsageError(f"the module {place} ({where}) has no {name}")
+        value = getattr(value, attribute)
+    return value
+
+
+def file_of(definition: object) -> str | None:
+    """Returns the file of the module that defines a class or a function, if it has one."""
+    module = sys.modules.get(getattr(definition, "__module__", ""))
+    return getattr(module, "__file__", None)
 
 
 def _import(name: str) -> Any:
@@ -106,7 +118,7 @@ def _import(name: str) -> Any:
 
 
 def import_file(path: str) -> Any:
-    """A file in a package is imported as part of it. Any other sees its own folder, as a script does."""
+    """Imports a file as part of its package, or else with its folder on the path, as a script has it."""
     if not os.path.isfile(path):
         raise UsageError(f"there is no file {path}")
     file = os.path.realpath(path)
@@ -121,47 +133,21 @@ def import_file(path: str) -> Any:
         _import(".".join(packages))
     if getattr(sys.modules.get(name), "__file__", None) == file:
         return sys.modules[name]
-    while name in sys.modules or name in sys.stdlib_module_names:  # A file called time.py, say.
+    while name in sys.modules or name in sys.stdlib_module_names:  # A time.py must not replace `time`.
         name = f"_{name}_"
     spec = sys.modules["_frozen_importlib_external"].spec_from_file_location(name, file)
     module = sys.modules[name] = sys.modules["_frozen_importlib"].module_from_spec(spec)
     try:
         spec.loader.exec_module(module)
     except BaseException:
-        del sys.modules[name]  # Or its neighbours would import what there is of it.
+        del sys.modules[name]  # Other files would otherwise import the half that was executed.
         raise
     return module
 
 
-def _own_callables(module: Any) -> list[str]:
+def _public_callables(module: Any) -> list[str]:
     return [
         name
         for name, value in vars(module).items()
         if callable(value) and getattr(value, "__module__", None) == module.__name__ and name[0] != "_"
     ]
-
-
-def with_source(load: Load, serve: Callable[[Source], None]) -> None:
-    assert load.target
-    if load.target["kind"] == "paths":
-        _import("benchctl.worker.sources.found").with_found(load, serve)
-    elif load.target["kind"] == "command":
-        serve(_import("benchctl.worker.sources.command").CommandSource(load))
-    else:
-        serve(source_of(load.target["reference"], load.pickled))
-
-
-def source_of(target: str, pickled: bytes | None = None) -> Source:
-    found = _import("pickle").loads(pickled) if pickled else resolve(target)
-    if not callable(found):
-        raise UsageError(f"{target} is neither a function nor a class")
-    if not isinstance(found, type):
-        from benchctl.worker.sources.functions import FunctionSource
-
-        return FunctionSource(found, Target(target).name)
-    from benchctl.worker.sources.classes import ClassSource
-
-    for method in ("setup", "run"):
-        if not callable(getattr(found, method, None)):
-            raise UsageError(f"{target} has no {method} method; a workload needs setup(backend) and run()")
-    return ClassSource(found)

@@ -10,37 +10,31 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def is_borrowed(workload: Any) -> bool:
-    """From a suite that was written for another tool."""
-    return hasattr(workload, "is_borrowed")
-
-
-def judge_first(workload: Any, output: object) -> dict[str, Any]:
-    """Metrics to add. What its own tool would time is timed, with a warning in place of a failure."""
-    if not is_borrowed(workload):
-        refuse_deferred(output)
-    elif _is_deferred(output):
-        from benchctl.common.notices import Kind
-
-        return {"caveat": Kind.LAZY(kind=type(output).__name__).message}
-    return {}
-
-
-def refuse_deferred(output: Any) -> None:
-    if _is_deferred(output):
+def refuse_lazy(output: Any) -> None:
+    """Fails a call that only promised its work, since the time would be that of making the promise."""
+    if _is_lazy(output):
         if type(output).__name__ in ("coroutine", "generator"):
-            output.close()
+            output.close()  # Python would otherwise warn that a coroutine was never awaited.
         raise UsageError(
             f"the timed call returned a {type(output).__name__}, whose work would never be timed; "
             "consume it inside the call, as with list(...)"
         )
 
 
-def _is_deferred(output: Any) -> bool:
+def lazy_notices(output: object) -> list[dict[str, str]]:
+    """Returns the warning that takes the place of `refuse_lazy`'s failure, if the output is lazy."""
+    if not _is_lazy(output):
+        return []
+    from benchctl.common.notices import Kind  # It imports dataclasses, which is slow.
+
+    return [{"kind": Kind.LAZY.key, "message": Kind.LAZY(kind=type(output).__name__).message}]
+
+
+def _is_lazy(output: Any) -> bool:
     kind = type(output)
-    if hasattr(kind, "add_done_callback"):  # A future.
+    if hasattr(kind, "add_done_callback"):  # A future is lazy only until it is done.
         return not output.done()
-    if hasattr(kind, "read") or hasattr(kind, "fetchone"):  # Files and cursors can be iterated, too.
+    if hasattr(kind, "read") or hasattr(kind, "fetchone"):  # Files and cursors are iterators, but not lazy.
         return False
     is_lazy_frame = kind.__name__ == "LazyFrame" or hasattr(kind, "__dask_scheduler__")
     return is_lazy_frame or any(hasattr(kind, name) for name in ("__next__", "__anext__", "__await__"))
@@ -53,10 +47,10 @@ def check(workload: Any, output: object) -> None:
 
 
 def metrics(workload: Any, output: object) -> dict[str, Any]:
-    found = plain(workload.metrics(output)) if hasattr(workload, "metrics") else {}
-    if not isinstance(found, dict):
-        raise UsageError(f"metrics must return a dict, not {type(found).__name__}")
-    return found
+    values = plain(workload.metrics(output)) if hasattr(workload, "metrics") else {}
+    if not isinstance(values, dict):
+        raise UsageError(f"metrics must return a dict, not {type(values).__name__}")
+    return values
 
 
 def _is_false(result: Any) -> bool:

@@ -13,7 +13,7 @@ class Pin:
     def hold(self, is_pinned: bool) -> None:
         if is_pinned and self._allowed is None and self._core is not None:
             allowed = os.sched_getaffinity(0)
-            if self._core in allowed:  # Otherwise the workload has chosen its own.
+            if self._core in allowed:  # A workload that has chosen other cores keeps them.
                 os.sched_setaffinity(0, {self._core})
                 self._allowed = allowed
         elif not is_pinned and self._allowed:

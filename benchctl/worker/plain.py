@@ -8,8 +8,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_MOST_ITEMS = 10_000
+# Every trial stores its metrics, so their size is limited. docs/writing-a-suite.md states the limit.
+_MAX_ITEMS = 10_000
+# Text counts as one item for as many characters as a number takes in JSON.
 _CHARACTERS_PER_ITEM = 20
+# An integer with more bits may overflow a float.
 _FLOAT_BITS = 1023
 
 
@@ -33,7 +36,7 @@ class _Converter:
         if isinstance(value, int):
             return int(value) if value.bit_length() <= _FLOAT_BITS else None
         if isinstance(value, float):
-            return float(value) if value - value == 0 else None
+            return float(value) if abs(value) < float("inf") else None
         if hasattr(value, "items"):
             items = list(value.items())
             self._spend(len(items))
@@ -42,7 +45,7 @@ class _Converter:
             self._spend(len(value))
             return [self.convert(item) for item in value]
         if hasattr(value, "tolist"):
-            self._require_room(_element_count(value))  # Before the copy, which may not fit in memory.
+            self._require_room(_element_count(value))  # This comes first, as the list may not fit in memory.
             if type(listed := value.tolist()) is not type(value):
                 return self.convert(listed)
         if hasattr(value, "__float__"):
@@ -54,9 +57,9 @@ class _Converter:
         self._items += items
 
     def _require_room(self, items: int) -> None:
-        if self._items + items > _MOST_ITEMS:
+        if self._items + items > _MAX_ITEMS:
             raise UsageError(
-                f"the metrics hold more than {_MOST_ITEMS:,} values or as much text; summarise them"
+                f"the metrics hold more than {_MAX_ITEMS:,} values or as much text; summarise them"
             )
 
 

@@ -10,7 +10,8 @@ import os
 from collections import abc
 from typing import Any
 
-_PLAIN = {type(None), bool, int, float, complex, str, bytes}
+_PLAIN_TYPES = {type(None), bool, int, float, complex, str, bytes}
+# Two values of a type from these modules are equal if their texts are.
 _KNOWN_BY_TEXT = ("datetime", "decimal", "fractions", "ipaddress", "pathlib", "uuid", "enum")
 
 
@@ -18,7 +19,7 @@ def save(output: object, folder: str) -> None:
     os.makedirs(folder)
     try:
         described = marshal.dumps(_described(output, folder), 4)
-    except Exception as error:  # A cycle, a full disk, or an array that will not leave its device.
+    except Exception as error:  # The output may hold a cycle or be stuck on its device, or the disk be full.
         described = marshal.dumps(("opaque", f"{type(output).__name__} ({type(error).__name__})"), 4)
     with open(os.path.join(folder, "output"), "wb") as file:
         file.write(described)
@@ -26,7 +27,7 @@ def save(output: object, folder: str) -> None:
 
 def _described(value: Any, folder: str) -> Any:
     kind = type(value)
-    if kind in _PLAIN:
+    if kind in _PLAIN_TYPES:
         return value
     if any(base.__module__.partition(".")[0] in _KNOWN_BY_TEXT for base in kind.__mro__):
         return str(value)
@@ -44,7 +45,11 @@ def _described(value: Any, folder: str) -> Any:
         return "mapping", {_label(item, folder): True for item in value}
     if isinstance(value, abc.Sequence) or kind.__module__ == "array" or isinstance(value, abc.ValuesView):
         items = list(value)
-        return items if _PLAIN.issuperset(map(type, items)) else [_described(item, folder) for item in items]
+        return (
+            items
+            if _PLAIN_TYPES.issuperset(map(type, items))
+            else [_described(item, folder) for item in items]
+        )
     if dataclasses.is_dataclass(value):
         return _described(
             {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}, folder
@@ -53,7 +58,7 @@ def _described(value: Any, folder: str) -> Any:
 
 
 def _label(key: Any, folder: str) -> str:
-    """Alike for keys that are equal, as 1, 1.0 and NumPy's 1 are."""
+    """Returns the same text for keys that are equal, as 1, 1.0 and NumPy's 1 are."""
     key = key.item() if getattr(key, "shape", None) == () else key
     if isinstance(key, float) and key.is_integer():
         key = int(key)
@@ -69,10 +74,10 @@ def _array(value: Any, folder: str) -> Any:
 
     precision = str(getattr(value, "dtype", "")).rpartition(".")[2]
     is_narrow = "float" in precision and precision not in ("float16", "float32", "float64", "float128")
-    if hasattr(value, "detach"):  # torch
+    if hasattr(value, "detach"):  # It is a torch tensor.
         value = value.detach().to_dense().cpu().resolve_conj()
         value = value.float() if is_narrow else value
-    elif hasattr(type(value), "__cuda_array_interface__") and hasattr(value, "get"):  # CuPy
+    elif hasattr(type(value), "__cuda_array_interface__") and hasattr(value, "get"):  # It is a CuPy array.
         value = value.get()
     array = np.asarray(value.filled() if np.ma.isMaskedArray(value) else value)
     if array.dtype.hasobject or array.dtype.names:

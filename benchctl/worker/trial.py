@@ -1,4 +1,4 @@
-"""The phases of one trial, whether it runs alone or takes turns."""
+"""The phases of one trial, whether it runs alone or interleaved with other sides."""
 
 from __future__ import annotations
 
@@ -11,12 +11,17 @@ from benchctl.common.clocks import Clock
 from benchctl.common.errors import Skip, describe
 from benchctl.common.protocol import Finished, Ready, Sample, Sampled
 from benchctl.worker import outputs
+from benchctl.worker.calls import Calls
+from benchctl.worker.failures import mark_phase
 from benchctl.worker.libraries import Libraries, has_compiler
 from benchctl.worker.meters.conditions import Conditions
 from benchctl.worker.meters.memory import Memory
 from benchctl.worker.pinning import Pin
 from benchctl.worker.sampler import Sampler
 from benchctl.worker.series import Series
+from benchctl.worker.timers import DEFAULT_TIMER
+from benchctl.worker.timers.reported import ReportedTimer
+from benchctl.worker.timers.wall import wall_timer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,13 +29,16 @@ if TYPE_CHECKING:
     from typing import Any
 
     from benchctl.common.protocol import Begin, Message
-    from benchctl.worker.meters import Meter
 
     Exchange = Callable[[Message], Message | None]
 
-_HELPED_SHARE = 0.05  # Of the warm-up's time, spent computing by other threads.
-_FEWEST_TICKS = 8  # Of a coarse CPU clock, for it to show other threads at work.
-_COMPUTING_SHARE = 0.5  # Of the warm-up's time, spent computing by this thread.
+# A workload has threads if they compute for this share of the warm-up. Idle pools stay well below it.
+_MIN_OTHER_THREADS_SHARE = 0.05
+# A coarse CPU clock, as on Windows, needs this many ticks of warm-up to show other threads at work.
+_MIN_CPU_TICKS = 8
+# A call that computes for less than this share of its time may be waiting for child processes. They
+# would inherit a pin to one core, so such a call is not pinned.
+_MIN_COMPUTING_SHARE = 0.5
 
 
 def run_trial(
@@ -40,12 +48,19 @@ def run_trial(
     exchange: Exchange,
     after_set_up: Callable[[], None] = lambda: None,
     clock: Callable[[], float] = Clock.wall,
+    *,
+    reported_by: str | None = None,
+    allows_lazy_output: bool = False,
 ) -> Finished:
-    """`exchange` hands the engine a reply, and returns its next request."""
-    with _Trial(backend, begin, clock) as trial:
+    """Runs a trial of the workload that `build` returns.
+
+    `exchange` hands the engine a reply, and returns its next request. `sources.Measure` explains the
+    keyword arguments, which are a source's to choose.
+    """
+    with _Trial(backend, begin, clock, reported_by) as trial:
         trial.set_up(build)
         after_set_up()
-        trial.make_first_call()
+        trial.make_first_call(allows_lazy_output)
         ready = trial.warm_up()
         trial.start_series()
         request = exchange(ready)
@@ -53,17 +68,20 @@ def run_trial(
             request = exchange(trial.sample(request))
         if request is None:  # The engine has hung up.
             raise SystemExit
-        return trial.check()
+        return trial.finish()
 
 
 class _Trial:
     """Leaving the `with` block tears the workload down."""
 
+    _calls: Calls
     _sampler: Sampler
     _memory: Memory
 
-    def __init__(self, backend: Any, begin: Begin, clock: Callable[[], float]) -> None:
-        self._backend, self._begin, self._clock = backend, begin, clock
+    def __init__(
+        self, backend: Any, begin: Begin, clock: Callable[[], float], reported_by: str | None
+    ) -> None:
+        self._backend, self._begin, self._clock, self._reported_by = backend, begin, clock, reported_by
         self._pin, self._libraries = Pin(begin.core), Libraries(backend)
         self._workload: Any = None
         self._profile: Any = None
@@ -74,59 +92,64 @@ class _Trial:
         self._notes: list[str] = []
 
     def set_up(self, build: Callable[[], Any]) -> None:
-        self._pin.hold(True)  # Set-up begins on that core, and is free to use the others.
+        # A brief pin moves the worker to its core, and leaves the set-up free to use the others.
+        self._pin.hold(True)
         self._pin.hold(False)
         self._workload = build()
         self._workload.setup(self._backend)
 
-    def make_first_call(self) -> None:
+    def make_first_call(self, allows_lazy_output: bool) -> None:
         self._phase, libraries = "run", self._libraries
-        self._sampler = sampler = Sampler(self._workload, self._clock)
-        self._memory = Memory(libraries, sampler)
+        self._calls = calls = Calls(self._workload, self._clock)
+        if self._reported_by:
+            self._sampler = Sampler(calls, ReportedTimer(calls, self._reported_by))
+        else:
+            self._sampler = Sampler(calls, wall_timer(calls, self._backend))
+        self._memory = Memory(libraries, calls)
         libraries.discover()
-        sampler.wait_with(libraries.waiter())
-        sampler.prepare()
-        seconds, modules = [], []
-
-        def call() -> None:
-            gc.collect(1)  # What is young afterwards is the call's own.
-            count = len(sys.modules)
-            seconds.append(sampler.time_batch())
-            modules.append(len(sys.modules) - count)
-
-        self._memory.watch_first_call(call)
-        if libraries.discover():
-            sampler.wait_with(libraries.waiter())
+        calls.wait_with(libraries.waiter())
+        calls.prepare()
+        self._memory.watch_first_call(self._time_first_call)
+        if libraries.discover():  # The call itself may have been the first to use a library.
+            calls.wait_with(libraries.waiter())
         if libraries.others:
-            sampler.wait_for_others = libraries.waiter() or sampler.wait_for_others
-        self._fields["first_call_seconds"] = seconds[0]
-        self._conditions = {"first_call_imports": modules[0], "has_compiler": has_compiler()}
-        self._caveat = outputs.judge_first(self._workload, sampler.output)
+            calls.wait_for_other_libraries = calls.synchronize
+        self._conditions = {"first_call_imports": self._first_call_imports, "has_compiler": has_compiler()}
+        if not allows_lazy_output:
+            outputs.refuse_lazy(calls.last_output)
+        elif notices := outputs.lazy_notices(calls.last_output):
+            self._fields["notices"] = notices
         self._save_output("first")
         if self._begin.cache == "flushed":
             self._start_flushing(libraries.lead)
+
+    def _time_first_call(self) -> None:
+        gc.collect(1)  # `has_compiler` looks among the young objects, which are then those of the call.
+        module_count = len(sys.modules)
+        self._fields["first_call_seconds"] = self._sampler.time_batch()
+        self._first_call_imports = len(sys.modules) - module_count
 
     def _save_output(self, name: str) -> None:
         if self._begin.saves_in:
             from benchctl.worker.snapshot import save
 
-            save(self._sampler.output, os.path.join(self._begin.saves_in, name))
+            save(self._calls.last_output, os.path.join(self._begin.saves_in, name))
 
     def _start_flushing(self, backend: Any) -> None:
         try:
             if not hasattr(backend, "flush_cache"):
                 raise Skip(f"backend {backend.name} cannot flush it")
             backend.flush_cache()
-        except Skip as refusal:
-            self._notes.append(f"the cache stayed warm: {refusal}")
+        except Skip as reason:
+            self._notes.append(f"the cache stayed warm: {reason}")
         else:
-            self._sampler.flush_cache, self._fields["cache"] = backend.flush_cache, "flushed"
+            self._calls.flush_cache, self._fields["cache"] = backend.flush_cache, "flushed"
 
     def warm_up(self) -> Ready:
-        """The call that measures memory counts as warm-up, which spares slow workloads a call."""
-        sampler, in_turns, calls_s = self._sampler, self._begin.in_turns, [self._fields["first_call_seconds"]]
+        """Counts the call that measures memory as warm-up, which spares slow workloads a call."""
         until = self._measure_memory() + self._begin.warmup_s
-        if self._only_sample_s:
+        if self._is_one_call_enough():
+            self._only_sample_s = self._calls.last_call_s
             return Ready(
                 call_s=self._only_sample_s,
                 batch=1,
@@ -135,113 +158,121 @@ class _Trial:
                 is_slow=True,
                 other_devices=self._libraries.describe_others(),
             )
-        wall_s, process_s, thread_s = Clock.wall(), Clock.process(), Clock.thread()
-        if in_turns and Clock.cpu_tick_s:
-            until = max(until, self._clock() + _FEWEST_TICKS * Clock.cpu_tick_s)
-
-        def calls() -> None:
-            is_growing = in_turns  # Sides agree on their batches, and so must know them by then.
-            while is_growing or self._clock() < until:
-                started, seconds = self._clock(), sampler.sample()
-                # With what comes between the calls, since this is what turns are planned by.
-                calls_s[0] = seconds if sampler.can_batch else self._clock() - started
-                is_growing = sampler.grow_batch(seconds) and in_turns
-
-        self._memory.watch_warm_up(calls)
-        thread_s, process_s, wall_s = (
-            Clock.thread() - thread_s,
-            Clock.process() - process_s,
-            Clock.wall() - wall_s,
-        )
-        has_threads = process_s - thread_s > _HELPED_SHARE * wall_s
+        wall_before, process_before, thread_before = Clock.wall(), Clock.process(), Clock.thread()
+        if self._begin.in_turns and Clock.cpu_tick_s:
+            until = max(until, self._clock() + _MIN_CPU_TICKS * Clock.cpu_tick_s)
+        self._memory.watch_warm_up(lambda: self._call_until(until))
+        thread_s = Clock.thread() - thread_before
+        process_s = Clock.process() - process_before
+        wall_s = Clock.wall() - wall_before
+        has_threads = process_s - thread_s > _MIN_OTHER_THREADS_SHARE * wall_s
+        is_computing = thread_s > _MIN_COMPUTING_SHARE * wall_s
         return Ready(
-            call_s=calls_s[0],
-            batch=sampler.batch,
+            call_s=self._warm_call_s,
+            batch=self._sampler.batch,
             on_gpu=self._libraries.on_gpu,
             has_threads=has_threads,
-            # A call that mostly waits may be waiting for child processes, which would inherit a pin.
-            computes_alone=not (has_threads or self._memory.has_children)
-            and thread_s > _COMPUTING_SHARE * wall_s,
+            computes_alone=is_computing and not has_threads and not self._memory.has_children,
             has_python_threads=_thread._count() > 0,
             other_devices=self._libraries.describe_others(),
         )
 
+    def _call_until(self, until: float) -> None:
+        sampler, is_interleaved = self._sampler, self._begin.in_turns
+        self._warm_call_s: float = self._fields["first_call_seconds"]
+        # Interleaved sides agree on one batch size after the warm-up, so each must have found its own.
+        is_growing = is_interleaved
+        while is_growing or self._clock() < until:
+            started, seconds = self._clock(), sampler.sample()
+            # The engine plans its turns by this time, so it includes the preparation of a single call.
+            self._warm_call_s = seconds if sampler.can_batch else self._clock() - started
+            is_growing = sampler.grow_batch(seconds) and is_interleaved
+
     def _measure_memory(self) -> float:
-        """Take the peaks in an untimed call, and return when it began."""
-        sampler, starts = self._sampler, []
+        """Takes the memory peaks in a call of their own, and returns when that call began."""
+        if self._reported_by:  # The work is done in another process, so the worker's peak says nothing.
+            self._memory.has_children = True
+            return self._clock()
+        calls, starts = self._calls, []
 
         def prepare() -> None:
-            sampler.output = None
-            sampler.prepare()
+            calls.last_output = None
+            calls.prepare()
 
         def call() -> None:
             starts.append(self._clock())
-            sampler.output = sampler.call()
-            sampler.call_seconds = self._clock() - starts[-1]
+            calls.last_output = calls.run_and_wait()
+            calls.last_call_s = self._clock() - starts[-1]
 
-        if sampler.own_timer:
-            self._memory.has_children = True
-            return self._clock()
         self._memory.watch_typical_call(call, prepare)
-        is_plain = self._begin.timer == "wall" and not (self._begin.profiles or self._memory.has_children)
-        if (
-            is_plain and sampler.call_seconds >= self._begin.slow_s
-        ):  # Watching its memory cost next to nothing.
-            self._only_sample_s = sampler.call_seconds
         return starts[0]
+
+    def _is_one_call_enough(self) -> bool:
+        """Watching memory costs a slow call next to nothing, so that call's wall time can be the sample."""
+        needs_more_calls = self._other_timer() or self._begin.profiles or self._memory.has_children
+        return not needs_more_calls and self._calls.last_call_s >= self._begin.slow_s
+
+    def _other_timer(self) -> str | None:
+        """Returns the name of the timer that takes over after the warm-up, if there is one."""
+        if self._begin.timer != DEFAULT_TIMER:
+            return self._begin.timer
+        # Only a device timer can name the kernels for a GPU's profile.
+        return "device" if self._begin.profiles and self._libraries.on_gpu else None
 
     def start_series(self) -> None:
         lead = self._libraries.lead
-        meters: list[Meter] = [Conditions(lead, with_probe=not self._begin.in_turns), self._memory]
-        self._series = Series(self._sampler, lead, meters, self._notes)
+        conditions = Conditions(lead, with_probe=not self._begin.in_turns)
+        self._series = series = Series(self._sampler, [conditions, self._memory], self._notes)
         if self._only_sample_s:
-            self._series.adopt(self._only_sample_s)
-        if self._begin.timer != "wall" or (self._begin.profiles and self._libraries.on_gpu):
-            self._series.switch_to_device(self._begin.sampling_s, self._begin.timer == "kernels")
+            series.adopt(self._only_sample_s)
+        if name := self._other_timer():
+            if self._reported_by:
+                series.fall_back(name, "the work is done in another process")
+            else:
+                series.switch_timer(name, lead, self._begin.sampling_s)
         if self._begin.profiles:
-            from benchctl.worker.meters.profile import KernelProfile, StackProfile
+            from benchctl.worker.meters.profile import KernelProfile, StackProfile, names_kernels
 
-            names_kernels = hasattr(self._sampler.device_timer, "kernels")
-            if not names_kernels:
-                self._series.stop_device_timer()
-            self._profile = (KernelProfile if names_kernels else StackProfile)(self._sampler)
-            meters.insert(0, self._profile)
+            if names_kernels(self._sampler.timer):
+                self._profile = KernelProfile(self._sampler)
+            else:
+                series.restore_wall_timer()
+                self._profile = StackProfile(self._sampler)
+            series.meters.insert(0, self._profile)
 
-    def sample(self, order: Sample) -> Sampled:
+    def sample(self, request: Sample) -> Sampled:
         assert self._series
         if self._only_sample_s:
             return Sampled(seconds=[self._only_sample_s])
-        self._pin.hold(order.is_pinned)
-        if order.batch and self._sampler.can_batch:
-            self._sampler.batch = order.batch
-        until = self._clock() + order.lead_s
-        while order.lead_s and self._clock() < until:
+        self._pin.hold(request.is_pinned)
+        if request.batch and self._sampler.can_batch:
+            self._sampler.batch = request.batch
+        until = self._clock() + request.lead_s
+        while request.lead_s and self._clock() < until:
             self._sampler.sample()
-        if order.count is None:
+        if request.count is None:
             self._series.sample_for(self._begin.sampling_s)
-        take = self._series.take_sample if order.is_kept else self._sampler.sample
-        return Sampled(seconds=[take() for _ in range(order.count or 0)])
+            return Sampled(seconds=[])
+        take_sample = self._series.take_sample if request.is_kept else self._sampler.sample
+        return Sampled(seconds=[take_sample() for _ in range(request.count)])
 
-    def check(self) -> Finished:
-        """Of the last timed call's output."""
+    def finish(self) -> Finished:
+        """Checks the output of the last timed call, and gathers the trial's fields."""
         assert self._series
         self._pin.hold(False)
         self._fields |= self._series.fields()
-        self._series.stop_device_timer()
+        self._series.restore_wall_timer()
         self._fields["conditions"] |= self._conditions
-        if self._libraries.others:
-            self._fields["measured_by"] = [f"{b.name} on {b.device}" for b in self._libraries.others]
+        if others := self._libraries.others:
+            self._fields["measured_by"] = [f"{backend.name} on {backend.device}" for backend in others]
+        if self._reported_by:
+            self._fields["host_memory"] = None
         self._save_output("last")
         self._phase = "check"
-        outputs.check(self._workload, self._sampler.output)
+        outputs.check(self._workload, self._calls.last_output)
         self._phase = "metrics"
-        self._fields["metrics"] = self._caveat | outputs.metrics(self._workload, self._sampler.output)
-        self._fields["metric"] = (
-            getattr(self._workload, "metric", None) if outputs.is_borrowed(self._workload) else None
-        )
-        if self._sampler.own_timer:  # The work was done elsewhere.
-            self._fields["host_memory"] = getattr(self._workload, "own_memory", lambda: None)()
-        return Finished(fields={**self._fields, "timer_note": "; ".join(self._notes) or None})
+        self._fields["metrics"] = outputs.metrics(self._workload, self._calls.last_output)
+        return Finished(fields=self._fields)
 
     def __enter__(self) -> _Trial:
         return self
@@ -250,13 +281,13 @@ class _Trial:
         try:
             self._tear_down()
         except Exception as teardown_error:
-            if error is None:  # Otherwise the first error is the cause, and this one likely its echo.
+            if error is None:  # An earlier error is reported instead, since it probably caused this one.
                 error, self._phase = teardown_error, "teardown"
         if error is None:
             return
         if self._begin.skip_on_oom and _is_out_of_memory(error):
             raise Skip(f"out of memory: {describe(error).splitlines()[0]}") from error
-        vars(error)["benchctl_phase"] = self._phase
+        mark_phase(error, self._phase)
         raise error
 
     def _tear_down(self) -> None:
@@ -265,12 +296,13 @@ class _Trial:
             if self._profile:
                 self._profile.close()
             if self._series:
-                self._series.stop_device_timer()
+                self._series.restore_wall_timer()
         finally:
             if hasattr(self._workload, "teardown"):
                 self._workload.teardown()
-        self._workload = self._series = None
-        for name in ("_sampler", "_memory"):
+        # A backend can release only the memory that nothing refers to any more.
+        self._workload = self._series = self._profile = None
+        for name in ("_calls", "_sampler", "_memory"):
             vars(self).pop(name, None)
         gc.collect()
         for backend in (self._backend, *self._libraries.others):
@@ -279,6 +311,6 @@ class _Trial:
 
 
 def _is_out_of_memory(error: BaseException) -> bool:
-    # torch raises RuntimeErrors, on every device.
-    said = any(words in str(error) for words in ("out of memory", "can't allocate memory"))
-    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and said)
+    if isinstance(error, RuntimeError):  # torch raises these in place of MemoryError, on every device.
+        return "out of memory" in str(error) or "can't allocate memory" in str(error)
+    return isinstance(error, MemoryError)

@@ -174,10 +174,14 @@ def test_a_worker_loads_nothing_slow_for_a_plain_function(project):
         import sys
         import benchctl.worker.serve
         from benchctl.backends.cpu import CpuBackend
-        from benchctl.worker.loading import source_of
+        from benchctl.common.protocol import Begin, Finished, Load
+        from benchctl.worker.discovery import discover
         import benchctl.worker.trial
-        begin = benchctl.common.protocol.Begin(point={{"n": 5}})
-        workload = source_of({f"{file}:fn"!r}).host(begin, lambda build: build())
+        load = Load(target={{"kind": "callable", "reference": {f"{file}:fn"!r}}})
+        measure = lambda build: Finished(fields={{"workload": build()}})
+        served = []
+        discover(load, served.append)
+        workload = served[0].run(Begin(point={{"n": 5}}), measure).fields["workload"]
         workload.setup(CpuBackend(None))
         print(workload.run(), sorted({{"inspect", "typing", "re", "functools"}} & {{*sys.modules}}))
     """

@@ -44,11 +44,11 @@ def test_kernels_are_timed_without_their_gaps_and_profiled_by_name(monkeypatch):
     )
     launches = [(1000, 3000, "small"), (5000, 7000, "small"), (11_000, 21_000, "large")]
     work = SimpleNamespace(setup=id, run=lambda: cupti._spans_ns.extend(launches))
-    found = run_trial(lambda: work, backend, 0, 0, timer="kernels", profiles=True)
-    assert (found["timer"], found["samples"][0]) == ("kernels", pytest.approx(14e-6))
+    fields = run_trial(lambda: work, backend, 0, 0, timer="kernels", profiles=True)
+    assert (fields["timer"], fields["samples"][0]) == ("kernels", pytest.approx(14e-6))
     assert {
         entry["stack"][0][0]: (round(entry["seconds"] * 1e6), entry.get("count"))
-        for entry in found["profile"]
+        for entry in fields["profile"]
     } == {
         "small": (4, 2),
         "large": (10, 1),

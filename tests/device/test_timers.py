@@ -14,6 +14,8 @@ from benchctl.backends.cuda import best_timer
 from benchctl.backends.cupy import CupyBackend
 from benchctl.backends.nvml import ManagedCard
 from benchctl.backends.torch import TorchBackend
+from benchctl.worker.timers import TIMERS
+from benchctl.worker.timers.clock import ClockTimer
 from support import run_trial
 
 
@@ -61,11 +63,42 @@ class Gpu:
 
 def test_device_time_is_stored_beside_a_wall_time_taken_with_tracing_off():
     gpu = Gpu()
-    found = gpu.trial(timer="device")
-    assert (found["timer"], found["timer_method"], found["batch"]) == ("device", "made up", 1)
-    assert {*found["samples"], found["call_seconds"]} == {2e-6}
-    assert found["wall_seconds"] == pytest.approx(10e-6)
-    assert found["metrics"] == {"checked": "traced"} and not gpu.is_traced
+    fields = gpu.trial(timer="device")
+    assert (fields["timer"], fields["timer_method"], fields["batch"]) == ("device", "made up", 1)
+    assert {*fields["samples"], fields["call_seconds"]} == {2e-6}
+    assert fields["wall_seconds"] == pytest.approx(10e-6)
+    assert fields["metrics"] == {"checked": "traced"} and not gpu.is_traced
+
+
+@pytest.mark.parametrize(
+    ("timer", "idle_share", "stored_timer", "seconds", "stored_share", "has_note"),
+    [
+        ("device", 0.25, "device", 2e-6, 0.25, False),
+        ("kernels", 0.25, "kernels", 1.5e-6, None, False),
+        ("kernels", None, "device", 2e-6, None, True),
+    ],
+)
+def test_kernel_time_leaves_out_the_gaps_where_they_are_known(
+    timer, idle_share, stored_timer, seconds, stored_share, has_note
+):
+    gpu = Gpu()
+    gpu.idle_share = idle_share
+    fields = gpu.trial(timer=timer)
+    assert (fields["timer"], bool(fields["timer_note"])) == (stored_timer, has_note)
+    assert (fields["samples"][0], fields["call_seconds"]) == pytest.approx((seconds, seconds))
+    assert fields["conditions"].get("device_idle_share") == stored_share
+
+
+def double_speed_timer(calls, backend):
+    return ClockTimer(calls, lambda: 2 * backend.now, name="double", method="twice the clock")
+
+
+def test_a_new_timer_needs_only_its_line_in_the_table(monkeypatch):
+    monkeypatch.setitem(TIMERS, "double", f"{__name__}:double_speed_timer")
+    fields = Gpu().trial(timer="double")
+    assert (fields["timer"], fields["timer_method"]) == ("double", "twice the clock")
+    assert (fields["samples"][0], fields["wall_seconds"]) == pytest.approx((20e-6, 10e-6))
+    assert fields["batch"] > 1
 
 
 def test_the_wall_timer_never_traces():
@@ -75,22 +108,25 @@ def test_the_wall_timer_never_traces():
 
 @pytest.mark.parametrize("refuses_after", [0, 4])
 def test_a_timer_that_gives_up_leaves_only_wall_times_and_says_so(refuses_after):
-    found = Gpu(refuses_after).trial(timer="device")
-    assert (found["timer"], found["timer_note"]) == ("wall", "wall time stands in for device time: no stamps")
-    assert found["samples"] == pytest.approx([10e-6] * len(found["samples"]))
+    fields = Gpu(refuses_after).trial(timer="device")
+    assert (fields["timer"], fields["timer_note"]) == (
+        "wall",
+        "wall time stands in for device time: no stamps",
+    )
+    assert fields["samples"] == pytest.approx([10e-6] * len(fields["samples"]))
 
 
 def test_the_cache_is_flushed_before_every_call_and_outside_its_time():
     gpu = Gpu()
-    found = gpu.trial(cache="flushed")
+    fields = gpu.trial(cache="flushed")
     assert "call call" not in " ".join(gpu.log)
-    assert (found["cache"], found["batch"], found["wall_seconds"]) == ("flushed", 1, pytest.approx(10e-6))
+    assert (fields["cache"], fields["batch"], fields["wall_seconds"]) == ("flushed", 1, pytest.approx(10e-6))
 
 
 def test_a_backend_without_a_flush_stores_that_the_cache_was_warm(monkeypatch):
     monkeypatch.delattr(Gpu, "flush_cache")
-    found = Gpu().trial(cache="flushed")
-    assert (found["cache"], found["timer_note"]) == (
+    fields = Gpu().trial(cache="flushed")
+    assert (fields["cache"], fields["timer_note"]) == (
         "warm",
         "the cache stayed warm: backend fake cannot flush it",
     )

@@ -47,6 +47,7 @@ def test_every_kind_of_benchmark_runs(inline, tmp_path):
     assert 800_000 < trials["mem_list"]["metrics"]["memory_bytes"] < 801_000
     assert trials["peakmem_block"]["metrics"]["memory_bytes"] > 100e6
     assert trials["timeraw_sleep"]["seconds"] >= 0.02
+    assert trials["timeraw_sleep"]["timer_method"] == "timeit in a new interpreter"
 
 
 def test_a_tracked_value_is_what_is_compared(inline):
@@ -60,8 +61,12 @@ def test_a_tracked_value_is_what_is_compared(inline):
 def test_plain_functions_take_the_axes_that_they_name(inline):
     inline.write("speed.py", "def bench_sized(n): pass\ndef bench_fixed(): pass\ndef helper(): 1 / 0")
     inline.benchctl("run", "speed.py", "n=1,2", "repeats=1", *QUICK)
-    found = {(trial["params"]["benchmark"], trial["params"].get("n")) for trial in inline.journal()}
-    assert found == {("speed.py:bench_sized", 1), ("speed.py:bench_sized", 2), ("speed.py:bench_fixed", None)}
+    points = {(trial["params"]["benchmark"], trial["params"].get("n")) for trial in inline.journal()}
+    assert points == {
+        ("speed.py:bench_sized", 1),
+        ("speed.py:bench_sized", 2),
+        ("speed.py:bench_fixed", None),
+    }
     assert "unknown argument of these benchmarks 'm'" in inline.refusal("run", "speed.py", "m=1")
     inline.write("empty/notes.py", "")
     assert "there is no benchmark in empty" in inline.refusal("run", "empty")
@@ -71,7 +76,7 @@ def test_a_file_that_only_b_cannot_import_fails_each_of_its_benchmarks(inline):
     inline.write(
         "benchmarks.py", "import os\nassert 'BREAK' not in os.environ\ndef time_a(): pass\ndef time_b(): pass"
     )
-    found = inline.json(
+    result = inline.json(
         "ab", "benchmarks.py", "--b-env", "BREAK=1", *BRIEF, "repeats=1", "--fail-on-regression", code=1
     )
-    assert [case["reason"] for case in found["cases"]] == ["in B: AssertionError"] * 2
+    assert [case["reason"] for case in result["cases"]] == ["in B: AssertionError"] * 2

@@ -51,6 +51,13 @@ def test_a_program_that_fails_gives_its_code_and_last_words(inline):
     assert case["reason"].startswith("in B: ") and case["reason"].endswith("exited with code 4: no such file")
 
 
+def test_a_program_keeps_its_own_time_under_another_timer(inline):
+    inline.benchctl("run", "--cmd", f"{PYTHON} -c pass", "timer=device", "repeats=1", *QUICK)
+    (trial,) = inline.journal()
+    assert (trial["timer"], trial["timer_method"]) == ("wall", "the program's start to its exit")
+    assert "fallback" in [notice["kind"] for notice in inline.json("show", "results/a")["notices"]]
+
+
 def test_each_revision_runs_its_own_program(inline):
     commit(inline, "program.sh", "exit 0")
     inline.write("program.sh", "exit 5")
@@ -61,7 +68,7 @@ def test_each_revision_runs_its_own_program(inline):
 
 
 @pytest.mark.parametrize(
-    ("typed", "said"),
+    ("typed", "message"),
     [
         (["--cmd", "ls | wc"], "add --shell"),
         (["--cmd", "echo 'open"], "no closing quotation"),
@@ -69,5 +76,5 @@ def test_each_revision_runs_its_own_program(inline):
         (["--prepare", "true"], "go with --cmd"),
     ],
 )
-def test_bad_input_is_refused(inline, typed, said):
-    assert said in inline.refusal("run", *typed)
+def test_bad_input_is_refused(inline, typed, message):
+    assert message in inline.refusal("run", *typed)

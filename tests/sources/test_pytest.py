@@ -67,13 +67,60 @@ def test_a_suite_runs_unedited_and_a_failure_costs_only_itself(inline, options):
     assert {name: t["reason"].split("\n")[0] for name, t in trials.items() if t["status"] != "ok"} == {
         "bench/test_broken.py": "ModuleNotFoundError: No module named 'absent'",
         "test_skipped": "not today",
-        "test_wrong": "assert 0 == 1",
+        "test_wrong": "AssertionError: assert benchmark(int) == 1",
         "test_crash": "the worker exited with code 9",
     }
     assert len(trials) == 12 and len({t["process"] for t in trials.values()}) <= 4
     assert trials["test_parameters[2]"]["metrics"] == {"n": 2}
     assert min(trials[name]["seconds"] for name in ("test_mark_alone", "test_async")) >= 0.002
     assert not any("pycache" in name or "pytest_cache" in name for name in inline.files())
+
+
+SECRET_TESTS = """
+    import os, pytest
+
+    @pytest.fixture
+    def token(): return os.environ["API_TOKEN"]
+
+    def connect(key): raise ConnectionError("refused")
+
+    def test_argument(benchmark, token): benchmark(connect, token)
+    def test_environment(benchmark): benchmark(lambda: os.environ["UNSET"])
+    def test_assert(benchmark, token): assert [token] == ["other"]
+    def test_assert_with_message(benchmark): assert not os.environ.get("API_TOKEN"), "is set"
+
+    def test_group(benchmark, token):
+        try:
+            assert token == "other"
+        except AssertionError as error:
+            raise ExceptionGroup("several", [error]) from None
+"""
+
+
+@pytest.mark.parametrize("options", ["", "--showlocals --tb=long --full-trace -vv"])
+def test_a_failure_stores_no_variable_argument_or_environment(inline, options):
+    inline.write("pytest.ini", f"[pytest]\naddopts = {options}")
+    inline.write("test_calls.py", SECRET_TESTS)
+    inline.write(
+        "test_import.py", "import os\nassert not os.environ['API_TOKEN']\ndef test_it(benchmark): pass"
+    )
+    inline.benchctl("run", ".", "repeats=1", *QUICK, env={"API_TOKEN": "s3cr3t"}, code=3)
+    trials = {trial["params"]["benchmark"].rpartition("::")[2]: trial for trial in inline.journal()}
+    assert [trial["status"] for trial in trials.values()] == ["failed"] * 6
+    assert "s3cr3t" not in str(trials) and "environ({" not in str(trials)
+    assert trials["test_argument"]["reason"] == "ConnectionError: refused"
+    assert "in connect" in trials["test_argument"]["traceback"]
+    assert trials["test_assert"]["reason"] == 'AssertionError: assert [token] == ["other"]'
+    assert trials["test_assert_with_message"]["reason"] == "AssertionError: is set"
+
+
+def test_a_lazy_output_is_timed_as_its_own_tool_would_with_a_notice(inline):
+    inline.write("bench/test_it.py", "def test_it(benchmark): benchmark(map, abs, [1])")
+    inline.write("bench/lazy.py", "def time_it(): return map(abs, [1])")
+    inline.benchctl("run", "bench", "repeats=1", *QUICK)
+    assert [(trial["status"], trial["metrics"]) for trial in inline.journal()] == [("ok", {})] * 2
+    [notice] = [notice for notice in inline.json("show", "results/a")["notices"] if notice["kind"] == "lazy"]
+    assert len(notice["cases"]) == 2
 
 
 def test_list_names_the_benchmarks_that_k_selects(inline):

@@ -9,12 +9,16 @@ import pytest
 
 from benchctl.backends.cpu import CpuBackend
 from benchctl.common.errors import UsageError
-from benchctl.worker.sources.functions import FunctionWorkload
+from benchctl.common.protocol import Finished
+from benchctl.worker.sources.functions import measure_function
 from support import run_trial
 
 
 def trial_of(function, **point):
-    return run_trial(lambda: FunctionWorkload(function, "fn", point), CpuBackend(None), 0, 0)
+    def measure(build):
+        return Finished(fields=run_trial(build, CpuBackend(None), 0, 0))
+
+    return measure_function(function, "fn", point, measure).fields
 
 
 def passing(function):
@@ -72,7 +76,7 @@ def test_the_work_itself_is_timed(function):
 
 
 @pytest.mark.parametrize(
-    ("function", "said"),
+    ("function", "message"),
     [
         (returns_call, "write `yield` in place of `return`"),
         (returns_method, "write `yield` in place of `return`"),
@@ -80,10 +84,11 @@ def test_the_work_itself_is_timed(function):
         (twice, "yields twice"),
     ],
 )
-def test_work_that_would_never_be_timed_fails(function, said):
-    with pytest.raises(UsageError, match=said):
+def test_work_that_would_never_be_timed_fails(function, message):
+    with pytest.raises(UsageError, match=message):
         trial_of(function)
 
 
-def test_a_cached_function_has_a_caveat():
-    assert "fn is cached" in trial_of(cached)["metrics"]["caveat"]
+def test_a_cached_function_gets_a_notice():
+    assert [notice["kind"] for notice in trial_of(cached)["notices"]] == ["cached"]
+    assert "notices" not in trial_of(awaited, s=0)

@@ -14,7 +14,7 @@ import time
 import pytest
 
 from benchctl.common.errors import UsageError
-from benchctl.worker.outputs import refuse_deferred
+from benchctl.worker.outputs import refuse_lazy
 from support import COMMAND, QUICK, made_trials, store
 
 ONCE = ("repeats=1", *QUICK)
@@ -25,6 +25,10 @@ def shown(project, source, *typed):
     project.write("bench.py", source)
     project.benchctl("run", "bench.py:fn", *(typed or ONCE), "out=a")
     return project.json("show", "a")
+
+
+def notice_kinds(result):
+    return {notice["kind"] for notice in result["notices"]}
 
 
 @pytest.mark.parametrize(
@@ -40,14 +44,14 @@ def shown(project, source, *typed):
 )
 def test_any_lazy_output_is_refused(lazy):
     with pytest.raises(UsageError, match="never be timed"):
-        refuse_deferred(lazy)
+        refuse_lazy(lazy)
 
 
 def test_what_can_be_iterated_and_is_done_passes():
     done = concurrent.futures.Future()
     done.set_result(1)
     outputs = [io.StringIO("x"), sqlite3.connect(":memory:").cursor(), range(3), {}.keys(), done]
-    assert list(map(refuse_deferred, outputs)) == [None] * 5
+    assert list(map(refuse_lazy, outputs)) == [None] * 5
 
 
 @pytest.mark.parametrize(
@@ -73,8 +77,8 @@ def test_what_can_be_iterated_and_is_done_passes():
 def test_a_first_call_that_does_all_the_work_is_warned_of(inline, source, is_warned):
     if "numba" in source:
         pytest.importorskip("numba")
-    warnings = shown(inline, source, "repeats=1", "warmup=0.02", "sampling=0.02")["warnings"]
-    assert any(text.startswith("only the first call did the work") for text in warnings) == is_warned
+    result = shown(inline, source, "repeats=1", "warmup=0.02", "sampling=0.02")
+    assert ("first_call_only" in notice_kinds(result)) == is_warned
 
 
 @pytest.mark.parametrize("returned", ["return product(a)", "product(a)"])
@@ -90,14 +94,16 @@ def test_jax_is_waited_for_with_no_backend_named(inline, returned):
             time.sleep(0.03)
             return a
     """
-    found = shown(inline, source)
-    assert found["cases"][0]["seconds"] > 0.03
-    assert any("uses jax on " in warning and "backend=jax" in warning for warning in found["warnings"])
+    result = shown(inline, source)
+    assert result["cases"][0]["seconds"] > 0.03
+    assert "unnamed_backend" in notice_kinds(result)
+    assert inline.journal("a")[0]["measured_by"][0].startswith("jax on ")
 
 
 def test_a_file_that_is_edited_during_a_run_is_named(inline):
     source = "def fn():\n    yield int\n    open(__file__, 'a').write('# edited')\n"
-    assert shown(inline, source)["warnings"][0].startswith("bench.py changed while a was being measured")
+    [notice] = [notice for notice in shown(inline, source)["notices"] if notice["kind"] == "edited"]
+    assert "bench.py" in notice["message"]
 
 
 def test_the_packages_that_were_imported_are_stored_and_compared(inline, tmp_path):
@@ -107,10 +113,26 @@ def test_the_packages_that_were_imported_are_stored_and_compared(inline, tmp_pat
         inline.write(site / f"Acme_Widgets-{version}.dist-info/RECORD", "widgets/__init__.py,,\n")
         inline.write("bench.py", "def fn(): import widgets")
         inline.benchctl("run", "bench.py:fn", *ONCE, f"out={side}", env={"PYTHONPATH": str(site)})
-    assert (
-        "the version of acme-widgets differs: 1.0 in A, 2.0 in B"
-        in inline.json("compare", "a", "b")["warnings"]
+    notices = inline.json("compare", "a", "b")["notices"]
+    [notice] = [notice for notice in notices if "acme-widgets" in notice["message"]]
+    assert notice["kind"] == "differs" and "1.0" in notice["message"] and "2.0" in notice["message"]
+
+
+def test_a_cached_function_gets_a_notice_and_a_workload_keeps_its_caveat(inline):
+    result = shown(inline, "import functools\n@functools.cache\ndef fn(): return 1")
+    [notice] = [notice for notice in result["notices"] if notice["kind"] == "cached"]
+    assert len(notice["cases"]) == 1 and inline.journal("a")[0]["metrics"] == {}
+    inline.write(
+        "work.py",
+        """
+        class Work:
+            def setup(self, backend): pass
+            def run(self): pass
+            def metrics(self, output): return {"caveat": "made up"}
+        """,
     )
+    inline.benchctl("run", "work.py:Work", *ONCE, "out=b")
+    assert ("caveat", "made up") in [(n["kind"], n["message"]) for n in inline.json("show", "b")["notices"]]
 
 
 def test_a_workload_sees_no_arguments(inline):
@@ -141,8 +163,8 @@ def test_the_call_is_what_is_timed(inline, source):
     ],
 )
 def test_an_argument_gets_what_was_typed(inline, annotation, typed, values):
-    found = shown(inline, f"def fn(x: {annotation} = 5): pass", *typed, "isolation=round", *ONCE)
-    assert [case["params"]["x"] for case in found["cases"]] == values
+    result = shown(inline, f"def fn(x: {annotation} = 5): pass", *typed, "isolation=round", *ONCE)
+    assert [case["params"]["x"] for case in result["cases"]] == values
 
 
 def test_tuples_are_refused_with_the_way_to_type_them(inline):

@@ -95,13 +95,13 @@ def test_a_sandbox_gets_polling_rather_than_a_stale_mark(process, monkeypatch, s
 
     monkeypatch.setattr(host, "open", fake_open, raising=False)
     process.touch_and_free(200 * MB)
-    found = peak_of(lambda: process.touch_and_free(20 * MB, 8), LinuxMemory().peak_extra_bytes)
-    assert found == {"peak_extra_bytes": pytest.approx(20 * MB, abs=2048), "method": "RSS, polled"}
+    peak = peak_of(lambda: process.touch_and_free(20 * MB, 8), LinuxMemory().peak_extra_bytes)
+    assert peak == {"peak_extra_bytes": pytest.approx(20 * MB, abs=2048), "method": "RSS, polled"}
 
 
 def test_windows_uses_the_peak_working_set_when_a_call_raises_it(process):
-    found = peak_of(lambda: process.touch_and_free(200 * MB), PolledMemory().peak_extra_bytes)
-    assert found == {"peak_extra_bytes": 200 * MB, "method": "rise of the process's peak RSS"}
+    peak = peak_of(lambda: process.touch_and_free(200 * MB), PolledMemory().peak_extra_bytes)
+    assert peak == {"peak_extra_bytes": 200 * MB, "method": "rise of the process's peak RSS"}
     assert PolledMemory().read() == (100 * MB, 300 * MB)
 
 
@@ -109,15 +109,15 @@ def test_windows_uses_the_peak_working_set_when_a_call_raises_it(process):
 def test_polling_finds_a_peak_below_an_earlier_one(process, keeps_mark):
     process.keeps_mark = keeps_mark
     process.touch_and_free(200 * MB)
-    found = peak_of(lambda: process.touch_and_free(20 * MB, 8), PolledMemory().peak_extra_bytes)
-    assert found == {"peak_extra_bytes": 20 * MB, "method": "RSS, polled"}
+    peak = peak_of(lambda: process.touch_and_free(20 * MB, 8), PolledMemory().peak_extra_bytes)
+    assert peak == {"peak_extra_bytes": 20 * MB, "method": "RSS, polled"}
 
 
 def test_a_call_too_short_to_poll_is_unknown_and_not_zero(process, monkeypatch):
     monkeypatch.setattr("benchctl.common.polling._INTERVAL_S", 60)
     process.touch_and_free(200 * MB)
-    found = peak_of(lambda: process.touch_and_free(20 * MB), PolledMemory().peak_extra_bytes)
-    assert found["peak_extra_bytes"] is None and "too short" in found["reason"]
+    peak = peak_of(lambda: process.touch_and_free(20 * MB), PolledMemory().peak_extra_bytes)
+    assert peak["peak_extra_bytes"] is None and "too short" in peak["reason"]
 
 
 def mac_library(process, monkeypatch, can_reset):
@@ -146,10 +146,10 @@ def test_macos_resets_the_footprints_peak_where_it_can(process, monkeypatch, can
     mac_library(process, monkeypatch, can_reset)
     process.touch_and_free(200 * MB)
     assert MacMemory().read() == (100 * MB, 300 * MB)
-    found = peak_of(
+    peak = peak_of(
         lambda: process.touch_and_free(20 * MB, 0 if can_reset else 8), MacMemory().peak_extra_bytes
     )
-    assert found == {"peak_extra_bytes": 20 * MB, "method": method}
+    assert peak == {"peak_extra_bytes": 20 * MB, "method": method}
 
 
 def test_the_calls_own_error_is_not_taken_for_an_unknown_peak(process):

@@ -161,7 +161,7 @@ def test_host_memory_that_cannot_be_read_is_null_with_a_reason_and_timing_goes_o
     monkeypatch.setattr(host_memory, "_read", fail)
     monkeypatch.setattr(host_memory, "peak_extra_bytes", fail)
     record = machine.trial()
-    found = record["host_memory"]
-    assert (found["peak_extra_bytes"], found["reason"]) == (None, "KeyError: 'as planned'")
+    peak = record["host_memory"]
+    assert (peak["peak_extra_bytes"], peak["reason"]) == (None, "KeyError: 'as planned'")
     assert {reading["before"] for reading in record["rss"]} == {None}
     assert median(record["samples"]) == pytest.approx(0.01)

@@ -1,4 +1,4 @@
-"""What is read around a trial's calls, outside their time."""
+"""A meter reads something around each of a trial's samples, outside the time that is measured."""
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -10,4 +10,4 @@ if TYPE_CHECKING:
         def after_sample(self) -> None: ...
 
         def fields(self, sample_count: int) -> dict[str, Any]:
-            """For the trial's record. Only the last `sample_count` samples were kept."""
+            """Returns fields for the trial's record. Only the last `sample_count` samples were kept."""

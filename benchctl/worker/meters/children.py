@@ -1,4 +1,4 @@
-"""What a worker's child processes use, living or ended."""
+"""Reads the CPU time and the memory that a worker's child processes use, whether living or ended."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-# In /proc/PID/stat, counted from after the name: the parent; minor faults and CPU ticks, with children's.
+# These are columns of /proc/PID/stat, counted from after the name. Faults and ticks include children's.
 _PARENT, _FAULTS, _TICKS = 1, (7, 8), (11, 12, 13, 14)
 
 
 def usage() -> tuple[float, int]:
-    """CPU seconds and page faults so far. `os.times` alone counts only children that have been reaped."""
+    """Returns the CPU seconds and page faults so far. `os.times` would count only reaped children."""
     cpu_s, faults = 0.0, 0
     if sys.platform != "win32":
         import resource
@@ -34,7 +34,7 @@ def usage() -> tuple[float, int]:
 
 
 def peak_of_family(call: Callable[[], None]) -> tuple[int, str]:
-    """By proportional set sizes, in which a page that a fork shares counts once."""
+    """Adds up proportional set sizes, so that a page that a fork shares is counted once."""
     from benchctl.common.polling import highest_during
 
     def total() -> int:
@@ -58,18 +58,20 @@ def has_children() -> bool:
 def _descendants() -> dict[int, list[bytes]]:
     if sys.platform != "linux" or not has_children():
         return {}
-    others = {int(name): _read(f"/proc/{name}/stat") for name in os.listdir("/proc") if name.isdecimal()}
-    stats = {pid: stat.rpartition(b")")[2].split() for pid, stat in others.items() if stat}
-    found: dict[int, list[bytes]] = {}
+    stat_texts = {int(name): _read(f"/proc/{name}/stat") for name in os.listdir("/proc") if name.isdecimal()}
+    stats = {pid: stat.rpartition(b")")[2].split() for pid, stat in stat_texts.items() if stat}
+    descendants: dict[int, list[bytes]] = {}
     parents = {os.getpid()}
-    while parents := {pid for pid, fields in stats.items() if int(fields[_PARENT]) in parents} - found.keys():
-        found |= {pid: stats[pid] for pid in parents}
-    return found
+    while parents:
+        children = {pid for pid, fields in stats.items() if int(fields[_PARENT]) in parents}
+        parents = children - descendants.keys()
+        descendants |= {pid: stats[pid] for pid in parents}
+    return descendants
 
 
 def _pss_bytes(pid: int) -> int:
-    words = _read(f"/proc/{pid}/smaps_rollup").partition(b"\nPss:")[2].split(None, 1)
-    return 1024 * int(words[0]) if words else 0
+    columns = _read(f"/proc/{pid}/smaps_rollup").partition(b"\nPss:")[2].split(None, 1)
+    return 1024 * int(columns[0]) if columns else 0
 
 
 def _read(path: str) -> bytes:

@@ -1,28 +1,26 @@
-"""What the machine was doing while a trial's samples were taken."""
+"""Records what the machine was doing while a trial's samples were taken."""
 
 from __future__ import annotations
 
 from benchctl.common.clocks import Clock
 from benchctl.common.errors import Skip, describe
 from benchctl.common.probes import PROBES, floor
+from benchctl.worker.median import median
 from benchctl.worker.meters import children
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_SHORTEST_S = 1e-4  # For a share of it to mean anything.
-_PROBE_INTERVAL_S = 0.0005  # So after every sample, unless calls are short and cannot be batched.
-
-
-def middle(values: list[float]) -> float:
-    """The median. The statistics module takes longer to import than a worker takes to start."""
-    ordered = sorted(values)
-    return (ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
+# Over a shorter time, the CPU share would mostly be that of reading the clocks.
+_MIN_SHARE_TIME_S = 1e-4
+# The probes run after every sample of normal length. Short calls that cannot be batched get them less
+# often, because the probes would take more time than the calls, and cool the caches for each.
+_PROBE_INTERVAL_S = 0.0005
 
 
 def _queued_s() -> float | None:
-    """How long this thread has been ready to run without getting a core. Only Linux tells."""
+    """Returns how long this thread has been ready to run without getting a core. Only Linux tells."""
     try:
         with open("/proc/thread-self/schedstat", "rb", buffering=0) as file:
             return int(file.read().split()[1]) / 1e9
@@ -58,16 +56,15 @@ class Conditions:
         elapsed_s, before_s, after_s = Clock.wall() - self._began, self._queued_before_s, _queued_s()
         self._read_throttling()
         cpu_s = self._cpu_s + children.usage()[0] - self._children_before_s
-        found = {"cpu_share": round(cpu_s / self._wall_s, 4) if self._wall_s > _SHORTEST_S else None}
-        # In turns, a worker is queued each time it wakes, which says nothing about other programs.
+        shares = {"cpu_share": round(cpu_s / self._wall_s, 4) if self._wall_s > _MIN_SHARE_TIME_S else None}
+        # An interleaved worker is queued each time it wakes, which says nothing about other programs.
         if self._with_probe and before_s is not None and after_s is not None:
-            found["queued_share"] = round((after_s - before_s) / elapsed_s, 4)
-        probes = {
-            field: {name: pick(times) for name, times in self._probes_s.items()}
-            for field, pick in (("probes", middle), ("probe_floors", floor))
-            if self._probes_s
-        }
-        return {"conditions": {**found, **probes, **self._throttling}}
+            shares["queued_share"] = round((after_s - before_s) / elapsed_s, 4)
+        probes = {}
+        if self._probes_s:
+            probes["probes"] = {name: median(times) for name, times in self._probes_s.items()}
+            probes["probe_floors"] = {name: floor(times) for name, times in self._probes_s.items()}
+        return {"conditions": {**shares, **probes, **self._throttling}}
 
     def _read_throttling(self) -> None:
         if self._backend.device == "cpu" or not hasattr(self._backend, "throttling"):

@@ -1,4 +1,4 @@
-"""The worker's resident memory, and the true peak of one call, by the best method of each system."""
+"""Reads the worker's resident memory, and the true peak of one call, by the best method of each system."""
 
 from __future__ import annotations
 
@@ -20,17 +20,17 @@ _COUNTER_SLACK_BYTES = 4 << 20
 
 
 class PolledMemory:
-    """Any system, by psutil. The high-water mark cannot be reset, so it tells only when it rises."""
+    """Works anywhere by psutil. Its high-water mark cannot be reset, so that helps only when it rises."""
 
     def read(self) -> Reading:
-        """RSS and the process's peak RSS, in bytes."""
+        """Returns the RSS and the process's peak RSS, in bytes."""
         try:
             return self._read()
-        except Exception:  # Timing goes on without; peak_extra_bytes stores the reason.
+        except Exception:  # The trial goes on without memory, and the peak stores the reason.
             return None, None
 
     def mark_since_reset(self) -> int | None:
-        """The most that has been resident since the last peak was measured, where that can be known."""
+        """Returns the highest RSS since the last peak was measured, where that can be known."""
         return None
 
     def _read(self) -> tuple[int, int | None]:
@@ -56,13 +56,13 @@ class PolledMemory:
 
 
 class LinuxMemory(PolledMemory):
-    """By /proc. ru_maxrss would not do: a child inherits its parent's."""
+    """Reads /proc, because a process inherits its parent's ru_maxrss."""
 
-    _highest_bytes = 0  # Lets the process's own high-water mark survive our resets.
+    _highest_bytes = 0  # This keeps the process's high-water mark across our resets.
     _is_reset = False
 
     def _status(self) -> tuple[int, int]:
-        """RSS and its high-water mark, which is 0 in sandboxes that keep none."""
+        """Returns the RSS and its high-water mark, which is 0 in sandboxes that keep none."""
         with open("/proc/self/status", "rb", buffering=0) as file:
             status = file.read()
         rss, mark = (status.partition(key)[2].split(None, 1) for key in (b"VmRSS:", b"VmHWM:"))
@@ -104,15 +104,15 @@ class LinuxMemory(PolledMemory):
 
 
 class MacMemory(PolledMemory):
-    """By the kernel's physical footprint, whose peak can be reset since macOS 10.14."""
+    """Reads the kernel's physical footprint, whose peak can be reset since macOS 10.14."""
 
-    # struct rusage_info_v4 as 64-bit words, of which a UUID takes the first two.
+    # These describe struct rusage_info_v4 in 64-bit words, of which a UUID takes the first two.
     _FLAVOUR, _WORDS, _FOOTPRINT, _INTERVAL_PEAK = 4, 37, 9, 35
 
     def _read(self) -> tuple[int, int]:
         import resource
 
-        return super()._read()[0], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # Bytes on macOS.
+        return super()._read()[0], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # macOS gives bytes.
 
     def peak_extra_bytes(self, call: Call) -> tuple[int, str]:
         import ctypes
@@ -120,7 +120,7 @@ class MacMemory(PolledMemory):
         system, pid = ctypes.CDLL(None), os.getpid()
         usage = (ctypes.c_uint64 * self._WORDS)()
         gc.collect()
-        system.malloc_zone_pressure_relief(None, ctypes.c_size_t(0))  # Hands freed blocks back.
+        system.malloc_zone_pressure_relief(None, ctypes.c_size_t(0))  # malloc returns freed blocks.
         reset = getattr(system, "proc_reset_footprint_interval", None)
         if not reset or reset(pid) != 0 or system.proc_pid_rusage(pid, self._FLAVOUR, usage) != 0:
             return super().peak_extra_bytes(call)

@@ -1,4 +1,4 @@
-"""Where the time of a trial's samples goes: by Python stack, or on a GPU by kernel."""
+"""Records where the time of a trial's samples goes: by Python stack, or on a GPU by kernel."""
 
 import os
 import random
@@ -13,19 +13,23 @@ from typing import Any
 
 from benchctl.common.clocks import Clock
 from benchctl.worker.sampler import Sampler
+from benchctl.worker.timers.device import DeviceTimer
 
 Frame = tuple[str, str | None]
-"""A name and its file. Lines move between revisions, so they play no part."""
+"""A frame is a name and its file. It has no line, because lines move between revisions."""
 
+# At this interval, even a sample of a millisecond gets several looks at the stack.
 _INTERVAL_S = 1.5e-4
-_TIMING, _ENTERED = Sampler.time_batch.__code__, 2
-_OURS = os.path.dirname(os.path.dirname(__file__))
+_TIMED_CODE = Sampler.time_batch.__code__
+# A frame that has not passed this bytecode offset has only just been entered.
+_ENTRY_OFFSET = 2
+_WORKER_FOLDER = os.path.dirname(os.path.dirname(__file__))
 _OUTSIDE_PYTHON: Frame = ("(outside Python functions)", None)
 _GAPS: Frame = ("(between kernels)", None)
 
 
 class StackProfile:
-    """A timer's signal looks at the stack. Tracing every call would inflate the small ones."""
+    """Looks at the stack at intervals, because tracing every call would inflate the small functions."""
 
     def __init__(self, sampler: Sampler) -> None:
         self._sampler, self._rng = sampler, random.Random()
@@ -35,7 +39,8 @@ class StackProfile:
         self._ticker = (_Alarm if hasattr(signal, "setitimer") else _Watcher)(self._look)
 
     def before_sample(self) -> None:
-        self._ticker.start(self._rng.uniform(1e-6, _INTERVAL_S))  # Or it would look at the same places.
+        # The first look comes at a random time, or every sample would be seen at the same places.
+        self._ticker.start(self._rng.uniform(1e-6, _INTERVAL_S))
         self._began = self._looked_at = Clock.wall()
 
     def after_sample(self) -> None:
@@ -44,12 +49,12 @@ class StackProfile:
         self._ticker.stop()
 
     def _look(self, frame: FrameType | None) -> None:
-        """It counts for the time since the last look, since compiled code makes a signal wait."""
+        """Weighs the stack by the time since the last look, because compiled code makes a signal wait."""
         weight_s, codes = max(_INTERVAL_S, Clock.wall() - self._looked_at), []
         # Python handles a signal as it enters a function, which has then done nothing yet.
-        if frame and frame.f_lasti <= _ENTERED and frame.f_code is not _TIMING:
+        if frame and frame.f_lasti <= _ENTRY_OFFSET and frame.f_code is not _TIMED_CODE:
             frame = frame.f_back
-        while frame and (code := frame.f_code) is not _TIMING:
+        while frame and (code := frame.f_code) is not _TIMED_CODE:
             codes.append(code)
             if code not in self._modules:
                 self._modules[code] = frame.f_globals.get("__name__")
@@ -65,15 +70,19 @@ class StackProfile:
         scale = self._total_s / max(self._calls, 1) / (sum(self._weights.values()) or 1)
         stacks: dict[tuple[Frame, ...], float] = defaultdict(float)
         for codes, weight_s in self._weights.items():
-            theirs = (code for code in reversed(codes) if not code.co_filename.startswith(_OURS))
-            frames = tuple((c.co_qualname, _short_path(c.co_filename, self._modules[c])) for c in theirs)
+            workload_codes = (
+                code for code in reversed(codes) if not code.co_filename.startswith(_WORKER_FOLDER)
+            )
+            frames = tuple(
+                (c.co_qualname, _short_path(c.co_filename, self._modules[c])) for c in workload_codes
+            )
             stacks[frames or (_OUTSIDE_PYTHON,)] += weight_s * scale
         return {"profile": [{"stack": stack, "seconds": seconds} for stack, seconds in stacks.items()]}
 
 
 class _Alarm:
     def __init__(self, look: Callable[[FrameType | None], None]) -> None:
-        self._look, self._usual = look, signal.signal(signal.SIGALRM, self._ring)
+        self._look, self._previous_handler = look, signal.signal(signal.SIGALRM, self._ring)
         self._is_looking = False
         signal.siginterrupt(signal.SIGALRM, False)
 
@@ -91,14 +100,14 @@ class _Alarm:
 
     def close(self) -> None:
         self.stop()
-        signal.signal(signal.SIGALRM, self._usual)
+        signal.signal(signal.SIGALRM, self._previous_handler)
 
 
 class _Watcher:
-    """For Windows. A thread has to wait for the GIL, so it looks more rarely, and misses a call's start."""
+    """A thread looks on Windows, which has no alarm. It waits for the GIL, so it misses a call's start."""
 
     def __init__(self, look: Callable[[FrameType | None], None]) -> None:
-        self._is_open, self._usual_s, main = True, sys.getswitchinterval(), threading.get_ident()
+        self._is_open, self._previous_switch_s, main = True, sys.getswitchinterval(), threading.get_ident()
 
         def watch() -> None:
             while self._is_open:
@@ -116,16 +125,22 @@ class _Watcher:
 
     def close(self) -> None:
         self._is_open = False
-        sys.setswitchinterval(self._usual_s)
+        sys.setswitchinterval(self._previous_switch_s)
 
 
 def _short_path(file: str, module: object) -> str:
-    """From its top package on, so that it is the same in every snapshot."""
+    """Returns the path from its top package on, so that it is the same in every snapshot."""
     parts = file.split(os.sep)
     return "/".join(parts[-1 - str(module).count(".") - (parts[-1] == "__init__.py") :])
 
 
+def names_kernels(timer: object) -> bool:
+    return isinstance(timer, DeviceTimer) and hasattr(timer.backend_timer, "kernels")
+
+
 class KernelProfile:
+    """Adds up the kernels of each sample, for a timer that `names_kernels`."""
+
     def __init__(self, sampler: Sampler) -> None:
         self._sampler, self._calls = sampler, 0
         self._launches_s: dict[Frame, list[float]] = defaultdict(list)
@@ -134,7 +149,8 @@ class KernelProfile:
         pass
 
     def after_sample(self) -> None:
-        if timer := self._sampler.device_timer:
+        if isinstance(self._sampler.timer, DeviceTimer):  # The trial may have fallen back to wall times.
+            timer = self._sampler.timer.backend_timer
             self._calls += 1
             for name, seconds in timer.kernels:
                 self._launches_s[name, None].append(seconds)
@@ -146,8 +162,8 @@ class KernelProfile:
     def fields(self, sample_count: int) -> dict[str, Any]:
         return {
             "profile": [
-                {"stack": [frame], "seconds": sum(own) / self._calls}
-                | ({} if frame == _GAPS else {"count": len(own) / self._calls})
-                for frame, own in self._launches_s.items()
+                {"stack": [frame], "seconds": sum(times_s) / self._calls}
+                | ({} if frame == _GAPS else {"count": len(times_s) / self._calls})
+                for frame, times_s in self._launches_s.items()
             ]
         }

@@ -1,16 +1,76 @@
-"""Where a worker's timed calls come from."""
+"""A source knows one kind of benchmark: how to find those of a target, and which files drive them.
+
+A source is a function `find(load, serve)`. It reads `load.target`, and calls `serve` once with a dict of
+`Benchmark` by name, which may be empty. `serve` returns only when the worker is done, so a tool such as
+pytest can keep its session open around that call.
+
+To add a kind, write such a function in a module of this package, and list it in `SOURCES`.
+"""
+
+from __future__ import annotations
+
+SOURCES: dict[str, list[str]] = {
+    "callable": ["benchctl.worker.sources.callables:find"],
+    "command": ["benchctl.worker.sources.command:find"],
+    "paths": [
+        "benchctl.worker.sources.pytest_tests:find",
+        "benchctl.worker.sources.asv:find",
+        "benchctl.worker.sources.bench_functions:find",
+    ],
+}
+"""Each kind of target has its sources, all of which are asked in this order."""
+
+UNNAMED = ""
+"""A target that is one benchmark, such as a function or a command, serves it under this name."""
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from typing import Any, Protocol
 
-    from benchctl.common.protocol import Begin, CheckedPoints, CheckPoints, Finished
+    from benchctl.common.protocol import Begin, CheckedPoints, CheckPoints, Finished, Load
 
-    Measure = Callable[[Callable[[], Any]], Finished]
-    """Runs a trial of the workload that its argument builds."""
+    class Measure(Protocol):
+        def __call__(
+            self,
+            build: Callable[[], Any],
+            *,
+            reported_by: str | None = None,
+            allows_lazy_output: bool = False,
+        ) -> Finished:
+            """Runs a trial of the workload that `build` returns. The source may add to the result's fields.
 
-    class Source(Protocol):
-        def check(self, request: CheckPoints) -> CheckedPoints: ...
+            With `reported_by`, the workload's `run` works in another process and returns its time, which
+            was taken by the method of that name. With `allows_lazy_output`, a call that returns an
+            unconsumed iterator gets a notice in place of a failure, since other tools would time it.
+            """
 
-        def host(self, begin: Begin, measure: Measure) -> Finished: ...
+
+class Benchmark:
+    def __init__(
+        self,
+        run: Callable[[Begin, Measure], Finished],
+        harness: Sequence[str],
+        *,
+        axes: Sequence[str] = (),
+        check: Callable[[CheckPoints], CheckedPoints] | None = None,
+        needs_own_process: bool = False,
+        load_error: BaseException | None = None,
+    ) -> None:
+        self.run = run
+        """`run` makes one trial, by calling `measure` inside whatever the benchmark's tool sets up."""
+        self.harness = harness
+        """These files drive the benchmark, as opposed to the code under test. Its own file is first."""
+        self.axes = axes
+        """A named benchmark gets only these of the grid's axes."""
+        self.check = check
+        """An unnamed benchmark gets the whole grid, which `check` completes or refuses beforehand."""
+        self.needs_own_process = needs_own_process
+        self.load_error = load_error
+        """A benchmark with this error stands for a file that could not be loaded."""
+
+
+if TYPE_CHECKING:
+    Benchmarks = dict[str, Benchmark]
+    Serve = Callable[[Benchmarks], None]
+    Source = Callable[[Load, Serve], None]

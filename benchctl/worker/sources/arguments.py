@@ -19,18 +19,22 @@ Point = dict[str, Any]
 def parameters_of(function: Any) -> list[inspect.Parameter]:
     try:
         return list(inspect.signature(function).parameters.values())
-    except ValueError:  # Many a compiled function declares none.
+    except ValueError:  # Many compiled functions declare no signature.
         return [inspect.Parameter("keywords", inspect.Parameter.VAR_KEYWORD)]
 
 
 def of_class(cls: Any) -> "Signature":
-    parameters, refuse = parameters_of(cls), getattr(cls, "check_params", None)
+    parameters = parameters_of(cls)
     hints = _hints(parameters, reversed(cls.__mro__))
-    return Signature(cls.__name__, "axis", parameters, hints, refuse and (lambda p: cls(**p).check_params()))
+    signature = Signature(cls.__name__, "axis", parameters, hints)
+    if getattr(cls, "check_params", None):
+        return signature._replace(check_params=lambda point: cls(**point).check_params())
+    return signature
 
 
 def of_function(function: Any, name: str) -> "Signature":
-    parameters = [p for p in parameters_of(function) if p.name not in ("backend", "device")]  # No axes.
+    # The worker supplies `backend` and `device` itself, so they are not axes.
+    parameters = [p for p in parameters_of(function) if p.name not in ("backend", "device")]
     return Signature(name, "argument", parameters, _hints(parameters, [function]))
 
 
@@ -39,15 +43,15 @@ class Signature(typing.NamedTuple):
     noun: str
     parameters: list[inspect.Parameter]
     hints: dict[str, Any]
-    refuse: abc.Callable[[Point], None] | None = None
-    """Input that can never work is refused once, rather than failing in every trial."""
+    check_params: abc.Callable[[Point], None] | None = None
+    """This refuses input that can never work once, so that it does not fail in every trial."""
 
     def check(self, points: list[Point], null_axes: list[str]) -> CheckedPoints:
         given = [self.arguments(self._completed(point, null_axes)) for point in points]
         for arguments in given:
             try:
-                if self.refuse:
-                    self.refuse(arguments)
+                if self.check_params:
+                    self.check_params(arguments)
             except ValueError as error:
                 raise UsageError(str(error)) from error
         stored = [{axis: _stored(value) for axis, value in arguments.items()} for arguments in given]
@@ -61,8 +65,8 @@ class Signature(typing.NamedTuple):
         missing = [name for name, p in named.items() if name not in point and p.default is p.empty]
         for name in missing:
             if name not in null_axes or _coerce(None, self.hints[name]) is _MISMATCH:
-                briefly = f"{name}=VALUE, or in full " if self.noun == "argument" else ""
-                raise UsageError(f"{self.owner} needs a value for {name}: set {briefly}suite.grid.{name}")
+                short_form = f"{name}=VALUE, or in full " if self.noun == "argument" else ""
+                raise UsageError(f"{self.owner} needs a value for {name}: set {short_form}suite.grid.{name}")
         return point | dict.fromkeys(missing)
 
     def arguments(self, point: Point) -> Point:
@@ -70,7 +74,7 @@ class Signature(typing.NamedTuple):
 
 
 def _hints(parameters: list[inspect.Parameter], owners: abc.Iterable[Any]) -> dict[str, Any]:
-    """Each one's type. One that cannot be evaluated, as under TYPE_CHECKING, goes unchecked."""
+    """Returns each parameter's type. One that cannot be evaluated, as under TYPE_CHECKING, goes unchecked."""
     names: dict[str, Any] = {}
     for owner in owners:
         names.update(getattr(sys.modules.get(getattr(owner, "__module__", "")), "__dict__", {}))
@@ -103,7 +107,7 @@ def _is_union(hint: Any) -> bool:
 
 
 def _choices(hint: Any) -> list[Any]:
-    """Every value that `hint` allows besides None, or nothing if they cannot be listed."""
+    """Returns every value that `hint` allows besides None, or nothing if they cannot be listed."""
     if _is_union(hint):
         options = [_choices(option) for option in typing.get_args(hint) if option is not type(None)]
         return [choice for choices in options for choice in choices] if all(options) else []
@@ -113,8 +117,8 @@ def _choices(hint: Any) -> list[Any]:
 
 
 def _coerce(value: Any, hint: Any) -> Any:
-    """`value` as the type `hint`, or _MISMATCH. A type that a config cannot spell takes anything."""
-    hint = getattr(hint, "__supertype__", hint)  # A NewType.
+    """Returns `value` as the type `hint`, or _MISMATCH. A type that a config cannot spell takes anything."""
+    hint = getattr(hint, "__supertype__", hint)  # A NewType takes what its base type takes.
     origin, options = typing.get_origin(hint) or hint, typing.get_args(hint)
     if _is_union(hint):
         exact_first = sorted(options, key=lambda option: option is not type(value))
@@ -142,7 +146,8 @@ def _coerce_items(value: Any, origin: Any, options: tuple[Any, ...]) -> Any:
     if not isinstance(value, list):
         return _MISMATCH
     fixed_length = origin is tuple and options and options[-1] is not ...
-    hints = options if fixed_length else (options[:1] or (Any,)) * len(value)
+    item_hint = options[0] if options else Any
+    hints = options if fixed_length else (item_hint,) * len(value)
     items = [_coerce(item, hint) for item, hint in zip(value, hints, strict=False)]
     if len(hints) != len(value) or any(item is _MISMATCH for item in items):
         return _MISMATCH
@@ -152,6 +157,6 @@ def _coerce_items(value: Any, origin: Any, options: tuple[Any, ...]) -> Any:
 def _stored(value: Any) -> Any:
     if isinstance(value, enum.Enum):
         return value.name
-    if isinstance(value, os.PathLike):  # The same on every system, so that their cases pair.
+    if isinstance(value, os.PathLike):  # A path is stored alike on every system, so that cases pair.
         return pathlib.PurePath(value).as_posix()
     return [_stored(item) for item in value] if isinstance(value, (list, tuple)) else value

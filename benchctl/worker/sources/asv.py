@@ -1,116 +1,154 @@
-"""airspeed velocity's benchmarks. asv_runner resolves their attributes, set-ups and parameters."""
+"""The source for airspeed velocity's benchmarks. asv_runner resolves their set-ups and parameters."""
 
-import hashlib
+from __future__ import annotations
+
 import inspect
 import os
-import pickle
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import chdir, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import chdir
 from functools import partial
 from itertools import product
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from benchctl.common.errors import Skip
 from benchctl.common.protocol import Begin, Finished, Load
 from benchctl.worker.loading import import_file
 from benchctl.worker.meters.host import host_memory
+from benchctl.worker.sources import Benchmark
+from benchctl.worker.sources.paths import defining_files, load_each, python_kinds
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from benchctl.worker.sources import Measure
+    from benchctl.worker.sources import Benchmarks, Measure, Serve
 
 _METRIC_OF_UNIT = {"seconds": "value_seconds", "bytes": "memory_bytes"}
 
 
-def benchmarks_in(file: str, load: Load) -> Iterator[tuple[str, "_Benchmark"]]:
-    # Last, so that only what this interpreter lacks comes from benchctl's own.
-    sys.path.extend(load.spare_paths)
+def find(load: Load, serve: Serve) -> None:
+    serve(load_each(python_kinds(load).asv, lambda file: _benchmarks_in(file, load)))
+
+
+def _benchmarks_in(file: str, load: Load) -> Benchmarks:
+    get_benchmark = _import_asv_runner(load.spare_paths)
+    absolute_path, module = os.path.abspath(file), import_file(file)
+    # asv_runner takes the first part of a module's name for the suite's package, and drops it.
+    is_in_package = "." in module.__name__ or hasattr(module, "__path__")
+    prefix = "" if is_in_package else f"{module.__name__}."
+    benchmarks = {}
+    for owner, name, function in _public_functions(module):
+        build = partial(get_benchmark, name, module, owner, function)
+        if not (definition := build()):
+            continue
+        harness = [absolute_path, *defining_files(owner, name, function)]
+        for index, values in enumerate(product(*definition.params)):
+            arguments = f"({', '.join(values)})" if values else ""
+            benchmarks[prefix + definition.name + arguments] = Benchmark(
+                partial(_run, build, index, load.shared_folder),
+                harness,
+                needs_own_process=definition.type == "peakmemory",  # It reports the whole process's peak.
+            )
+    return benchmarks
+
+
+def _import_asv_runner(spare_paths: Sequence[str]) -> Any:
+    """Puts benchctl's copy last on the path, so that it serves only an interpreter that has none."""
+    sys.path.extend(spare_paths)
     try:
         from asv_runner.discovery import _get_benchmark
     finally:
-        del sys.path[len(sys.path) - len(load.spare_paths) :]
-    module = import_file(file)
+        del sys.path[len(sys.path) - len(spare_paths) :]
+    return _get_benchmark
+
+
+def _public_functions(module: ModuleType) -> Iterator[tuple[type | None, str, Any]]:
+    """Yields each function of the module and each method of its classes, with its class and its name."""
     for name, value in list(vars(module).items()):
-        members: list[tuple[str, Any, Any]] = [(name, None, value)]
+        if name.startswith("_"):
+            continue
         if inspect.isclass(value) and not inspect.isabstract(value):
-            members = [(member, value, function) for member, function in inspect.getmembers(value)]
-        for member, owner, function in members if not name.startswith("_") else ():
-            is_function = inspect.isfunction(function) or inspect.ismethod(function)
-            build = partial(_get_benchmark, member, module, owner, function)
-            if is_function and (found := build()):
-                prefix = (
-                    "" if "." in module.__name__ or hasattr(module, "__path__") else f"{module.__name__}."
-                )
-                for index, values in enumerate(product(*found.params)):
-                    arguments = f"({', '.join(values)})" if values else ""
-                    yield (
-                        prefix + found.name + arguments,
-                        _Benchmark(build, index, found.type, load.shared_folder),
-                    )
+            for method_name, method in inspect.getmembers(value, _is_function):
+                yield value, method_name, method
+        elif _is_function(value):
+            yield None, name, value
 
 
-class _Benchmark:
-    axes = ()
+def _is_function(value: object) -> bool:
+    return inspect.isfunction(value) or inspect.ismethod(value)
 
-    def __init__(self, build: Any, index: int, kind: str, shared_folder: str) -> None:
-        self._build, self._index, self._shared_folder = build, index, shared_folder
-        self.needs_own_process = kind == "peakmemory"  # It is the peak of the whole process.
 
-    def host(self, begin: Begin, measure: "Measure") -> Finished:
-        """As under asv, in a scratch folder, where the files that setup_cache wrote lie."""
-        benchmark = self._build()
-        benchmark.set_param_idx(self._index)
-        key = hashlib.sha256(str(benchmark.setup_cache_key).encode()).hexdigest()[:16]
-        os.makedirs(folder := os.path.join(self._shared_folder, key), exist_ok=True)
-        try:
-            with chdir(folder):
-                return measure(lambda: _Workload(benchmark))
-        except NotImplementedError as error:
-            if type(error).__name__ != "SkipNotImplemented":
-                raise
-            raise Skip(str(error) or "the benchmark skipped itself") from None
+def _run(build: Callable[[], Any], index: int, shared_folder: str, _: Begin, measure: Measure) -> Finished:
+    """Runs in a scratch folder, as asv does, because the files that setup_cache wrote lie there."""
+    import hashlib  # It loads OpenSSL, which a target without asv benchmarks should not wait for.
+
+    definition = build()
+    definition.set_param_idx(index)
+    key = hashlib.sha256(str(definition.setup_cache_key).encode()).hexdigest()[:16]
+    folder = os.path.join(shared_folder, key)
+    os.makedirs(folder, exist_ok=True)
+    try:
+        with chdir(folder):
+            finished = measure(
+                lambda: _Workload(definition),
+                reported_by="timeit in a new interpreter" if _is_timeraw(definition) else None,
+                allows_lazy_output=True,
+            )
+    except NotImplementedError as error:
+        if type(error).__name__ != "SkipNotImplemented":
+            raise
+        raise Skip(str(error) or "the benchmark skipped itself") from None
+    finished.fields["metric"] = _metric_of(definition)
+    return finished
+
+
+def _is_timeraw(definition: Any) -> bool:
+    return type(definition).__name__ == "TimerawBenchmark"
+
+
+def _metric_of(definition: Any) -> str | None:
+    """Returns the name of the metric that is compared in place of the time, as for track_ and mem_."""
+    return None if definition.type == "time" else _METRIC_OF_UNIT.get(definition.unit, "value")
 
 
 class _Workload:
-    is_borrowed = True
+    run: Callable[[], Any]
 
-    def __init__(self, benchmark: Any) -> None:
-        self._benchmark, self._is_set_up = benchmark, False
+    def __init__(self, definition: Any) -> None:
+        self._definition, self._is_set_up = definition, False
 
     def setup(self, backend: object) -> None:
-        benchmark = self._benchmark
-        if benchmark.setup_cache_key:
-            benchmark.set_cache(_cached(benchmark))
-        if benchmark.do_setup():
+        definition = self._definition
+        if definition.setup_cache_key:
+            definition.set_cache(_cached_set_up(definition))
+        if definition.do_setup():
             raise Skip("its set-up raised NotImplementedError, or its parameters are to be skipped")
-        self._is_set_up, arguments = True, benchmark._build_params()
-        self.run: Callable[[], Any] = partial(
-            benchmark.func if benchmark.type in ("time", "peakmemory") else benchmark.run, *arguments
-        )
-        if type(benchmark).__name__ == "TimerawBenchmark":
-            timer, number = benchmark._get_timer(*arguments), max(benchmark.number, 1)
-            self.run, self.own_timer = lambda: timer.timeit(number) / number, "timeit in a new interpreter"
-        elif benchmark._setups:  # It may change its input.
-            self.reset = benchmark.redo_setup
-        if benchmark.type != "time":
-            self.metric = _METRIC_OF_UNIT.get(benchmark.unit, "value")
+        self._is_set_up, arguments = True, definition._build_params()
+        if _is_timeraw(definition):
+            timer, number = definition._get_timer(*arguments), max(definition.number, 1)
+            self.run = lambda: timer.timeit(number) / number
+            return
+        function = definition.func if definition.type in ("time", "peakmemory") else definition.run
+        self.run = partial(function, *arguments)
+        if definition._setups:  # The benchmark may change its input, so each call gets a new set-up.
+            self.reset = definition.redo_setup
 
     def metrics(self, output: object) -> dict[str, object]:
-        if self._benchmark.type == "time":
+        if not (metric := _metric_of(self._definition)):
             return {}
-        return {self.metric: host_memory.read()[1] if self._benchmark.type == "peakmemory" else output}
+        return {metric: host_memory.read()[1] if self._definition.type == "peakmemory" else output}
 
     def teardown(self) -> None:
         if self._is_set_up:
-            self._benchmark.do_teardown()
+            self._definition.do_teardown()
 
 
-def _cached(benchmark: Any) -> object:
-    """Once for each side of a command, however many processes it has."""
-    with suppress(FileNotFoundError), open("cache.pickle", "rb") as file:
+def _cached_set_up(definition: Any) -> object:
+    """Keeps setup_cache's result in a file, so that it runs once for all the processes of a side."""
+    import pickle
+
+    if not os.path.exists("cache.pickle"):
+        with open("cache.draft", "wb") as draft:
+            pickle.dump(definition.do_setup_cache(), draft)
+        os.replace("cache.draft", "cache.pickle")
+    with open("cache.pickle", "rb") as file:
         return pickle.load(file)
-    with open("cache.draft", "wb") as draft:
-        pickle.dump(benchmark.do_setup_cache(), draft)
-    os.replace("cache.draft", "cache.pickle")
-    return _cached(benchmark)

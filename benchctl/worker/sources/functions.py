@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from benchctl.common.errors import UsageError
-from benchctl.worker.sources.classes import ClassSource
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,23 +10,22 @@ if TYPE_CHECKING:
     from functools import partial
     from typing import Any
 
-    from benchctl.worker.sources.arguments import Signature
+    from benchctl.common.protocol import Finished, Point
+    from benchctl.worker.sources import Measure
 else:
-    from _functools import partial  # functools itself would load collections.
+    from _functools import partial  # functools itself would load collections, which is slow.
 
-_GENERATOR, _COROUTINE, _ASYNC_GENERATOR = 0x20, 0x80, 0x200  # inspect's CO_ flags.
+# These are the CO_ flags of inspect, which is slow to import.
+_GENERATOR, _COROUTINE, _ASYNC_GENERATOR = 0x20, 0x80, 0x200
 _FUNCTION = type(lambda: None)
 
 
-class FunctionSource(ClassSource):
-    def __init__(self, function: Callable[..., Any], name: str) -> None:
-        super().__init__(lambda **point: FunctionWorkload(function, name, point))
-        self._function, self._name = function, name
-
-    def signature(self) -> Signature:
-        from benchctl.worker.sources.arguments import of_function
-
-        return of_function(self._function, self._name)
+def measure_function(function: Callable[..., Any], name: str, point: Point, measure: Measure) -> Finished:
+    notices: list[dict[str, str]] = []
+    finished = measure(lambda: FunctionWorkload(function, name, point, notices))
+    if notices:
+        finished.fields.setdefault("notices", []).extend(notices)
+    return finished
 
 
 class FunctionWorkload:
@@ -39,8 +37,11 @@ class FunctionWorkload:
 
     run: Callable[[], object]
 
-    def __init__(self, function: Callable[..., Any], name: str, point: dict[str, Any]) -> None:
-        self._function, self._name, self._point = function, name, point
+    def __init__(
+        self, function: Callable[..., Any], name: str, point: Point, notices: list[dict[str, str]]
+    ) -> None:
+        """The workload adds its warnings to `notices`, which outlives it."""
+        self._function, self._name, self._point, self._notices = function, name, point, notices
         self._recipe: Any = None
         self._loop: Any = None
 
@@ -61,11 +62,13 @@ class FunctionWorkload:
         return self._loop.run_until_complete(awaitable)
 
     def _follow_recipe(self) -> None:
-        made: Any = self.run()
-        made = getattr(made, "gen", made)  # Under contextlib.contextmanager.
-        if not (hasattr(made, "send") or hasattr(made, "asend")):  # A decorator has consumed it.
+        generator: Any = self.run()
+        generator = getattr(
+            generator, "gen", generator
+        )  # contextlib.contextmanager keeps the generator there.
+        if not (hasattr(generator, "send") or hasattr(generator, "asend")):  # A decorator consumed it.
             return
-        self._recipe = made
+        self._recipe = generator
         has_ended, self.run = self._resume(None)
         if has_ended or not callable(self.run):
             raise UsageError(
@@ -74,14 +77,20 @@ class FunctionWorkload:
             )
 
     def _resume(self, sent: object) -> tuple[bool, Any]:
-        """Whether the recipe has ended, and what it returned or yielded."""
+        """Returns whether the recipe has ended, and what it returned or yielded."""
         recipe = self._recipe
         try:
-            return False, recipe.send(sent) if hasattr(recipe, "send") else self._complete(recipe.asend(sent))
+            if hasattr(recipe, "send"):
+                return False, recipe.send(sent)
+            return False, self._complete(recipe.asend(sent))
         except (StopIteration, StopAsyncIteration) as end:
             return True, getattr(end, "value", None)
 
     def check(self, output: object) -> object:
+        if hasattr(_unbound(self.run), "cache_info"):
+            from benchctl.common.notices import Kind  # It imports dataclasses, which is slow.
+
+            self._notices.append({"kind": Kind.CACHED.key, "message": Kind.CACHED(name=self._name).message})
         if self._recipe:
             has_ended, returned = self._resume(output)
             if not has_ended:
@@ -96,32 +105,25 @@ class FunctionWorkload:
             )
         return None
 
-    def metrics(self, output: object) -> dict[str, str]:
-        if not hasattr(_unbound(self.run), "cache_info"):
-            return {}
-        from benchctl.common.notices import Kind
-
-        return {"caveat": Kind.CACHED(name=self._name).message}
-
     def teardown(self) -> None:
         try:
-            if self._recipe:
-                self._recipe.close() if hasattr(self._recipe, "close") else self._complete(
-                    self._recipe.aclose()
-                )
+            if hasattr(self._recipe, "close"):
+                self._recipe.close()
+            elif self._recipe:
+                self._complete(self._recipe.aclose())
         finally:
             if self._loop:
                 self._loop.close()
 
 
 async def _awaiting(call: Callable[[], Any]) -> Any:
-    """For `lambda: work()` in an async recipe, where only the result shows whether `work` is async."""
+    """Awaits the result if it can, because in `lambda: work()` nothing else shows that `work` is async."""
     output = call()
     return await output if hasattr(type(output), "__await__") else output
 
 
 def _bound(function: Any, point: dict[str, Any], supplied: dict[str, Any]) -> Any:
-    """Arguments go by position where they can, which a partial passes on without building a dict."""
+    """Binds arguments by position where it can, because a partial passes those on without a new dict."""
     positional, keyword_only = _parameter_names(function)
     keywords = point | {name: supplied[name] for name in supplied if name in (*positional, *keyword_only)}
     leading = []
@@ -133,7 +135,8 @@ def _bound(function: Any, point: dict[str, Any], supplied: dict[str, Any]) -> An
 
 
 def _parameter_names(function: Any) -> tuple[list[str], list[str]]:
-    if type(function) is _FUNCTION and not vars(function):  # Undecorated, which spares importing inspect.
+    # The code object of an undecorated function has the names, which spares importing inspect.
+    if type(function) is _FUNCTION and not vars(function):
         code = function.__code__
         names = list(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
         return names[: code.co_argcount], names[code.co_argcount :]
@@ -151,7 +154,7 @@ def _unbound(function: Any) -> Any:
 
 
 def _has_flag(function: Any, flag: int) -> bool:
-    """Of the function, or of one that it decorates. A decorator may also be what runs a coroutine."""
+    """Looks through decorators too, except for a coroutine, which its decorator may run itself."""
     function = _unbound(function)
     if getattr(getattr(function, "__code__", None), "co_flags", 0) & flag:
         return True

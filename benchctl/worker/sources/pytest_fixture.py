@@ -1,4 +1,4 @@
-"""The `benchmark` fixture, as pytest-benchmark and pytest-codspeed offer it."""
+"""Provides the `benchmark` fixture, as pytest-benchmark and pytest-codspeed offer it."""
 
 import asyncio
 import inspect
@@ -7,14 +7,13 @@ import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from unittest import mock
 
 from benchctl.common.errors import Skip, UsageError
 from benchctl.common.protocol import Finished
 from benchctl.worker.plain import plain
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from benchctl.worker.sources import Measure
 
@@ -46,18 +45,20 @@ class BenchmarkFixture:
         warmup_rounds: int = 0,
         iterations: int = 1,
     ) -> Any:
-        """The counts are benchctl's to choose."""
+        """Ignores the counts of rounds and iterations, because benchctl chooses those itself."""
         if self._finished:
             raise UsageError("the benchmark fixture can be used only once in a test")
         workload = _Workload(target, args, kwargs or {}, setup, teardown)
         is_nested = asyncio._get_running_loop() and inspect.iscoroutinefunction(target)
         with _outside_the_loop() if is_nested else nullcontext():
-            self._finished = self._measure(lambda: workload)
+            self._finished = self._measure(lambda: workload, allows_lazy_output=True)
         self.stats = _Stats(self._finished.fields["samples"])
-        return asyncio.sleep(0, workload.output) if is_nested else workload.output
+        if is_nested:  # The test awaits the result, so it must get an awaitable.
+            return asyncio.sleep(0, workload.output)
+        return workload.output
 
     def weave(self, target: Any, **_options: object) -> None:
-        """The test's next call of `target` is what is timed."""
+        """Patches `target`, so that the test's next call of it is the one that is timed."""
         name = target if isinstance(target, str) else f"{target.__module__}.{target.__qualname__}"
         owner, _, attribute = name.rpartition(".")
         original = pkgutil.resolve_name(name)
@@ -83,8 +84,6 @@ class BenchmarkFixture:
 
 
 class _Workload:
-    is_borrowed = True
-
     def __init__(
         self, target: Any, args: Sequence[Any], kwargs: Mapping[str, Any], setup: Any, teardown: Any
     ) -> None:
@@ -106,9 +105,13 @@ class _Workload:
         self._end_round()
         args, kwargs = self._given
         # pytest-codspeed passes the arguments to the set-up, and pytest-benchmark does not.
-        takes_them = self._setup and (args or kwargs) and inspect.signature(self._setup).parameters
-        made = self._setup and (self._setup(*args, **kwargs) if takes_them else self._setup())
-        self._arguments = made or self._given
+        if not self._setup:
+            new_arguments = None
+        elif (args or kwargs) and inspect.signature(self._setup).parameters:
+            new_arguments = self._setup(*args, **kwargs)
+        else:
+            new_arguments = self._setup()
+        self._arguments = new_arguments or self._given
 
     def _end_round(self) -> None:
         arguments, self._arguments = self._arguments, None
@@ -126,7 +129,7 @@ class _Workload:
 
 @contextmanager
 def _outside_the_loop() -> Iterator[None]:
-    """A test's own loop is busy with the test, so the target gets another. A thread has one loop and task."""
+    """Sets the test's event loop aside, because a thread can run only one and the target needs its own."""
     loop, task = asyncio.get_running_loop(), asyncio.current_task()
     with ExitStack() as stack:
         if task:
@@ -142,12 +145,14 @@ def _complete(loop: asyncio.AbstractEventLoop, target: Any, /, *args: Any, **kwa
 
 
 class _Stats(dict[str, Any]):
-    """Tests read it by key, by attribute, and through a further `stats`."""
+    """Tests read the statistics by key, by attribute, and through a further `stats`, so all three work."""
 
     def __init__(self, samples: list[float]) -> None:
-        low, _, high = statistics.quantiles(samples * (2 if len(samples) == 1 else 1))
+        low, _, high = statistics.quantiles(samples) if len(samples) > 1 else samples * 3
         mean, median = statistics.fmean(samples), statistics.median(samples)
         self.update(min=min(samples), max=max(samples), mean=mean, median=median, total=sum(samples))
-        self.update(q1=low, q3=high, iqr=high - low, stddev=statistics.pstdev(samples), ops=mean and 1 / mean)
+        self.update(
+            q1=low, q3=high, iqr=high - low, stddev=statistics.pstdev(samples), ops=1 / mean if mean else 0.0
+        )
         self.update(rounds=len(samples), iterations=1, data=samples)
         vars(self).update(self, stats=self)

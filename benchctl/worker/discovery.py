@@ -1,0 +1,89 @@
+"""Asks a target's sources for their benchmarks, and answers the engine's requests about them."""
+
+from __future__ import annotations
+
+import os
+
+from benchctl.common.errors import UsageError, unknown
+from benchctl.common.protocol import CheckedPoints, Harness
+from benchctl.worker.failures import failure_of
+from benchctl.worker.loading import resolve
+from benchctl.worker.sources import SOURCES, UNNAMED
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from benchctl.common.protocol import Begin, CheckPoints, Finished, Load
+    from benchctl.worker.sources import Benchmarks, Measure, Source
+
+_NAME_AXIS = "benchmark"
+
+
+def discover(load: Load, serve: Callable[[Discovered], None]) -> None:
+    """Calls `serve` with the benchmarks of all sources, while each of them is still on the stack."""
+    assert load.target
+    kind = load.target["kind"]
+
+    def ask(sources: list[str], benchmarks: Benchmarks) -> None:
+        if sources:
+            source: Source = resolve(sources[0])
+            source(load, lambda more: ask(sources[1:], benchmarks | more))
+            return
+        if kind == "paths":
+            from benchctl.worker.sources.paths import refuse_unused_paths
+
+            refuse_unused_paths(load, benchmarks)
+        serve(Discovered(benchmarks))
+
+    ask(SOURCES[kind], {})
+
+
+class Discovered:
+    """The benchmarks of one target. Where they have names, the name is an axis of the grid."""
+
+    def __init__(self, benchmarks: Benchmarks) -> None:
+        self._benchmarks = benchmarks
+        self._load_errors = {name: b.load_error for name, b in benchmarks.items() if b.load_error}
+
+    def harness(self) -> Harness:
+        return Harness(
+            files={
+                name: list(dict.fromkeys(map(os.path.realpath, benchmark.harness)))
+                for name, benchmark in self._benchmarks.items()
+            },
+            failures={name: failure_of(error).reason for name, error in self._load_errors.items()},
+        )
+
+    def check(self, request: CheckPoints) -> CheckedPoints:
+        if unnamed := self._benchmarks.get(UNNAMED):
+            if unnamed.check:
+                return unnamed.check(request)
+            return CheckedPoints(points=request.points, convert=False)
+        axes = dict.fromkeys([_NAME_AXIS, *(axis for b in self._benchmarks.values() for axis in b.axes)])
+        for point in request.points:
+            for axis in point:
+                if axis not in axes:
+                    raise unknown("argument of these benchmarks", axis, axes)
+        points = [
+            {_NAME_AXIS: name, **{axis: value for axis, value in point.items() if axis in benchmark.axes}}
+            for name, benchmark in self._benchmarks.items()
+            for point in request.points
+            if point.get(_NAME_AXIS, name) == name
+        ]
+        return CheckedPoints(
+            points=points,
+            convert=False,
+            needing_own_process=[name for name, b in self._benchmarks.items() if b.needs_own_process],
+            broken=list(self._load_errors),
+        )
+
+    def run(self, begin: Begin, measure: Measure) -> Finished:
+        name = UNNAMED if UNNAMED in self._benchmarks else begin.point.pop(_NAME_AXIS)
+        if name in self._benchmarks:
+            return self._benchmarks[name].run(begin, measure)
+        if self._load_errors:
+            # Another side has this benchmark, so here it is probably in a file that could not be loaded.
+            file = max(self._load_errors, key=lambda file: os.path.basename(file).removesuffix(".py") in name)
+            raise self._load_errors[file]
+        raise UsageError(f"this process did not find {name}; its name may differ from run to run")

@@ -1,0 +1,71 @@
+"""The source for one function or workload class, whose arguments or fields are the axes."""
+
+from __future__ import annotations
+
+from benchctl.common.errors import UsageError
+from benchctl.worker.loading import file_of, resolve, split_reference
+from benchctl.worker.sources import UNNAMED, Benchmark
+from benchctl.worker.sources.functions import measure_function
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from benchctl.common.protocol import Begin, Finished, Load, Point
+    from benchctl.worker.sources import Measure, Serve
+    from benchctl.worker.sources.arguments import Signature
+
+
+def find(load: Load, serve: Serve) -> None:
+    assert load.target
+    reference = load.target["reference"]
+    if load.pickled:
+        import pickle
+
+        target = pickle.loads(load.pickled)
+    else:
+        target = resolve(reference)
+    if not callable(target):
+        raise UsageError(f"{reference} is neither a function nor a class")
+    if isinstance(target, type):
+        serve({UNNAMED: _class_benchmark(target, reference)})
+    else:
+        serve({UNNAMED: _function_benchmark(target, split_reference(reference)[1])})
+
+
+def _class_benchmark(cls: type, reference: str) -> Benchmark:
+    """A workload class drives the code under test, so its file is the harness."""
+    for method in ("setup", "run"):
+        if not callable(getattr(cls, method, None)):
+            raise UsageError(f"{reference} has no {method} method; a workload needs setup(backend) and run()")
+
+    def signature() -> Signature:
+        from benchctl.worker.sources.arguments import of_class
+
+        return of_class(cls)
+
+    file = file_of(cls)
+    return _benchmark(signature, lambda point, measure: measure(lambda: cls(**point)), [file] if file else [])
+
+
+def _function_benchmark(function: Callable[..., Any], name: str) -> Benchmark:
+    """A plain function is itself the code under test, so it has no harness."""
+
+    def signature() -> Signature:
+        from benchctl.worker.sources.arguments import of_function
+
+        return of_function(function, name)
+
+    return _benchmark(signature, lambda point, measure: measure_function(function, name, point, measure), [])
+
+
+def _benchmark(
+    signature: Callable[[], Signature], measure_at: Callable[[Point, Measure], Finished], harness: list[str]
+) -> Benchmark:
+    """Reads the signature only on demand, because that imports inspect and typing, which are slow."""
+
+    def run(begin: Begin, measure: Measure) -> Finished:
+        return measure_at(signature().arguments(begin.point) if begin.convert else begin.point, measure)
+
+    return Benchmark(run, harness, check=lambda request: signature().check(request.points, request.null_axes))
