@@ -7,6 +7,7 @@ import gc
 import os
 import sys
 
+import benchctl.common.clocks  # noqa: F401  The real clocks must be saved before a workload can freeze them.
 from benchctl.common import protocol
 from benchctl.common.preloading import Preloadable
 from benchctl.common.protocol import (
