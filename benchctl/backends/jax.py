@@ -1,4 +1,4 @@
-"""This backend runs JAX on a CPU or a CUDA GPU."""
+"""This backend runs JAX on a CPU or a CUDA GPU, or on whatever other device is its default."""
 
 import sys
 from collections.abc import Callable
@@ -13,16 +13,33 @@ from benchctl.backends.nvml import ManagedCard
 from benchctl.common.errors import Skip
 
 
+def _default_device(jax: Any) -> Any:
+    """Returns the device on which JAX puts new work. Its setting may be a device, or a platform's name."""
+    chosen = jax.config.jax_default_device
+    return jax.devices(chosen)[0] if chosen is None or isinstance(chosen, str) else chosen
+
+
+def _gpus(jax: Any) -> list[Any]:
+    return [candidate for candidate in jax.devices() if candidate.platform == "gpu"]
+
+
+def _name_of(device: Any, gpus: list[Any]) -> str:
+    if device in gpus:
+        return f"cuda:{gpus.index(device)}"
+    return "cpu" if device.platform == "cpu" else f"{device.platform.lower()}:{device.id}"
+
+
 class JaxBackend:
     name = "jax"
 
     def __init__(self, device: str | None) -> None:
         self._jax = jax = require("jax", "backend jax", "jax")
-        gpus = [candidate for candidate in jax.devices() if candidate.platform == "gpu"]
-        self.device = device = device or ("cuda" if gpus else "cpu")
-        if device == "cpu":
-            self._device = jax.devices("cpu")[0]
-            # The CPU has no wait of its own, but runs its work in order.
+        gpus = _gpus(jax)
+        default = _default_device(jax)
+        self.device = device = device or _name_of(default, gpus)
+        if device == "cpu" or (device == _name_of(default, gpus) and default not in gpus):
+            self._device = default if device == _name_of(default, gpus) else jax.devices("cpu")[0]
+            # A CPU or a TPU has no wait of its own, but runs its work in order.
             zero, step = jax.device_put(0, self._device), jax.jit(lambda value: value + 1)
             self._wait_for_device: Callable[[], object] = lambda: step(zero).block_until_ready()
         else:
@@ -31,7 +48,8 @@ class JaxBackend:
             self._wait_for_device = device_waiter(index)
             self._uuid = uuid_of(index)
             self._managed = ManagedCard(self._uuid)
-        if self._device != (jax.config.jax_default_device or jax.devices()[0]):
+        self._is_cuda = self._device in gpus
+        if self._device != default:
             jax.config.update("jax_default_device", self._device)
         self.synchronize()
 
@@ -40,8 +58,7 @@ class JaxBackend:
         if not getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", True):
             return None
         jax = sys.modules["jax"]
-        device = jax.config.jax_default_device or jax.devices()[0]
-        return f"cuda:{device.id}" if getattr(device, "platform", None) == "gpu" else "cpu"
+        return _name_of(_default_device(jax), _gpus(jax))
 
     @property
     def xp(self) -> Any:
@@ -57,14 +74,16 @@ class JaxBackend:
         info = {"libraries": {"jax": self._jax.__version__}}
         if self.device == "cpu":
             return info
+        if not self._is_cuda:
+            return {**info, "model": self._device.device_kind}
         return {**info, "model": self._device.device_kind, "uuid": self._uuid, **self._managed.facts()}
 
     def throttling(self) -> list[str]:
-        return self._managed.throttling()
+        return self._managed.throttling() if self._is_cuda else []
 
     def device_timer(self) -> AbstractContextManager[Any]:
-        if self.device == "cpu":
-            raise Skip("jax has a device timer on CUDA only, not on cpu")
+        if not self._is_cuda:
+            raise Skip(f"jax has a device timer on CUDA only, not on {self.device}")
         return tracing(self.synchronize)
 
     def ceilings(self) -> dict[str, float]:

@@ -37,6 +37,7 @@ class TrialFailure(Message):
     status: Literal["skipped", "failed"]
     reason: str
     traceback: str | None = None
+    timeout_s: float | None = None
 
 
 class Loaded(Message):
@@ -141,10 +142,19 @@ class Begin(Request[Ready]):
     profiles: bool = False
     saves_in: str | None = None
     """The outputs of the first call and of the last are saved in this folder."""
+    max_saved_values: int = 0
+    """Of a larger output, only a sample is saved."""
+    reports_waits: bool = False
+    """The trial's fields then have each sample's wait for a core, where that is not the workload's doing."""
+
+
+LONG_LIFE_CALLS, LONG_LIFE_S = 1000, 1.0
+"""A process that has timed this many calls, or calls for this long, is long-lived."""
 
 
 class Sampled(Message):
     seconds: list[float]
+    has_lived_enough: bool = True
 
 
 class Sample(Request[Sampled]):
@@ -155,6 +165,7 @@ class Sample(Request[Sampled]):
     is_kept: bool = True
     batch: int | None = None
     is_pinned: bool = False
+    until_long_lived: bool = False
 
 
 class Finished(Message):

@@ -40,6 +40,9 @@ SHORT_ALONE_WARMUP_S, SHORT_ALONE_SAMPLING_S = 0.005, 0.012
 # A function that returns a coin's toss shows the same difference in so many processes once in 400 times.
 OUTPUT_PROCESSES = 3
 
+# An output is saved whole up to this many values, of 8 bytes or so. --check-outputs is worth more room.
+MOST_VALUES_COMPARED, MOST_VALUES_DEMANDED = 1 << 21, 1 << 27
+
 # A trial is taken again if benchctl was suspended during it, but a stalling machine must not go on for ever.
 MOST_ATTEMPTS = 3
 

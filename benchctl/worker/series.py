@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from benchctl.common.clocks import Clock
 from benchctl.common.errors import Skip
+from benchctl.worker.lifetime import Lifetime
 from benchctl.worker.loading import resolve
 from benchctl.worker.median import median
 from benchctl.worker.sampler import SAMPLE_S, Sampler
@@ -33,6 +35,9 @@ class Series:
         self._notes = notes
         """Each note says why the timer or the cache policy that was asked for was not used."""
         self._samples: list[float] = []
+        self.waits_s: list[float] = []
+        """Each sample has its wait for a core here."""
+        self.lifetime = Lifetime()
         self._wall_timer, self._wall_batch = sampler.timer, sampler.batch
         self._wall_s: float | None = None
         self._requested_timer = ""
@@ -93,8 +98,16 @@ class Series:
             meter.after_sample()
         self._samples.append(seconds)
 
+    def sample_until_long_lived(self) -> None:
+        while not self.lifetime.is_enough:
+            self.take_sample()
+
     def take_sample(self) -> float:
+        if not self._samples:  # The series may have started over.
+            self.waits_s, self.lifetime = [], Lifetime()
+        began = Clock.wall()
         self._sampler.calls.prepare()
+        preparing_s = Clock.wall() - began
         for meter in reversed(self.meters):
             meter.before_sample()
         try:
@@ -109,6 +122,8 @@ class Series:
         if seconds is None:
             return self.take_sample()
         self._samples.append(seconds)
+        self.waits_s.append(self._sampler.last_wait_s)
+        self.lifetime.add(self._sampler.batch, preparing_s + self._sampler.last_span_s)
         self._sampler.timer.after_sample()
         return seconds
 

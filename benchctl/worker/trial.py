@@ -12,6 +12,7 @@ from benchctl.common.errors import Skip, describe
 from benchctl.common.protocol import Finished, Ready, Sample, Sampled
 from benchctl.worker import outputs
 from benchctl.worker.calls import Calls
+from benchctl.worker.core_queue import CoreQueue, Helpers, other_threads_s
 from benchctl.worker.failures import mark_phase
 from benchctl.worker.libraries import Libraries, has_compiler
 from benchctl.worker.meters.conditions import Conditions
@@ -90,6 +91,10 @@ class _Trial:
         self._phase = "setup"
         self._fields: dict[str, Any] = {"cache": "warm"}
         self._notes: list[str] = []
+        self._queue = CoreQueue(is_read=begin.reports_waits)
+        self._waited_before_s = self._queue.waited_s()
+        self._waits_are_foreign = False
+        """Once the warm-up shows no helpers at work, a wait for a core is other programs' doing."""
 
     def set_up(self, build: Callable[[], Any]) -> None:
         # A brief pin moves the worker to its core, and leaves the set-up free to use the others.
@@ -104,7 +109,7 @@ class _Trial:
         if self._reported_by:
             self._sampler = Sampler(calls, ReportedTimer(calls, self._reported_by))
         else:
-            self._sampler = Sampler(calls, wall_timer(calls, self._backend))
+            self._sampler = Sampler(calls, wall_timer(calls, self._backend), self._queue)
         self._memory = Memory(libraries, calls)
         libraries.discover()
         calls.wait_with(libraries.waiter())
@@ -125,15 +130,21 @@ class _Trial:
 
     def _time_first_call(self) -> None:
         gc.collect(1)  # `has_compiler` looks among the young objects, which are then those of the call.
-        module_count = len(sys.modules)
+        module_count, threads_before_s = len(sys.modules), other_threads_s()
         self._fields["first_call_seconds"] = self._sampler.time_batch()
+        threads_s = max(other_threads_s() - threads_before_s, 0)
+        self._first_call_wait_s = max(self._sampler.last_wait_s - threads_s, 0)
         self._first_call_imports = len(sys.modules) - module_count
 
     def _save_output(self, name: str) -> None:
         if self._begin.saves_in:
             from benchctl.worker.snapshot import save
 
-            save(self._calls.last_output, os.path.join(self._begin.saves_in, name))
+            save(
+                self._calls.last_output,
+                os.path.join(self._begin.saves_in, name),
+                self._begin.max_saved_values,
+            )
 
     def _start_flushing(self, backend: Any) -> None:
         try:
@@ -159,14 +170,18 @@ class _Trial:
                 other_devices=self._libraries.describe_others(),
             )
         wall_before, process_before, thread_before = Clock.wall(), Clock.process(), Clock.thread()
+        waited_before_s = self._queue.waited_s()
         if self._begin.in_turns and Clock.cpu_tick_s:
             until = max(until, self._clock() + _MIN_CPU_TICKS * Clock.cpu_tick_s)
         self._memory.watch_warm_up(lambda: self._call_until(until))
         thread_s = Clock.thread() - thread_before
         process_s = Clock.process() - process_before
-        wall_s = Clock.wall() - wall_before
+        wall_s = Clock.wall() - wall_before - (self._queue.waited_s() - waited_before_s)
         has_threads = process_s - thread_s > _MIN_OTHER_THREADS_SHARE * wall_s
         is_computing = thread_s > _MIN_COMPUTING_SHARE * wall_s
+        self._waits_are_foreign = self._is_timed_on_this_core and not (
+            has_threads or self._memory.has_children
+        )
         return Ready(
             call_s=self._warm_call_s,
             batch=self._sampler.batch,
@@ -184,8 +199,11 @@ class _Trial:
         is_growing = is_interleaved
         while is_growing or self._clock() < until:
             started, seconds = self._clock(), sampler.sample()
+            seconds -= sampler.last_wait_s
             # The engine plans its turns by this time, so it includes the preparation of a single call.
-            self._warm_call_s = seconds if sampler.can_batch else self._clock() - started
+            self._warm_call_s = (
+                seconds if sampler.can_batch else self._clock() - started - sampler.last_wait_s
+            )
             is_growing = sampler.grow_batch(seconds) and is_interleaved
 
     def _measure_memory(self) -> float:
@@ -212,6 +230,11 @@ class _Trial:
         needs_more_calls = self._other_timer() or self._begin.profiles or self._memory.has_children
         return not needs_more_calls and self._calls.last_call_s >= self._begin.slow_s
 
+    @property
+    def _is_timed_on_this_core(self) -> bool:
+        """A GPU or another process goes on working while this one waits, so its wait cannot be taken out."""
+        return not (self._reported_by or self._libraries.on_gpu or self._other_timer())
+
     def _other_timer(self) -> str | None:
         """Returns the name of the timer that takes over after the warm-up, if there is one."""
         if self._begin.timer != DEFAULT_TIMER:
@@ -223,6 +246,7 @@ class _Trial:
         lead = self._libraries.lead
         conditions = Conditions(lead, with_probe=not self._begin.in_turns)
         self._series = series = Series(self._sampler, [conditions, self._memory], self._notes)
+        self._helpers = Helpers() if self._queue.is_known else None
         if self._only_sample_s:
             series.adopt(self._only_sample_s)
         if name := self._other_timer():
@@ -252,15 +276,30 @@ class _Trial:
             self._sampler.sample()
         if request.count is None:
             self._series.sample_for(self._begin.sampling_s)
+            if request.until_long_lived:
+                self._series.sample_until_long_lived()
             return Sampled(seconds=[])
         take_sample = self._series.take_sample if request.is_kept else self._sampler.sample
-        return Sampled(seconds=[take_sample() for _ in range(request.count)])
+        seconds = [
+            take_sample() - self._sampler.last_wait_s * self._waits_are_foreign for _ in range(request.count)
+        ]
+        return Sampled(seconds=seconds, has_lived_enough=self._series.lifetime.is_enough)
+
+    def _wait_fields(self, series: Series) -> dict[str, Any]:
+        """The engine takes the waits out of the samples, if all sides of the pair report theirs."""
+        fields: dict[str, Any] = {"queued_s": max(self._queue.waited_s() - self._waited_before_s, 0)}
+        is_alone = self._helpers and self._helpers.were_idle(series.lifetime.seconds)
+        if is_alone and self._queue.is_known and self._is_timed_on_this_core:
+            fields |= {"core_waits": series.waits_s, "first_call_wait_s": self._first_call_wait_s}
+        return fields
 
     def finish(self) -> Finished:
         """Checks the output of the last timed call, and gathers the trial's fields."""
         assert self._series
         self._pin.hold(False)
-        self._fields |= self._series.fields()
+        self._fields |= self._series.fields() | self._wait_fields(self._series)
+        # A trial that is limited to one sample has made all the calls that it can.
+        self._fields["long_lived"] = bool(self._only_sample_s) or self._series.lifetime.is_long
         self._series.restore_wall_timer()
         self._fields["conditions"] |= self._conditions
         if others := self._libraries.others:
@@ -291,6 +330,7 @@ class _Trial:
         raise error
 
     def _tear_down(self) -> None:
+        self._queue.close()
         self._pin.hold(False)
         try:
             if self._profile:

@@ -32,6 +32,7 @@ class Extras:
     profile: bool = False
     output_folder: Path | None = None
     """Each side saves the outputs of its first and last calls below this folder."""
+    max_saved_values: int = 0
 
 
 NO_EXTRAS = Extras()

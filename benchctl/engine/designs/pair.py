@@ -61,6 +61,8 @@ class Pair:
             cache=keys.cache,
             skip_on_oom=plan.side.suite.skip_on_oom,
             profiles=extras.profile,
+            reports_waits=len(self._workers.plans) > 1,
+            max_saved_values=extras.max_saved_values,
             saves_in=str(extras.output_folder / str(side)) if extras.output_folder else None,
         )
 

@@ -54,14 +54,31 @@ class _Holder:
 class DeviceLocks(ExitStack):
     def __init__(self, purpose: str, observer: Observer) -> None:
         super().__init__()
-        self._purpose, self._observer, self._held = purpose, observer, set[str]()
+        self._purpose, self._observer = purpose, observer
+        self._labels: dict[str, str] = {}
+        self._held: dict[str, ExitStack] = {}
+        self.callback(self._release_after, None)
 
     def hold(self, devices: Iterable[DeviceInfo]) -> None:
-        """All commands take locks in one order, so that no two wait for each other. A GPU may come later."""
-        labels = {name: label for info in devices for name, label in _locks_of(info).items()}
-        for name in sorted(labels.keys() - self._held, key=lambda name: (name != "cpu", name)):
-            self.enter_context(_holding(name, labels[name], self._purpose, self._observer))
-            self._held.add(name)
+        """All commands take locks in one order, so that no two wait for each other.
+
+        A workload may show only later that it needs a device. Those after it in the order are then given up
+        first, and taken again. Nothing is being timed meanwhile.
+        """
+        self._labels |= {name: label for info in devices for name, label in _locks_of(info).items()}
+        for name in sorted(self._labels, key=_rank):
+            if name not in self._held:
+                self._release_after(name)
+                holding = self._held[name] = ExitStack()
+                holding.enter_context(_holding(name, self._labels[name], self._purpose, self._observer))
+
+    def _release_after(self, first: str | None) -> None:
+        for name in [name for name in self._held if first is None or _rank(name) > _rank(first)]:
+            self._held.pop(name).close()
+
+
+def _rank(name: str) -> tuple[bool, str]:
+    return name != "cpu", name
 
 
 class _Lock:

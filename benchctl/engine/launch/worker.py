@@ -19,7 +19,14 @@ import psutil
 import benchctl
 from benchctl.common import protocol
 from benchctl.common.protocol import Finished, Message, Request, TrialFailure
-from benchctl.common.reaper import MARK_VARIABLE, OWN_GROUP, SCHEDULER_SIGNALS, kill_marked, python_command
+from benchctl.common.reaper import (
+    MARK_VARIABLE,
+    OWN_GROUP,
+    SCHEDULER_SIGNALS,
+    kill_marked,
+    mark_limit,
+    python_command,
+)
 from benchctl.sides.side import WorkerEnv
 
 _Reply = TypeVar("_Reply")
@@ -73,6 +80,7 @@ class Worker:
 
     def __init__(self, process: Process, name: str) -> None:
         self.name, self._process = name, process
+        mark_limit(process.pid, name)
         self._older_pids = frozenset(psutil.pids()) - {process.pid}
         self._interpreter_pid = process.pid
         self._requests = self._process.stdin

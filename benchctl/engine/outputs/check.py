@@ -27,6 +27,7 @@ class OutputCheck:
         points = {side: point_key(workers.plans[side].point_of(case)) for side, case in match.items()}
         self._alike = {side for side in self._later if points[side] == points[self._first]}
         self._compared = set(self._later) if is_demanded else self._alike
+        self._max_values = tuning.MOST_VALUES_DEMANDED if is_demanded else tuning.MOST_VALUES_COMPARED
         self._new_folders = (scratch / str(number) for number in count())
         self._saved: list[Path] = []
 
@@ -35,7 +36,7 @@ class OutputCheck:
         if not self._compared:
             return Extras()
         self._saved.append(next(self._new_folders))
-        return Extras(output_folder=self._saved[-1])
+        return Extras(output_folder=self._saved[-1], max_saved_values=self._max_values)
 
     def forget_saved(self) -> None:
         self._saved.clear()
@@ -64,6 +65,8 @@ class OutputCheck:
                 earliest, was_steady = firsts, is_steady
                 both = (compare_saved(*firsts), compare_saved(*lasts))
                 finding = next((one for one in both if one.outputs == "different"), both[0])
+                if finding.outputs == "equal":  # The last outputs may not have been saved.
+                    return both[1]
                 if finding.outputs != "different":
                     return finding
             elif is_steady != was_steady or any(map(_differ, earliest, firsts)):

@@ -23,7 +23,10 @@ class Finding:
 
 
 def compare_saved(a: Path, b: Path) -> Finding:
-    in_a, in_b = (marshal.loads((folder / "output").read_bytes()) for folder in (a, b))
+    try:
+        in_a, in_b = (marshal.loads((folder / "output").read_bytes()) for folder in (a, b))
+    except FileNotFoundError:
+        return Finding("unknown", "an output could not be saved; is the temporary folder full?")
     if in_a is None and in_b is None:
         return Finding("unknown", "the calls return nothing")
     finding = Finding("equal")
@@ -39,6 +42,8 @@ def _findings(a: Any, b: Any, place: str) -> Iterator[Finding]:
         yield Finding(
             "unknown", f"{place} is a {(a if kinds[0] == 'opaque' else b)[1]}, which cannot be compared"
         )
+    elif "sample" in kinds:
+        yield from _sample_findings(a, b, place, is_alike=kinds[0] == kinds[1])
     elif "array" not in kinds and "mapping" not in kinds and _is_flat(a) and a == b:
         return
     elif kinds == ["mapping", "mapping"]:
@@ -57,6 +62,18 @@ def _findings(a: Any, b: Any, place: str) -> Iterator[Finding]:
             yield from _findings(in_a, in_b, f"{place}[{index}]")
     else:
         yield Finding("different", f"{place} is {_brief(a)} against {_brief(b)}")
+
+
+def _sample_findings(a: Any, b: Any, place: str, is_alike: bool) -> Iterator[Finding]:
+    """A sample can show that two outputs differ, but never that they are equal."""
+    yield Finding("unknown", f"{place} is too large to be compared whole")
+    if not is_alike:
+        return
+    if a[1] == b[1]:
+        differences = (f for f in _findings(a[2], b[2], f"a sample of {place}") if f.outputs == "different")
+        yield from differences
+    elif len(a[1]) == len(b[1]):
+        yield Finding("different", f"{place} has the shape {tuple(a[1])} against {tuple(b[1])}")
 
 
 def _is_flat(value: Any) -> bool:
