@@ -194,6 +194,8 @@ class WhenKnown(StoppingRule):
             verdicts = {outcome.verdict for outcome in self._beyond_threshold(left)}
             case.has_changed = bool(verdicts) and "unclear" not in verdicts
             self._assess(case, left, is_ending=False)
+        elif may_stop and case.is_comparable and case.wants_long_life:
+            self._assess(case, self._outcomes(case, looks.END_SHARE), is_ending=False)
         if not case.is_comparable:
             case.pairs = []
         return {
