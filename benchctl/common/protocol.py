@@ -57,8 +57,8 @@ class Load(Request[Loaded]):
     scratch: str | None = None
     shared_folder: str = ""
     """All processes of a side share this folder, for caches such as that of asv's setup_cache."""
-    spare_paths: Sequence[str] = ()
-    """These paths hold benchctl's dependencies, for an interpreter that lacks one that a source needs."""
+    lent_packages: dict[str, str] | None = None
+    """Each of these packages can be imported from the folder given, which is in benchctl's environment."""
     in_turns: bool = False
 
 
@@ -139,7 +139,7 @@ class Begin(Request[Ready]):
     slow_s: float = float("inf")
     """A second call that takes this long is the trial's only sample."""
     profiles: bool = False
-    saves_in: str | None = None
+    output_folder: str | None = None
     """The outputs of the first call and of the last are saved in this folder."""
 
 
@@ -153,7 +153,6 @@ class Sample(Request[Sampled]):
     lead_s: float = 0
     count: int | None = None
     is_kept: bool = True
-    batch: int | None = None
     is_pinned: bool = False
 
 

@@ -15,9 +15,6 @@ SHORT_PAIRS, SHORT_SAMPLING_PER_START = 7, 0.5
 # On a crowded host calls get slower and noisier at once, which is no time to take fewer of them.
 WANTED_SAMPLES, LONGEST_STRETCH_S = 32, 0.15
 
-# Batches within this factor are made equal, so that like calls pay alike for the start of a sample.
-ALIKE_BATCHES = 4
-
 # Two mirrored pairs count as one, so a case is mirrored only if it has the time for this many pairs.
 FEWEST_PAIRS_TO_MIRROR = 8
 # A worker that is smaller than this has too little data for its pages to matter.

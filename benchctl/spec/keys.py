@@ -11,8 +11,7 @@ from msgspec import NODEFAULT, Meta, Struct, field, structs
 from benchctl.common.errors import UsageError, unknown
 from benchctl.spec.plugins import backend_targets
 from benchctl.spec.validation import InvalidField, validated
-
-TIMERS = dict.fromkeys(("wall", "device", "kernels"))
+from benchctl.worker.timers import DEFAULT_TIMER, TIMERS
 
 _Shape = TypeVar("_Shape")
 _SECONDS_PER_UNIT = {"ms": 1e-3, "s": 1, "": 1, "m": 60, "h": 3600}
@@ -60,7 +59,7 @@ class RunKeys(Struct, frozen=True, kw_only=True):
         Literal["trial", "round"], Key("a fresh process per trial or per round", "trial", suite_may_set=True)
     ]
     timer: Annotated[
-        str, Key(f"the clock: {', '.join(TIMERS)}", next(iter(TIMERS)), tuple(TIMERS), suite_may_set=True)
+        str, Key(f"the clock: {', '.join(TIMERS)}", DEFAULT_TIMER, tuple(TIMERS), suite_may_set=True)
     ]
     cache: Annotated[
         Literal["warm", "flushed"],

@@ -53,6 +53,23 @@ class FirstPaths:
         return spec if spec and spec.origin else None
 
 
+class LentPackages:
+    """This import hook finds some packages in benchctl's own environment, and no others that lie there."""
+
+    def __init__(self, folders: dict[str, str]) -> None:
+        self._folders = folders
+
+    def find_spec(self, name: str, parent_path: object, target: object = None) -> Any:
+        finder = sys.modules["_frozen_importlib_external"].PathFinder
+        return finder.find_spec(name, [self._folders[name]]) if name in self._folders else None
+
+
+def lend_packages(folders: dict[str, str]) -> None:
+    """A project's own copy wins, but for that of asv_runner, whose versions differ in what benchctl calls."""
+    sys.meta_path.insert(0, LentPackages({name: folders[name] for name in folders.keys() & {"asv_runner"}}))
+    sys.meta_path.append(LentPackages(folders))
+
+
 def _add_folders(paths: list[str]) -> None:
     sys.path[:0] = paths
     _user_folders.extend(os.path.join(path, "") for path in paths)

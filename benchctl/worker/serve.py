@@ -100,6 +100,7 @@ class _Server:
             __import__("ctypes")
         self._padding = loading.pad_heap()
         loading.add_import_paths(load.import_paths, load.scratch)
+        loading.lend_packages(load.lent_packages or {})
         if load.first_paths:
             sys.meta_path.insert(0, loading.FirstPaths(list(load.first_paths)))
         self._backend = loading.resolve(load.backend)(load.device)

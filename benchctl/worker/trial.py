@@ -130,10 +130,10 @@ class _Trial:
         self._first_call_imports = len(sys.modules) - module_count
 
     def _save_output(self, name: str) -> None:
-        if self._begin.saves_in:
+        if self._begin.output_folder:
             from benchctl.worker.snapshot import save
 
-            save(self._calls.last_output, os.path.join(self._begin.saves_in, name))
+            save(self._calls.last_output, os.path.join(self._begin.output_folder, name))
 
     def _start_flushing(self, backend: Any) -> None:
         try:
@@ -180,7 +180,7 @@ class _Trial:
     def _call_until(self, until: float) -> None:
         sampler, is_interleaved = self._sampler, self._begin.in_turns
         self._warm_call_s: float = self._fields["first_call_seconds"]
-        # Interleaved sides agree on one batch size after the warm-up, so each must have found its own.
+        # Turns are planned by each side's batch, so that must have its full size after the warm-up.
         is_growing = is_interleaved
         while is_growing or self._clock() < until:
             started, seconds = self._clock(), sampler.sample()
@@ -245,8 +245,6 @@ class _Trial:
         if self._only_sample_s:
             return Sampled(seconds=[self._only_sample_s])
         self._pin.hold(request.is_pinned)
-        if request.batch and self._sampler.can_batch:
-            self._sampler.batch = request.batch
         until = self._clock() + request.lead_s
         while request.lead_s and self._clock() < until:
             self._sampler.sample()

@@ -1,11 +1,13 @@
 """What a real worker says of a target: its benchmarks, their harness, or why it has none."""
 
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from manual import blocks_of
 
 from benchctl.common import protocol
 from benchctl.common.protocol import Begin, ListHarness, Load, Loaded, TrialFailure
@@ -13,6 +15,7 @@ from benchctl.common.reaper import python_command
 from benchctl.worker.discovery import discover
 from benchctl.worker.sources import SOURCES, Benchmark
 from benchctl.worker.sources.paths import files_of, shown_path
+from support import QUICK, ROOT
 
 
 @contextmanager
@@ -131,3 +134,24 @@ def test_a_new_source_needs_only_its_line_in_the_table(project, monkeypatch, pat
     discover(Load(target={"kind": "paths", "paths": [path]}), served.append)
     assert served[0].harness().files == {"query.sql": [str(file.resolve())]}
     assert served[0].run(Begin(point={"benchmark": "query.sql"}), None).endswith("query.sql")
+
+
+def test_the_source_and_the_timer_in_the_contributors_guide_each_take_a_module_and_a_line(project, tmp_path):
+    shutil.copytree(ROOT / "benchctl", tmp_path / "copy/benchctl")
+    worker = tmp_path / "copy/benchctl/worker"
+    source, timer = (block.text for block in blocks_of("docs/architecture.md") if block.language == "python")
+    (worker / "sources/expressions.py").write_text(source)
+    (worker / "timers/cpu.py").write_text(timer)
+    with (worker / "sources/__init__.py").open("a") as table:
+        table.write('SOURCES["paths"].append("benchctl.worker.sources.expressions:find")')
+    with (worker / "timers/__init__.py").open("a") as table:
+        table.write('TIMERS["cpu"] = "benchctl.worker.timers.cpu:cpu_timer"')
+    project.write("nap.expr", "__import__('time').sleep(0.02)")
+
+    project.benchctl(
+        "run", "nap.expr", "timer=cpu", "repeats=1", *QUICK, env={"PYTHONPATH": str(tmp_path / "copy")}
+    )
+
+    (trial,) = project.journal()
+    assert (trial["params"]["benchmark"], trial["timer"]) == ("nap.expr", "cpu")
+    assert trial["seconds"] < 0.02 <= trial["wall_seconds"]

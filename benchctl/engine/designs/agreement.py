@@ -29,9 +29,7 @@ class AgreementTest:
     """Each try has the time alone and the time when interleaved."""
 
     def add(self, alone_s: list[float], interleaved_s: list[float]) -> None:
-        """A core's slow spells move the median or the lower quartile, so the nearer of the two counts."""
-        candidates = [(pick(alone_s), pick(interleaved_s)) for pick in (median, _lower_quartile)]
-        self.tries.append(min(candidates, key=lambda times: max(times) / max(min(times), 1e-12)))
+        self.tries.append((median(alone_s), median(interleaved_s)))
 
     @property
     def holds(self) -> bool | None:
@@ -43,7 +41,3 @@ class AgreementTest:
             return False
         needed = 2 if disagreeing else self.strictness.agreements
         return True if len(self.tries) - disagreeing >= needed else None
-
-
-def _lower_quartile(times: list[float]) -> float:
-    return sorted(times)[len(times) // 4]

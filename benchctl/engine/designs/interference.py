@@ -133,7 +133,7 @@ class InterferenceCheck:
             return True
         begin, *later_requests = failed.requests
         assert isinstance(begin, Begin)
-        begin.saves_in = None
+        begin.output_folder = None
         pair = Pair(self.workers, self.match, [side], is_interleaved=True)
         pair.begin(side, begin)
         for request in (*later_requests, Sample(count=1)):

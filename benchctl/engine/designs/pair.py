@@ -61,7 +61,7 @@ class Pair:
             cache=keys.cache,
             skip_on_oom=plan.side.suite.skip_on_oom,
             profiles=extras.profile,
-            saves_in=str(extras.output_folder / str(side)) if extras.output_folder else None,
+            output_folder=str(extras.output_folder / str(side)) if extras.output_folder else None,
         )
 
     def finish(self, *sides: int) -> None:

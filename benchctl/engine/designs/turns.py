@@ -19,12 +19,7 @@ class Turns:
         on_gpu = any(ready.on_gpu for ready in warmups)
         self._has_threads = any(ready.has_threads for ready in warmups)
         self._is_pinned = not on_gpu and all(ready.computes_alone for ready in warmups)
-        largest = max(ready.batch for ready in warmups)
-        self._batches = {
-            side: largest if largest <= tuning.ALIKE_BATCHES * trial.ready.batch else trial.ready.batch
-            for side, trial in trials.items()
-        }
-        self._sample_s = {side: trials[side].ready.call_s * batch for side, batch in self._batches.items()}
+        self._sample_s = {side: trial.ready.call_s * trial.ready.batch for side, trial in trials.items()}
         self.longest_s = max(self._sample_s.values())
         self.must_be_long = self._has_threads or on_gpu
         """A GPU or a thread pool is always slow just after a switch."""
@@ -74,8 +69,8 @@ class Turns:
         return any(trial.end for trial in self._trials.values())
 
     def _turn(self, side: int, count: int, lead_s: float = 0, is_kept: bool = False) -> list[float]:
-        trial, batch = self._trials[side], self._batches[side]
-        request = Sample(lead_s=lead_s, count=count, is_kept=is_kept, batch=batch, is_pinned=self._is_pinned)
+        trial = self._trials[side]
+        request = Sample(lead_s=lead_s, count=count, is_kept=is_kept, is_pinned=self._is_pinned)
         with ExitStack() as paused:
             # Idle threads spin, and would take cores from the side whose turn it is.
             if self._has_threads and not trial.end:

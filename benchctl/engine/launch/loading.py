@@ -1,6 +1,7 @@
 """The request with which a worker loads a side's target."""
 
 import os
+from functools import cache
 
 import msgspec
 
@@ -9,17 +10,16 @@ from benchctl.engine.launch.pool import WorkerPool
 from benchctl.engine.tuning import START_TIMEOUT_S
 from benchctl.sides.side import Side
 from benchctl.spec.plugins import backend_targets, package_folder
-from benchctl.spec.targets import CallableTarget, PathsTarget
+from benchctl.spec.targets import CallableTarget
 
-# A worker borrows these from benchctl's own environment. Both are pure Python, so any interpreter will do.
-_LENT_PACKAGES = ("asv_runner", "pympler")
+# A worker borrows these from benchctl's own environment, so that a project need not install them.
+_LENT_PACKAGES = ("asv_runner", "pympler", "array_api_compat", "psutil")
 
 
 def load_request(
     side: Side, pool: WorkerPool, backend: str, device: str | None, is_interleaved: bool = False
 ) -> Load:
     target = side.target
-    lent = filter(None, map(package_folder, _LENT_PACKAGES)) if isinstance(target, PathsTarget) else ()
     fields = msgspec.to_builtins(target, builtin_types=[bytes])
     return Load(
         backend=backend_targets()[backend],
@@ -30,9 +30,15 @@ def load_request(
         pickled=target.pickled if isinstance(target, CallableTarget) else None,
         scratch=side.env.scratch,
         shared_folder=os.path.join(pool.folder, side.name),
-        spare_paths=[str(folder.parent) for folder in lent],
+        lent_packages=_lent_packages(backend_targets()[backend].partition(".")[0]),
         in_turns=is_interleaved,
     )
+
+
+@cache
+def _lent_packages(backend_package: str) -> dict[str, str]:
+    folders = {name: package_folder(name) for name in (*_LENT_PACKAGES, backend_package)}
+    return {name: str(folder.parent) for name, folder in folders.items() if folder}
 
 
 def start_timeout_s(side: Side) -> float:

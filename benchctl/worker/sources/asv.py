@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import chdir
 from functools import partial
 from itertools import product
@@ -30,7 +29,8 @@ def find(load: Load, serve: Serve) -> None:
 
 
 def _benchmarks_in(file: str, load: Load) -> Benchmarks:
-    get_benchmark = _import_asv_runner(load.spare_paths)
+    from asv_runner.discovery import _get_benchmark as get_benchmark
+
     absolute_path, module = os.path.abspath(file), import_file(file)
     # asv_runner takes the first part of a module's name for the suite's package, and drops it.
     is_in_package = "." in module.__name__ or hasattr(module, "__path__")
@@ -49,16 +49,6 @@ def _benchmarks_in(file: str, load: Load) -> Benchmarks:
                 needs_own_process=definition.type == "peakmemory",  # It reports the whole process's peak.
             )
     return benchmarks
-
-
-def _import_asv_runner(spare_paths: Sequence[str]) -> Any:
-    """Puts benchctl's copy last on the path, so that it serves only an interpreter that has none."""
-    sys.path.extend(spare_paths)
-    try:
-        from asv_runner.discovery import _get_benchmark
-    finally:
-        del sys.path[len(sys.path) - len(spare_paths) :]
-    return _get_benchmark
 
 
 def _public_functions(module: ModuleType) -> Iterator[tuple[type | None, str, Any]]:
