@@ -63,7 +63,7 @@ class Pair:
             profiles=extras.profile,
             reports_waits=len(self._workers.plans) > 1,
             max_saved_values=extras.max_saved_values,
-            saves_in=str(extras.output_folder / str(side)) if extras.output_folder else None,
+            output_folder=str(extras.output_folder / str(side)) if extras.output_folder else None,
         )
 
     def sample_whole(self, side: int, placement: Placement) -> None:
