@@ -5,9 +5,11 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
+from benchctl.cli.configured import default_targets
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.common.errors import UsageError
 from benchctl.common.kinds import kinds_in, python_files
+from benchctl.common.notices import Kind
 from benchctl.engine.survey import survey_backends
 from benchctl.formats.stored import Stored, stored_in
 from benchctl.spec.catalog import Catalog, find_catalog, peek
@@ -28,8 +30,14 @@ def main(flags: Namespace) -> int:
     if flags.paths and all(by_path := [stored_in(Path(path)) for path in flags.paths]):
         print_table(_stored_table([result for results in by_path for result in results]))
         return ExitCode.DONE
-    if flags.paths:
-        return _list_benchmarks(flags, catalog)
+    if flags.paths or flags.k:
+        return _list_benchmarks(flags)
+    if default_targets(flags):
+        try:
+            _list_benchmarks(flags)
+            print()
+        except UsageError as error:  # The results, suites and backends are worth listing all the same.
+            Terminal().warn(Kind.UNLOADABLE(what="the benchmarks", reason=error))
     nearby = [*map(str, Path().glob("*.py")), *filter(os.path.isdir, _USUAL_FOLDERS)]
     if files := sorted({file for kind in kinds_in(list(python_files(nearby))) for file in kind}):
         print(
@@ -44,15 +52,17 @@ def main(flags: Namespace) -> int:
     return ExitCode.DONE
 
 
-def _list_benchmarks(flags: Namespace, catalog: Catalog) -> int:
-    from benchctl.commands.listing import benchmark_names  # Only this form of the command needs Hydra.
+def _list_benchmarks(flags: Namespace) -> int:
+    # Only this form of the command needs Hydra.
+    from benchctl.cli.options import project_catalog
+    from benchctl.commands.listing import benchmark_names
 
-    operands = [parse_operand(path) for path in flags.paths]
+    operands = [parse_operand(path) for path in flags.paths or default_targets(flags)]
     for operand in operands:
         if not isinstance(operand, PathsTarget):
             raise UsageError(f"{operand} is no file or folder of benchmarks")
     options = ExperimentOptions.from_flags({**vars(flags), "operands": operands})
-    print(printable("\n".join(benchmark_names(options, catalog, Terminal()))))
+    print(printable("\n".join(benchmark_names(options, project_catalog(flags), Terminal()))))
     return ExitCode.DONE
 
 

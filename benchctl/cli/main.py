@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 import traceback
-from argparse import Namespace
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from importlib import import_module
@@ -14,7 +13,7 @@ from typing import Any, TextIO
 
 import benchctl
 from benchctl.cli.exit_codes import ExitCode
-from benchctl.cli.parsers import COMMANDS, Parser
+from benchctl.cli.parsers import COMMANDS
 from benchctl.common.errors import UsageError, unknown
 
 # On Windows a pipe would get a code page of 256 characters, and a closed one is an "invalid argument".
@@ -94,7 +93,9 @@ def _dispatch(arguments: list[str]) -> int:
 
             print_candidates(shell, line, replaced[0] if replaced else None)
         case [name, *rest] if name in COMMANDS:
-            flags = Parser(name).parse_intermixed_args(rest, Namespace(arguments=rest))
+            from benchctl.cli.configured import parse_flags
+
+            flags = parse_flags(name, rest)
             # A command is imported only when it is called: loading Hydra takes longer than `show` does.
             return int(import_module(f"benchctl.cli.{COMMANDS[name].module}").main(flags))
         case _:

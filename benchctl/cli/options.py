@@ -3,9 +3,12 @@
 from argparse import Namespace
 from dataclasses import replace
 
+from benchctl.cli.configured import default_targets
 from benchctl.common.errors import UsageError
+from benchctl.sides.interpreters import find_project_python
+from benchctl.spec.catalog import Catalog, find_catalog
 from benchctl.spec.grammar import values_of
-from benchctl.spec.operands import parse_operand
+from benchctl.spec.operands import Operand, parse_operand
 from benchctl.spec.options import ExperimentOptions
 from benchctl.spec.overrides import Override
 from benchctl.spec.secrets import HIDDEN
@@ -21,7 +24,25 @@ def experiment_options(flags: Namespace) -> ExperimentOptions:
         values[name] = [parse_operand(word) for word in values.get(name, ())]
     if values.get("sides"):
         values["sides"] = _one_override_per_side(values["sides"])
+    operands = [*values["operands"], *values["a"], *values["b"], *(values.get("sides") or ())]
+    if any(map(_names_target, operands)):
+        if flags.is_cmd_configured:
+            values |= {"cmd": (), "prepare": None, "shell": False}
+    elif not values.get("cmd"):
+        values["operands"][:0] = map(parse_operand, default_targets(flags))
     return ExperimentOptions.from_flags(values)
+
+
+def project_catalog(flags: Namespace) -> Catalog:
+    return replace(find_catalog(flags.config_dir), project_python=find_project_python())
+
+
+def _names_target(operand: Operand) -> bool:
+    """A run that is resumed has its target in its folder."""
+    if not isinstance(operand, Override):
+        return True
+    is_resumed = operand.key in ("resume", "run.resume") and str(operand.value).lower() != "false"
+    return is_resumed or operand.key in ("suite", "suite._target_")
 
 
 def _one_override_per_side(text: str) -> list[Override]:

@@ -13,7 +13,7 @@ _EXAMPLES = {
     "run": "bench.py:sort n=1000,100000",
     "show": "results/a --baseline variant=current",
     "compare": "results/a results/b --threshold 5%",
-    "ab": "benchmarks/ --a-rev main",
+    "ab": "benchmarks/ --a-rev main...",
     "bisect": "benchmarks/ -k parse v1.0..main",
     "history": "benchmarks/ v1.0..main out=trend",
     "report": "results/a results/b -o change.html",
@@ -98,7 +98,7 @@ def _ab(parser: Parser) -> None:
     for side, role in (("a", "the baseline"), ("b", "the candidate")):
         add(f"--{side}", action="append", default=[], metavar=_WORD, help=f"a key or target for {role} alone")
         add(f"--{side}-rev", metavar="REV", help=f"{role}'s git revision (default: the working tree)")
-        add(f"--{side}-python", metavar="EXE", help=f"{role}'s interpreter (default: this one)")
+        add(f"--{side}-python", metavar="EXE", help=f"{role}'s interpreter (default: that of --python)")
         add(
             f"--{side}-with", action="append", default=[], metavar="REQUIREMENT", help=f"a package for {role}"
         )
@@ -162,12 +162,14 @@ def _list(parser: Parser) -> None:
         "paths", nargs="*", metavar="FILE.py|FOLDER", help="name only the benchmarks or results there"
     )
     _select(parser)
+    _python(parser)
     _config_dir(parser)
 
 
 def _targets(parser: Parser) -> None:
     add = parser.add_argument
     _select(parser)
+    _python(parser)
     add("--case", action="append", default=[], metavar="CASE", help="only this case, as in n=10,kind=a")
     add(
         "--cmd",
@@ -192,6 +194,11 @@ def _select(parser: Parser) -> None:
     parser.add_argument("-k", metavar="EXPR", help="choose benchmarks by name, as in 'parse and not slow'")
 
 
+def _python(parser: Parser) -> None:
+    help_text = "an interpreter or environment (default: the active one, then .venv, then benchctl's own)"
+    parser.add_argument("--python", metavar="PATH", help=help_text)
+
+
 def _variable(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not (name and equals):
@@ -202,7 +209,7 @@ def _variable(text: str) -> tuple[str, str]:
 def _verdicts(parser: Parser) -> None:
     add = parser.add_argument
     _pairing(parser)
-    add("--memory-threshold", type=_percentage, metavar="P", help="exit 1 if a peak of memory grew by more")
+    add("--memory-threshold", type=percentage, metavar="P", help="exit 1 if a peak of memory grew by more")
     add("--fail-on-regression", action="store_true", help="exit 1 if a case is slower, or fails only in B")
     add("--strict", action="store_true", help="the same, and also if one is unclear, or missing in B")
     add(
@@ -223,7 +230,7 @@ def _pairing(parser: Parser) -> None:
 
 def _threshold(parser: Parser) -> None:
     parser.add_argument(
-        "--threshold", type=_percentage, metavar="P", help="the least change that matters (2%%)"
+        "--threshold", type=percentage, metavar="P", help="the least change that matters (2%%)"
     )
 
 
@@ -253,15 +260,19 @@ def _config_dir(parser: Parser) -> None:
     parser.add_argument("--config-dir", "-cd", metavar="DIR", help=help_text)
 
 
-def _percentage(text: str) -> float:
+def percentage(text: str) -> float:
     """The sign is required: 0.05 could mean 5% as well as 0.05%, and a gate must not guess."""
     try:
         share = float(text.removesuffix("%")) / 100
     except ValueError:
         share = math.nan
     if not 0 <= share < math.inf or not (text.endswith("%") or share == 0):
-        raise argparse.ArgumentTypeError(f"write a percentage such as 2%, not {text!r}")
+        raise _BadValue(f"write a percentage such as 2%, not {text!r}")
     return share
+
+
+class _BadValue(argparse.ArgumentTypeError, UsageError):
+    """argparse adds the flag's name to this, and the project's config its file's."""
 
 
 class Command(NamedTuple):

@@ -4,14 +4,14 @@ from argparse import Namespace
 from dataclasses import replace
 
 from benchctl.cli.exit_codes import ExitCode
-from benchctl.cli.options import experiment_options
+from benchctl.cli.options import experiment_options, project_catalog
 from benchctl.cli.output import emit
 from benchctl.cli.parsers import Parser
 from benchctl.commands.resume import resume_command
 from benchctl.commands.run import job_for, next_command, refuse_if_nothing_ran, run
 from benchctl.commands.show import show
 from benchctl.formats.folders import read_folder
-from benchctl.spec.catalog import Catalog, find_catalog
+from benchctl.spec.catalog import Catalog
 from benchctl.spec.compose import RunOptions
 from benchctl.spec.grammar import out_override
 from benchctl.spec.hydra_app import hydra_app
@@ -31,7 +31,7 @@ _OTHER_OPERANDS = {
 
 
 def main(flags: Namespace) -> int:
-    catalog, terminal = find_catalog(flags.config_dir), Terminal()
+    catalog, terminal = project_catalog(flags), Terminal()
     job = job_for(experiment_options(flags), terminal)
     if flags.help:
         print(_help(catalog))

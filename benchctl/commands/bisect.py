@@ -35,7 +35,7 @@ def bisect(commits: Commits, revisions: str) -> Bisected:
     changed = sorted(filter(_has_changed, outcomes), key=lambda o: (o.verdict != "slower", -abs(_log(o))))
     if not changed:
         widest = max(outcomes, key=lambda outcome: abs(_log(outcome)))
-        return Bisected(widest, notices=list(commits.observer.notices))
+        return Bisected(widest, notices=commits.notices())
     search = _Search(commits, ends := changed[0])
     if len(changed) > 1:
         commits.observer.warn(Kind.OTHER_CASES(name=ends.b.case.name, count=len(changed) - 1))
@@ -43,7 +43,7 @@ def bisect(commits: Commits, revisions: str) -> Bisected:
         search.look_for_other_steps(good, bad)
     else:
         commits.observer.warn(Kind.NO_STEP())
-    return replace(bisected or Bisected(ends), skipped=search.skipped, notices=list(commits.observer.notices))
+    return replace(bisected or Bisected(ends), skipped=search.skipped, notices=commits.notices())
 
 
 def _has_changed(outcome: Outcome) -> bool:

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchctl.analysis.environment_diff import listed
 from benchctl.analysis.summary import Summary, summarise
 from benchctl.analysis.verdicts import Outcome, judge
-from benchctl.common.notices import Notice
+from benchctl.common.notices import Kind, Notice
 from benchctl.common.observer import Observer
 from benchctl.common.records import Case, Trial
 from benchctl.engine.experiment import measure
 from benchctl.engine.planning import UnloadableWorkload
+from benchctl.engine.sides import opened_sides
 from benchctl.formats.folders import read_folder
-from benchctl.sides.builds import BuildFailed
-from benchctl.sides.opening import opened_sides
 from benchctl.sides.side import Side
 from benchctl.spec.catalog import Catalog
 from benchctl.spec.criteria import Timing
@@ -33,9 +33,12 @@ class _CollectingObserver:
 
     observer: Observer
     notices: dict[Notice, None] = field(default_factory=dict)
+    _said: set[str] = field(default_factory=set)
 
     def say(self, message: str) -> None:
-        self.observer.say(message)
+        if message not in self._said:
+            self._said.add(message)
+            self.observer.say(message)
 
     def warn(self, notice: Notice) -> None:
         self.notices[notice] = None
@@ -51,6 +54,7 @@ class Commits:
         self.spec, self._catalog, self.observer = spec, catalog, _CollectingObserver(observer)
         self.failures: dict[str, str] = {}
         """A commit that could not be built, or could not run a case, has the reason here."""
+        self._dropped: dict[Case, dict[str, str]] = {}
 
     def measure(self, commits: Sequence[str], rounds: int, only: Sequence[Case] = ()) -> Measurements:
         return self._measure(commits, replace(self.spec, timing=Timing(rounds=rounds)), only)
@@ -86,32 +90,51 @@ class Commits:
             except UnloadableWorkload as error:
                 self.failures |= dict.fromkeys(sides, str(error))
                 return measurements
-            for commit, side in sides.items():
-                for summary in summarise(read_folder(folder / side.name.lower()).in_memory()):
-                    if summary.status == "ok":
-                        measurements[commit][summary.case] = summary
-                    else:
-                        self.failures[commit] = str(summary.reason)
-                if measurements[commit]:
-                    for notice in side.notices():
-                        self.observer.warn(notice)
+            summaries = {
+                commit: summarise(read_folder(folder / side.name.lower()).in_memory())
+                for commit, side in sides.items()
+            }
+        every_case = dict.fromkeys(summary.case for own in summaries.values() for summary in own)
+        for commit, side in sides.items():
+            measurements[commit] = {s.case: s for s in summaries[commit] if s.status == "ok"}
+            reasons = {s.case: str(s.reason) for s in summaries[commit] if s.status != "ok"}
+            if reasons:
+                self.failures[commit] = list(reasons.values())[-1]
+            if measurements[commit]:
+                self._warn_of(side)
+                for case in every_case.keys() - measurements[commit].keys():
+                    self._dropped.setdefault(case, {})[commit[:8]] = reasons.get(
+                        case, "it does not exist there"
+                    )
         return measurements
 
+    def _warn_of(self, side: Side) -> None:
+        for notice in side.notices():
+            if not Kind.HARNESS_FROM_TREE.matches(notice):  # Nearly every old commit has that one.
+                self.observer.warn(notice)
+
     def _open(self, commits: Sequence[str], only: Sequence[Case], stack: ExitStack) -> dict[str, Side]:
+        """The sides go by their commits' names while they are built, and by letters in the result."""
         (template,), texts = self.spec.sides, tuple(map(exact_text, only))
         cases = texts if texts and all(texts) else template.cases
-        sides, names = {}, side_names()
-        for commit in commits:
-            side_spec = replace(template, name=commit[:8], revision=commit, cases=cases)
-            try:
-                (side,) = stack.enter_context(
-                    opened_sides(replace(self.spec, sides=(side_spec,)), self._catalog, self.observer)
-                )
-            except BuildFailed as failure:
-                self.failures[commit] = str(failure)
-            else:
-                sides[commit] = replace(side, spec=replace(side_spec, name=next(names)))
-        return sides
+        specs = tuple(replace(template, name=commit[:8], revision=commit, cases=cases) for commit in commits)
+
+        def note_failure(side: Side, reason: str) -> None:
+            self.failures[str(side.spec.revision)] = reason
+
+        opening = opened_sides(replace(self.spec, sides=specs), self._catalog, self.observer, note_failure)
+        return {
+            str(side.spec.revision): replace(side, spec=replace(side.spec, name=name))
+            for side, name in zip(stack.enter_context(opening), side_names(), strict=False)
+        }
+
+    def notices(self) -> list[Notice]:
+        """A commit at which nothing ran is skipped as a whole, which its caller reports."""
+        notices = list(self.observer.notices)
+        for case, reasons in sorted(self._dropped.items(), key=lambda item: item[0].name):
+            commits, reason = listed(list(reasons)), next(iter(reasons.values())).partition("\n")[0]
+            notices.append(Kind.CASE_DROPPED([case.name], name=case.name, commits=commits, reason=reason))
+        return notices
 
 
 def exact_text(case: Case) -> str:

@@ -11,8 +11,8 @@ from benchctl.common.errors import UsageError
 from benchctl.common.notices import Kind, Notice
 from benchctl.common.observer import Observer
 from benchctl.engine.experiment import measure
+from benchctl.engine.sides import opened_sides
 from benchctl.formats.folders import read_folder
-from benchctl.sides.opening import opened_sides
 from benchctl.spec.catalog import Catalog
 from benchctl.spec.compose import side_spec
 from benchctl.spec.criteria import Timing

@@ -105,7 +105,7 @@ def _add_batch(stored: History, batch: Sequence[Commit], commits: Commits) -> No
             elif (summary.value(summary.effective_metric(stored.metric)) or 0) > 0:
                 by_case[case] = Series(case.suite, dict(case.params), [Point(commit.id, 1, (1, 1))])
     stored.cases = list(by_case.values())
-    stored.notices = list(dict.fromkeys([*stored.notices, *commits.observer.notices]))
+    stored.notices = list(dict.fromkeys([*stored.notices, *commits.notices()]))
 
 
 def _add_point(series: Series, commit: str, measured: Measurements, commits: Commits) -> None:

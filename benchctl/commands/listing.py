@@ -4,7 +4,8 @@ from benchctl.common.observer import Observer
 from benchctl.common.records import NAME_AXIS
 from benchctl.engine.launch.pool import worker_pool
 from benchctl.engine.planning import make_plans
-from benchctl.sides.opening import opened_sides
+from benchctl.engine.sides import opened_sides
+from benchctl.sides.side import interpreters_of
 from benchctl.spec.catalog import Catalog
 from benchctl.spec.compose import one_sided_spec
 from benchctl.spec.options import ExperimentOptions
@@ -14,4 +15,5 @@ def benchmark_names(options: ExperimentOptions, catalog: Catalog, observer: Obse
     spec = one_sided_spec(options, catalog, observer)
     with opened_sides(spec, catalog, observer) as sides, worker_pool() as pool:
         (plan,) = make_plans(spec, sides, pool)
+    observer.say(interpreters_of([plan.side]))
     return [case.params[NAME_AXIS] for case in plan.cases]

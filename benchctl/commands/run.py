@@ -12,9 +12,9 @@ from benchctl.common.errors import UsageError
 from benchctl.common.observer import Observer
 from benchctl.common.records import Case, Run
 from benchctl.engine.experiment import Progress, measure
+from benchctl.engine.sides import opened_sides
 from benchctl.formats.folders import planned_cases, read_folder
 from benchctl.sides import git
-from benchctl.sides.opening import opened_sides
 from benchctl.spec.catalog import Catalog
 from benchctl.spec.compose import RunOptions, run_options, run_spec, side_spec
 from benchctl.spec.grammar import out_override

@@ -45,6 +45,16 @@ class Kind(Enum):
         "{file} was edited as well as the code that it imports, so the sides may do different work; "
         "to run this one on both, add --benchmarks-from tree"
     )
+    HARNESS_FROM_TREE = "{side} ran with the working tree's harness, which differs from its own in {files}"
+    OWN_BENCHMARK_FILE = (
+        "{side} cannot load the working tree's {file} ({reason}), "
+        "so its own file served for the benchmarks that are unchanged"
+    )
+    OWN_DEPENDENCY = "the sides have different dependencies: {name} is {versions}"
+    DATA_LEFT_OUT = (
+        "the sides lack {paths}, which git ignores, since each gets a copy of at most {size} of such data; "
+        "to use it all the same, keep it outside the repository and link to it"
+    )
     NO_SUBMODULE = "{path} is empty in {side}, since no clone of that submodule here has its commit"
     UNBUILT = (
         "the build of {side} failed, but the project is pure Python, so its files are used as they are; "
@@ -121,6 +131,7 @@ class Kind(Enum):
     ANOTHER_STEP = (
         "there is more than one step: {revisions} changes it by {ratio:.3f}x; bisect that range too"
     )
+    CASE_DROPPED = "{name} was left out at {commits}: {reason}"
     COMMIT_SKIPPED = "{commit} was skipped: {reason}"
     STEPS_UNCONFIRMED = "a step before {commits} is neither confirmed nor ruled out; run its command again"
     HISTORY_UNLINKED = "{name} no longer runs before {commit}, so a change at that commit cannot be seen"

@@ -178,6 +178,7 @@ class Finish(Request[Finished]): ...
 class Preloaded(Message):
     can_fork: bool
     packages: list[str]
+    """The server has imported these, or has looked for them in vain."""
 
 
 class Preload(Request[Preloaded]):
@@ -197,6 +198,9 @@ class Fork(Request[Child]):
     folder: str
     variables: dict[str, str]
     own_paths: list[str]
+    python: str
+    site_paths: list[str]
+    """With these, `python` is of an environment that lies on the server's, and the worker moves into it."""
 
 
 class Poll(Request[Child]):

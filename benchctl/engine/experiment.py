@@ -19,7 +19,7 @@ from benchctl.engine.round_workers import RoundWorkers
 from benchctl.engine.runner import Runner
 from benchctl.engine.schedule import Schedule
 from benchctl.engine.stopping import Trials, stopping_rule
-from benchctl.sides.side import Side
+from benchctl.sides.side import Side, interpreters_of
 from benchctl.spec.experiment import ExperimentSpec
 from benchctl.storage import folder as storage
 
@@ -96,6 +96,7 @@ def _record(
         ]
         progress.folder = folder
 
+        observer.say(interpreters_of(sides))
         standing = schedule.standing if len(plans) > 1 else None
         report = stack.enter_context(observer.watch(spec.title, trials_left, earlier.count, standing))
         for side, trial in chain.from_iterable(trials.items() for trials in pairs):

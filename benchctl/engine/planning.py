@@ -92,6 +92,9 @@ def _make_plan(side: Side, pool: WorkerPool) -> Plan:
         if keys.backends or (device and all((name, device) in refusals for name in installed)):
             cases = _cases(plan, grid.points(suite, size_on(side, device)), backend, device)
             plan.unavailable.update(dict.fromkeys(cases, reason))
+    for case in plan.cases:
+        if reason := side.incomparable.get(str(case.params.get(NAME_AXIS, ""))):
+            plan.unavailable[case] = reason
     if len(set(plan.sizes.values())) > 1:
         sizes = ", ".join(f"{size} on {device}" for device, size in plan.sizes.items())
         plan.notices.append(Kind.SIZES_DIFFER(sizes=sizes))
@@ -131,6 +134,8 @@ def _reason_for(plan: Plan, backend: str, failure: TrialFailure) -> str:
     if failure.status == "skipped":
         return reason
     what = side.secrets.hide(f"{side.spec.target} on backend {backend}")
+    if reason.startswith("ModuleNotFoundError") and not side.interpreter.is_own:
+        what += f" with {side.interpreter}"
     notice = Kind.UNLOADABLE(what=what, reason=reason)
     if side.keys.backends:
         raise UnloadableWorkload(notice.message)

@@ -94,6 +94,8 @@ class Recording:
         }
         # Only a lone side can be resumed, and that is what the digests are for.
         fields |= {"label": secrets.hide(side.spec.label)} if side.name else {"sources": source_digests}
+        if side.own_failures is not None:
+            fields["own_failures"] = secrets.hide(list(side.own_failures))
         return RunWriter.create(folder, run, {**fields, "notices": self._notices()})
 
     def _resumed_writer(self, stored: StoredRun, trial_count: int) -> RunWriter:

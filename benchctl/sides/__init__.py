@@ -1,1 +1,1 @@
-"""Gives each side of an experiment its source tree and interpreter."""
+"""Gives each side of an experiment its code, its dependencies and the shared harness."""

@@ -19,6 +19,8 @@ from benchctl.storage.folder import writing_to
 FOLDER_VARIABLE, LIMIT_VARIABLE = "BENCHCTL_CACHE_DIR", "BENCHCTL_CACHE_GB"
 _DEFAULT_GB = 5
 _DONE = "size"
+# An entry counts as at least this large, so that small ones cannot pile up without end.
+_LEAST_BYTES = 1_000_000
 
 
 def cache_folder() -> Path:
@@ -40,12 +42,21 @@ def _private_temporary() -> Path:
     return folder
 
 
+def _private_part(name: str) -> Path:
+    """A snapshot holds files that its repository may keep from other users."""
+    folder = cache_folder() / name
+    with writing_to(folder):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if folder.stat().st_mode & 0o077:
+            folder.chmod(0o700)
+    return folder
+
+
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """For one command. What killed ones have left is cleared first."""
-    parent = cache_folder() / "running"
+    """Gives one command a folder. What killed commands have left is cleared first."""
+    parent = _private_part("running")
     with writing_to(parent):
-        parent.mkdir(parents=True, exist_ok=True)
         for lock in parent.glob("*.lock"):
             _remove_if_unused(lock.with_suffix(""))
     folder = parent / secrets.token_hex(4)
@@ -58,25 +69,32 @@ def scratch_folder() -> Iterator[Path]:
 
 
 @contextmanager
-def cached(key: object, make: Callable[[Path], None]) -> Iterator[Path]:
-    """The folder that `make` has filled for this key, now or earlier. It stays put inside the block."""
+def cached(key: object, make: Callable[[Path], None], keeps: bool = True) -> Iterator[Path]:
+    """Gives the folder that `make` has filled for this key, now or earlier. It stays put inside the block."""
     limit_bytes = _limit_bytes()
-    entry = cache_folder() / "builds" / hashlib.sha256(repr(key).encode()).hexdigest()[:24]
-    with writing_to(entry):
-        entry.parent.mkdir(parents=True, exist_ok=True)
+    entry = _private_part("builds") / hashlib.sha256(repr(key).encode()).hexdigest()[:24]
     with _lock(entry):
-        if not (entry / _DONE).exists():
+        if is_new := not (keeps and (entry / _DONE).exists()):
             _remove(entry)
             try:
+                (entry / "content").mkdir(parents=True)
                 make(entry / "content")
             except BaseException:
                 _remove(entry)
                 raise
             size = sum(file.lstat().st_size for file in entry.rglob("*"))
-            (entry / _DONE).write_text(str(size))
+            (entry / _DONE).write_text(str(max(size, _LEAST_BYTES)))
         os.utime(entry / _DONE, (time.time(), time.time()))  # The file system's own clock is coarse.
         yield entry / "content"
-        _evict(entry, limit_bytes)
+        if not keeps:
+            _remove(entry)
+        if is_new:
+            _evict(entry, limit_bytes)
+
+
+def forget(folder: Path) -> None:
+    """Inside the block of `cached`, this has the folder made anew the next time."""
+    (folder.parent / _DONE).unlink()
 
 
 def _limit_bytes() -> float:

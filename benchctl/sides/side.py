@@ -1,31 +1,27 @@
-"""A side of an experiment: its settings, interpreter and source tree."""
+"""A side of an experiment, ready to run: its spec, its interpreter and where its code lies."""
 
 import os
-import shutil
-import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from benchctl.common.errors import UsageError
 from benchctl.common.notices import Notice
-from benchctl.common.observer import Observer
 from benchctl.common.workload import Format
-from benchctl.sides.builds import Builder
+from benchctl.sides.environments import VirtualEnvironment
+from benchctl.sides.interpreters import Interpreter, interpreter_at
 from benchctl.sides.origins import Origins
 from benchctl.spec.catalog import Catalog
 from benchctl.spec.definitions import source_file
 from benchctl.spec.experiment import SideSpec
 from benchctl.spec.keys import RunKeys
+from benchctl.spec.overrides import last_value
 from benchctl.spec.plugins import load_format
 from benchctl.spec.secrets import Secrets
 from benchctl.spec.suite import Suite
 from benchctl.spec.targets import CallableTarget, PathsTarget, Target
 from benchctl.storage.environment import stored_variables
-
-_OLDEST_PYTHON = (3, 11)
 
 
 @dataclass(frozen=True)
@@ -36,27 +32,28 @@ class WorkerEnv:
     folder: str | None = None
     variables: Mapping[str, str] = field(default_factory=dict)
     scratch: str | None = None
-    """A folder of ours, in which Python may keep its caches."""
+    """Python may keep its caches in this folder, which is benchctl's own."""
+    layer_python: str | None = None
+    """A side with an environment of its own lies on this one, in which its fork servers run."""
+    site_paths: Sequence[str] = ()
+    """That environment adds these to its layer's import path, and the first is its site-packages."""
 
     @property
     def python_path(self) -> list[str]:
-        return self._entries("PYTHONPATH")
+        entries = self.variables.get("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
+        return list(filter(None, entries.split(os.pathsep)))
 
-    def with_first(
-        self, modules: Sequence[str], programs: Sequence[str], replacing: bool = False
+    def within(
+        self, environment: VirtualEnvironment, layer: VirtualEnvironment, code_folders: Sequence[Path] = ()
     ) -> "WorkerEnv":
-        """In variables, so that child processes find the same code."""
-        paths = {
-            "PYTHONPATH": [*modules, *(() if replacing else self.python_path)],
-            "PATH": [*programs, *self._entries("PATH")],
-        }
+        """Lays the environment on its layer, and returns this with workers and their children inside it."""
+        environment.lay_on(layer, code_folders)
         return replace(
-            self, variables={**self.variables, **{k: os.pathsep.join(v) for k, v in paths.items()}}
-        )
-
-    def _entries(self, variable: str) -> list[str]:
-        return list(
-            filter(None, self.variables.get(variable, os.environ.get(variable, "")).split(os.pathsep))
+            self,
+            python=environment.python,
+            variables={**self.variables, **environment.variables({**os.environ, **self.variables})},
+            layer_python=layer.python,
+            site_paths=[str(path) for path in (environment.site_packages, *code_folders)],
         )
 
 
@@ -65,7 +62,10 @@ class Side:
     spec: SideSpec
     secrets: Secrets
     target: Target
+    """The paths in this target are those of the side's own code."""
     env: WorkerEnv
+    interpreter: Interpreter
+    """This is the interpreter of the project's environment, on which any of the side's own is made."""
     document: Format | None = None
     file: Path | None = None
     """This file defines the target, if that is known."""
@@ -73,10 +73,18 @@ class Side:
     """These facts about the side's environment differ from those about this process."""
     origins: Origins | None = None
     known_notices: list[Notice] = field(default_factory=list)
+    incomparable: Mapping[str, str] = field(default_factory=dict)
+    """The side has each of these benchmarks only in another version than the other sides, for this reason."""
+    own_failures: Sequence[str] | None = None
+    """If the side cannot run one of these benchmarks, its own files could not either. None stands for all."""
 
     @property
     def name(self) -> str:
         return self.spec.name
+
+    @property
+    def title(self) -> str:
+        return self.name or "the revision"
 
     @property
     def keys(self) -> RunKeys:
@@ -92,41 +100,33 @@ class Side:
 
     @property
     def search_paths(self) -> list[str]:
-        return [*self.env.import_paths, *self.env.python_path]
+        return [*self.env.import_paths, *self.env.python_path, *self.env.site_paths]
 
     def notices(self) -> list[Notice]:
         return [*(self.origins.notices() if self.origins else ()), *self.known_notices]
 
-    def builder(self, observer: Observer) -> Builder:
-        version = str(self.environment.get("python", sys.version))
-        return Builder(self.name or "the revision", self.env.python, version, self.spec.variables, observer)
-
 
 def side_in_place(spec: SideSpec, secrets: Secrets, catalog: Catalog) -> Side:
-    python, environment = _interpreter(spec.python)
-    target, env = spec.target, WorkerEnv(python, catalog.import_paths, variables=spec.variables)
+    """Returns the side as it runs in the working tree, with the project's environment as it is."""
+    is_projects_own = spec.named_target or catalog.is_users_suite(last_value(spec.overrides, "suite") or "")
+    python = spec.python or (catalog.project_python if is_projects_own else None) or sys.executable
+    interpreter, variables = interpreter_at(python), dict(spec.variables)
+    if not interpreter.is_own:  # A command's `python` and its scripts should be the project's.
+        search_path = variables.get("PATH", os.environ.get("PATH", ""))
+        variables["PATH"] = os.pathsep.join([os.path.dirname(interpreter.path), search_path])
+    env = WorkerEnv(interpreter.path, catalog.import_paths, variables=variables)
     document = load_format(spec.suite.document, catalog.import_paths) if spec.suite.document else None
     file = None
-    if isinstance(target, CallableTarget) and not target.is_handed_over:
-        file = source_file(target, [*env.import_paths, *env.python_path])
-    if spec.variables:
-        environment["variables"] = stored_variables({**os.environ, **spec.variables})
-    return Side(spec, secrets, target, env, document, file, environment)
+    if isinstance(spec.target, CallableTarget) and not spec.target.is_handed_over:
+        file = source_file(spec.target, [*env.import_paths, *env.python_path])
+    environment = {
+        "python": f"{interpreter.implementation} {interpreter.version}",
+        "variables": stored_variables({**os.environ, **spec.variables}),
+    }
+    return Side(spec, secrets, spec.target, env, interpreter, document, file, environment)
 
 
-def _interpreter(given: str | None) -> tuple[str, dict[str, Any]]:
-    if given is None:
-        return sys.executable, {}
-    if not (found := shutil.which(os.path.expanduser(given))):
-        raise UsageError(f"there is no interpreter at {given}")
-    python = os.path.abspath(found)  # Links stay unresolved: a virtual environment's python is one.
-    code = "import platform; print(platform.python_implementation() + ' ' + platform.python_version())"
-    try:
-        said = subprocess.run([python, "-I", "-c", code], capture_output=True, text=True, timeout=60).stdout
-        kind, version = said.split()[-2:]
-        is_old = tuple(map(int, version.split(".")[:2])) < _OLDEST_PYTHON
-    except (OSError, ValueError, subprocess.SubprocessError):
-        raise UsageError(f"{given} does not run as a Python interpreter") from None
-    if is_old:
-        raise UsageError(f"{given} is Python {version}, and workers need 3.11 or later")
-    return python, {"python": f"{kind} {version}"}
+def interpreters_of(sides: Sequence[Side]) -> str:
+    if len({side.interpreter.path for side in sides}) == 1:
+        return f"Using {sides[0].interpreter}"
+    return "Using " + ", and ".join(f"{side.interpreter} for {side.name}" for side in sides)

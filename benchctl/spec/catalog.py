@@ -19,6 +19,8 @@ class Catalog:
     """A suite in one of the user's config folders wins over an installed one of the same name."""
     callers_paths: Sequence[str] = ()
     """A program that uses the library imports from these, and so must its workers."""
+    project_python: str | None = None
+    """The project's own targets run in this interpreter, and installed suites in benchctl's."""
 
     @property
     def folders(self) -> list[Path]:
@@ -35,6 +37,9 @@ class Catalog:
             for path in sorted((folder / "suite").rglob("*.yaml")):
                 files.setdefault(path.relative_to(folder / "suite").with_suffix("").as_posix(), path)
         return files
+
+    def is_users_suite(self, name: str) -> bool:
+        return any((folder / "suite" / f"{name}.yaml").is_file() for folder in self.user_folders)
 
     def arguments(self) -> list[str]:
         """Returns the flag with which a suggested command finds the same suites."""

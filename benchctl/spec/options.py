@@ -30,6 +30,9 @@ class ExperimentOptions:
     k: str | None = None
     case: Sequence[str] = ()
     rev: str | None = None
+    python: str | None = None
+    base: str | None = None
+    """Benchmark files that get no sides are compared with the merge base with this branch."""
     build: str | None = None
     benchmarks_from: Literal["tree", "revision"] | None = None
     multirun: bool = False

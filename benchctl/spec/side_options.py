@@ -54,6 +54,7 @@ def _side(options: ExperimentOptions, target: Target | None, overrides: Sequence
         select=options.k,
         cases=tuple(options.case),
         revision=options.rev,
+        python=options.python,
         build=options.build,
         benchmarks_from=options.benchmarks_from,
     )
@@ -86,6 +87,8 @@ def _labels(side_flags: Sequence[SideFlags]) -> list[str]:
     labels = []
     for flags in side_flags:
         code = flags.revision or ("the working tree" if has_revisions else None)
+        if code and code.endswith("..."):
+            code = f"the merge base with {code.removesuffix('...')}"
         variables = (f"{name}={value}" for name, value in flags.variables.items())
         parts = [code, flags.python, *flags.requirements, *variables, *map(str, flags.operands)]
         labels.append(" ".join(filter(None, parts)) or "the default")

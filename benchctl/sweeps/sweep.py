@@ -15,7 +15,7 @@ from benchctl.common.observer import Observer
 from benchctl.engine.experiment import Progress, measure
 from benchctl.engine.grid_check import check_grids
 from benchctl.engine.resume import refuse_changes
-from benchctl.sides.opening import opened_sides
+from benchctl.engine.sides import opened_sides
 from benchctl.sides.side import Side, side_in_place
 from benchctl.spec.catalog import Catalog
 from benchctl.spec.compose import RunOptions, run_spec, side_spec

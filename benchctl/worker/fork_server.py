@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import site
 import socket
 import sys
 import threading
@@ -41,10 +42,19 @@ def serve_forks() -> None:
     os._exit(0)
 
 
+class _MissingModules(set[str]):
+    """As the last finder, this hears of each import that nothing else could serve."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        self.add(name)
+
+
 def _preload(modules: list[str]) -> Preloaded:
+    sys.meta_path.append(missing := _MissingModules())
     for module in modules:
         with suppress(Exception):  # A worker will try again, and report it.
             import_module(module)
+    sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not missing]
     gc.freeze()  # Otherwise a garbage collection in a worker would copy every shared page.
     open_files = (os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd"))
     # A fork cannot use a GPU that its parent has touched, and gets none of its threads or children.
@@ -53,8 +63,21 @@ def _preload(modules: list[str]) -> Preloaded:
     )
     return Preloaded(
         can_fork=not is_busy and any(name in sys.modules for name in SLOW_TO_IMPORT),
-        packages=list({name.partition(".")[0] for name in sys.modules}),
+        packages=list({name.partition(".")[0] for name in (*sys.modules, *missing)}),
     )
+
+
+def _enter_environment(python: str, site_paths: list[str]) -> None:
+    """Sets what starting `python` would have, so that the worker's children are in that environment too."""
+    position = sys.path.index(site.getsitepackages()[0])
+    sys.path[position:position] = site_paths
+    sys.executable = python
+    sys.prefix = sys.exec_prefix = os.path.dirname(os.path.dirname(python))
+    site.PREFIXES[:] = [sys.prefix]
+    sys.modules.pop("sysconfig", None)  # That module has noted the prefix.
+    if spawn := sys.modules.get("multiprocessing.spawn"):
+        spawn.set_executable(python)
+    site.addsitedir(site_paths[0])
 
 
 def _become_worker(request: Fork, streams: list[int]) -> NoReturn:
@@ -64,6 +87,8 @@ def _become_worker(request: Fork, streams: list[int]) -> NoReturn:
         os.close(stream)
     os.chdir(request.folder)
     os.environ.update(request.variables)
+    if request.site_paths:
+        _enter_environment(request.python, request.site_paths)
     sys.path[:0] = request.own_paths
     invalidate_caches()
     # The generators are seeded anew, because separately started workers would not share a seed either.

@@ -24,6 +24,7 @@ from benchctl.engine.launch.worker import Worker, new_process
 from benchctl.sides.side import Side, WorkerEnv
 
 SWITCH_VARIABLE = "BENCHCTL_FORK"
+_PLACE_VARIABLES = ("PATH", "PYTHONPATH", "VIRTUAL_ENV")
 _Reply = TypeVar("_Reply")
 
 
@@ -127,7 +128,12 @@ class ForkServers:
         folders = {
             folder
             for side in self._sides
-            for folder in (*self._own_paths(side.env), *side.env.import_paths, *_folders_of(side))
+            for folder in (
+                *self._own_paths(side.env),
+                *side.env.import_paths,
+                *side.env.site_paths,
+                *_folders_of(side),
+            )
         }
         entries = {name.partition(".")[0] for f in folders if os.path.isdir(f) for name in os.listdir(f)}
         return bool(entries & ({*packages, "sitecustomize"} - {"benchctl", "__main__"}))
@@ -143,6 +149,8 @@ class ForkServers:
             folder=env.folder or os.getcwd(),
             variables={**env.variables, **variables},
             own_paths=self._own_paths(env),
+            python=env.python,
+            site_paths=list(env.site_paths),
         )
         return forked if (forked := Forked(self._living[0], request)).pid else None
 
@@ -166,15 +174,15 @@ def _common_env(envs: Sequence[WorkerEnv]) -> WorkerEnv | None:
     """Returns None if the sides differ in more than where their code lies."""
     first, *others = (
         (
-            env.python,
-            {name: value for name, value in env.variables.items() if name not in ("PATH", "PYTHONPATH")},
+            env.layer_python or env.python,
+            {name: value for name, value in env.variables.items() if name not in _PLACE_VARIABLES},
         )
         for env in envs
     )
     if any(other != first for other in others):
         return None
     shared = [path for path in envs[0].python_path if all(path in env.python_path for env in envs)]
-    return replace(envs[0], variables={**first[1], "PYTHONPATH": os.pathsep.join(shared)})
+    return replace(envs[0], python=first[0], variables={**first[1], "PYTHONPATH": os.pathsep.join(shared)})
 
 
 def _folders_of(side: Side) -> Iterator[str]:
