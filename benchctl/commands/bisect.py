@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import stdev
 
-from benchctl.analysis import interleaved
+from benchctl.analysis import interleaved, timeouts
 from benchctl.analysis.bisection import Belief
+from benchctl.analysis.summary import Summary
 from benchctl.analysis.verdicts import Outcome
 from benchctl.commands.commits import Commits
 from benchctl.common.errors import UsageError
 from benchctl.common.notices import Kind
+from benchctl.common.records import Case
 from benchctl.sides import ancestry, git
 from benchctl.sides.ancestry import Commit
 from benchctl.views.bisection import Bisected
@@ -26,11 +28,12 @@ _OTHER_STEP_SHARE = 0.25
 def bisect(commits: Commits, revisions: str) -> Bisected:
     line = ancestry.line_in(git.working_tree(), revisions)
     good, bad = line[0].id, line[-1].id
+    commits.keeps_timeouts = True
     commits.observer.say(f"measuring the ends of {len(line) - 1} commits")
-    if not (outcomes := commits.verdicts(good, bad)):
+    if not (outcomes := _verdicts(commits, good, bad)):
         causes = [f"{end[:8]}: {commits.failures[end]}" for end in (good, bad) if end in commits.failures]
         raise UsageError("\n".join(["no case runs at both ends of the range", *causes]))
-    if all(outcome.values[0] is None for outcome in outcomes):
+    if all(outcome.values == (None, None) for outcome in outcomes):
         raise UsageError(f"no case has the metric {outcomes[0].metric!r}")
     changed = sorted(filter(_has_changed, outcomes), key=lambda o: (o.verdict != "slower", -abs(_log(o))))
     if not changed:
@@ -46,12 +49,38 @@ def bisect(commits: Commits, revisions: str) -> Bisected:
     return replace(bisected or Bisected(ends), skipped=search.skipped, notices=list(commits.observer.notices))
 
 
+def _verdicts(
+    commits: Commits,
+    before: str,
+    after: str,
+    only: Sequence[Case] = (),
+    threshold: float | None = None,
+    family: int = 1,
+) -> list[Outcome]:
+    """A case that times out at both commits says nothing, so it is left out."""
+    outcomes = map(timeouts.judged, commits.verdicts(before, after, only, threshold, family))
+    return [outcome for outcome in outcomes if outcome.verdict != "failed"]
+
+
+def _has_timeout(outcome: Outcome) -> bool:
+    return timeouts.log_ratio(outcome.a, outcome.b) is not None
+
+
 def _has_changed(outcome: Outcome) -> bool:
-    return outcome.verdict in ("slower", "faster") and outcome.pair_count > 1
+    return outcome.verdict in ("slower", "faster") and (outcome.pair_count > 1 or _has_timeout(outcome))
 
 
 def _log(outcome: Outcome) -> float:
-    return math.log(outcome.estimate.ratio or 1)
+    return timeouts.log_ratio(outcome.a, outcome.b) or math.log(outcome.estimate.ratio or 1)
+
+
+def _pair_logs(a: Summary, b: Summary, ends: Outcome) -> list[float]:
+    """A timeout ends a case after one pair, and counts for as many as a step has."""
+    if (log := timeouts.log_ratio(a, b)) is None:
+        return interleaved.pair_logs(a, b, ends.metric, ends.statistic)
+    if not _has_timeout(ends):  # The commit is at least as slow as the slower end.
+        log = max(_log(ends), 0) if log > 0 else min(_log(ends), 0)
+    return [log] * _PAIRS_A_STEP
 
 
 class _Search:
@@ -62,8 +91,7 @@ class _Search:
         """The step lies on the main line, and so around the merge if the culprit came in by one."""
 
     def within(self, line: Sequence[Commit], ends: Outcome) -> Bisected | None:
-        logs = interleaved.pair_logs(ends.a, ends.b, ends.metric, ends.statistic)
-        belief = Belief(len(line), _log(ends), stdev(logs))
+        belief = Belief(len(line), _log(ends), stdev(_pair_logs(ends.a, ends.b, ends)))
         for _ in range(_CONFIRMATIONS):
             self._narrow(belief, line)
             before, after, chance = belief.most_probable_span()
@@ -85,14 +113,13 @@ class _Search:
                 cases.get(self._case)
                 for cases in self._commits.measure([line[0].id, commit], _PAIRS_A_STEP, [self._case]).values()
             )
-            if a and b and (logs := interleaved.pair_logs(a, b, ends.metric, ends.statistic)):
+            if a and b and (logs := _pair_logs(a, b, ends)):
                 belief.observe(position, logs)
                 steps_left -= 1
                 _, leader, chance = belief.most_probable_span()
                 ratio = math.exp(sum(logs) / len(logs))
-                outcome_text = (
-                    f"{ratio:.3f}x the good end; the likeliest is {line[leader].id[:8]}, at {chance:.0%}"
-                )
+                change = "timed out" if timeouts.timeout_of(b) else f"{ratio:.3f}x the good end"
+                outcome_text = f"{change}; the likeliest is {line[leader].id[:8]}, at {chance:.0%}"
             else:
                 belief.skip(position)
                 self.skipped.append(commit)
@@ -103,7 +130,7 @@ class _Search:
 
     def _change(self, before: str, after: str) -> Outcome | None:
         """Returns the change only if it goes the same way as that of the whole range."""
-        outcomes = self._commits.verdicts(before, after, [self._case])
+        outcomes = _verdicts(self._commits, before, after, [self._case])
         return next((o for o in outcomes if o.b.case == self._case and o.verdict == self._ends.verdict), None)
 
     def _culprit(self, span: Sequence[Commit], confirmed: Outcome, chance: float) -> Bisected:
@@ -124,10 +151,10 @@ class _Search:
         )
         for before, after in ((good, self._step[0]), (self._step[1], bad)):
             outcomes = (
-                self._commits.verdicts(before, after, [self._case], threshold, 2) if before != after else []
+                _verdicts(self._commits, before, after, [self._case], threshold, 2) if before != after else []
             )
             for outcome in (o for o in outcomes if o.b.case == self._case and _has_changed(o)):
                 revisions = f"{before[:12]}..{after[:12]}"
                 self._commits.observer.warn(
-                    Kind.ANOTHER_STEP(ratio=outcome.estimate.ratio, revisions=revisions)
+                    Kind.ANOTHER_STEP(ratio=math.exp(_log(outcome)), revisions=revisions)
                 )

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchctl.analysis.summary import Summary, summarise
+from benchctl.analysis.timeouts import timeout_of
 from benchctl.analysis.verdicts import Outcome, judge
 from benchctl.common.notices import Notice
 from benchctl.common.observer import Observer
@@ -51,6 +52,8 @@ class Commits:
         self.spec, self._catalog, self.observer = spec, catalog, _CollectingObserver(observer)
         self.failures: dict[str, str] = {}
         """A commit that could not be built, or could not run a case, has the reason here."""
+        self.keeps_timeouts = False
+        """With this, a case that timed out is among a commit's cases, though it failed."""
 
     def measure(self, commits: Sequence[str], rounds: int, only: Sequence[Case] = ()) -> Measurements:
         return self._measure(commits, replace(self.spec, timing=Timing(rounds=rounds)), only)
@@ -88,9 +91,9 @@ class Commits:
                 return measurements
             for commit, side in sides.items():
                 for summary in summarise(read_folder(folder / side.name.lower()).in_memory()):
-                    if summary.status == "ok":
+                    if summary.status == "ok" or (self.keeps_timeouts and timeout_of(summary)):
                         measurements[commit][summary.case] = summary
-                    else:
+                    if summary.status != "ok":
                         self.failures[commit] = str(summary.reason)
                 if measurements[commit]:
                     for notice in side.notices():

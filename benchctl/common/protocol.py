@@ -115,6 +115,8 @@ class Ready(Message):
     """The worker says how the workload behaved while it warmed up."""
 
     call_s: float
+    preparing_s: float = 0
+    """This part of `call_s` goes on the untimed work before each call."""
     batch: int
     on_gpu: bool = False
     has_threads: bool

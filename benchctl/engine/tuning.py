@@ -25,6 +25,8 @@ LONG_TURN_S, MOST_IN_A_TURN = 0.005, 5
 # A cache of 32 MB took this long to hold a side's data again. Half of it left a doubling at 1.8x.
 # A GPU or a thread pool is slow after a switch too: on an H100, the second call of 1.5 ms still by 12%.
 LEAD_IN_S = 0.01
+# A lead-in has at least one call, so there is none where preparing a call takes longer than this.
+MOST_LEAD_IN_S = 0.1
 
 # A time is compared with another by at least this many samples, so that it has a median.
 COMPARED_SAMPLES = 3

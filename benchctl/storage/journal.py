@@ -21,6 +21,8 @@ from benchctl.storage.samples import Samples, StoredSamples
 
 # A line spells out its case as suite and params. It has no statistic, which only other tools' trials have.
 _FIELDS = [field.name for field in dataclasses.fields(Trial) if field.name not in ("case", "statistic")]
+# Most trials have no value for these, so a line leaves them out instead of spelling out a null.
+_RARE_FIELDS = ("core_wait_seconds", "long_lived", "timeout_s")
 _SIZES = [field.name for field in dataclasses.fields(Peak) if field.name.endswith("_bytes")]
 _OPENING = b'{"suite"'
 
@@ -51,6 +53,9 @@ class NotJsonLines(UsageError):
 def trial_line(trial: Trial) -> str:
     record: dict[str, Any] = {"suite": trial.case.suite, "params": trial.case.params}
     record |= {name: getattr(trial, name) for name in _FIELDS}
+    for name in _RARE_FIELDS:
+        if record[name] is None:
+            del record[name]
     # Seven digits are finer than any clock, and halve the journal.
     record["samples"] = [float(f"{sample:.7g}") for sample in trial.samples]
     return json.dumps(record, separators=(",", ":"), allow_nan=False, default=dataclasses.asdict) + "\n"

@@ -53,7 +53,10 @@ class Bisected:
             Column("verdict", [o.verdict for o in outcomes]),
         ]
         skipped = [f"skipped: {', '.join(commit[:8] for commit in self.skipped)}"] if self.skipped else []
-        return [Table([label([(case.suite, case.params)]).title], columns, [*skipped, self._answer()])]
+        reasons = list(dict.fromkeys(o.reason for o in outcomes if o.reason and o.verdict != "unclear"))
+        return [
+            Table([label([(case.suite, case.params)]).title], columns, [*skipped, *reasons, self._answer()])
+        ]
 
     def _answer(self) -> str:
         if self.commit:

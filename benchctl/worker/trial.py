@@ -184,6 +184,7 @@ class _Trial:
         )
         return Ready(
             call_s=self._warm_call_s,
+            preparing_s=self._preparing_s,
             batch=self._sampler.batch,
             on_gpu=self._libraries.on_gpu,
             has_threads=has_threads,
@@ -195,6 +196,7 @@ class _Trial:
     def _call_until(self, until: float) -> None:
         sampler, is_interleaved = self._sampler, self._begin.in_turns
         self._warm_call_s: float = self._fields["first_call_seconds"]
+        self._preparing_s = 0.0
         # Turns are planned by each side's batch, so that must have its full size after the warm-up.
         is_growing = is_interleaved
         while is_growing or self._clock() < until:
@@ -204,6 +206,7 @@ class _Trial:
             self._warm_call_s = (
                 seconds if sampler.can_batch else self._clock() - started - sampler.last_wait_s
             )
+            self._preparing_s = self._warm_call_s - seconds
             is_growing = sampler.grow_batch(seconds) and is_interleaved
 
     def _measure_memory(self) -> float:

@@ -48,7 +48,7 @@ class Turns:
                 return
 
     def _typical_total_s(self, side: int, samples: list[float]) -> float:
-        return len(samples) * self._batches[side] * min(samples[-2:], default=0)
+        return len(samples) * self._trials[side].ready.batch * min(samples[-2:], default=0)
 
     def _sample_block(
         self, turn_length: TurnLength, long_count: int, samples: dict[int, list[float]]
@@ -61,8 +61,7 @@ class Turns:
         count = long_count if is_long else 1
         *outer, inner = self._rng.sample(list(self._trials), len(self._trials))
         for side in (*outer, inner, *reversed(outer)):
-            # A call that is longer than the lead-in refills the cache within a small part of itself.
-            lead_s = tuning.LEAD_IN_S if is_long and self._sample_s[side] < tuning.LEAD_IN_S else 0.0
+            lead_s = tuning.LEAD_IN_S if is_long and self._feels_a_switch(side) else 0.0
             samples[side] += self._turn(side, 2 * count if side == inner else count, lead_s, is_kept=True)
 
     def short_turns_agree(self) -> bool:
@@ -71,7 +70,7 @@ class Turns:
         A side whose data another evicts loses the same time however much work its call does. That
         would shrink a true change, or make one up.
         """
-        if len(self._trials) < 2 or self.longest_s >= tuning.LEAD_IN_S:
+        if len(self._trials) < 2 or not all(map(self._feels_a_switch, self._trials)):
             return True
         tests = {side: AgreementTest(WITHIN_A_PAIR) for side in self._trials}
         while undecided := [side for side, test in tests.items() if test.holds is None]:
@@ -85,6 +84,14 @@ class Turns:
                     return True
                 tests[side].add(alone_s, interleaved_s)
         return all(test.holds for test in tests.values())
+
+    def _feels_a_switch(self, side: int) -> bool:
+        """A call that is longer than the lead-in refills the cache within a small part of itself.
+
+        A call's preparation does not do that for it, but may make a lead-in too expensive.
+        """
+        preparing_s = self._trials[side].ready.preparing_s
+        return self._sample_s[side] - preparing_s < tuning.LEAD_IN_S and preparing_s < tuning.MOST_LEAD_IN_S
 
     @property
     def _has_ended(self) -> bool:
