@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from benchctl.analysis.environment_diff import listed
 from benchctl.analysis.summary import Summary, summarise
+from benchctl.analysis.timeouts import timeout_of
 from benchctl.analysis.verdicts import Outcome, judge
 from benchctl.common.notices import Kind, Notice
 from benchctl.common.observer import Observer
@@ -54,6 +55,8 @@ class Commits:
         self.spec, self._catalog, self.observer = spec, catalog, _CollectingObserver(observer)
         self.failures: dict[str, str] = {}
         """A commit that could not be built, or could not run a case, has the reason here."""
+        self.keeps_timeouts = False
+        """With this, a case that timed out is among a commit's cases, though it failed."""
         self._dropped: dict[Case, dict[str, str]] = {}
 
     def measure(self, commits: Sequence[str], rounds: int, only: Sequence[Case] = ()) -> Measurements:
@@ -96,16 +99,19 @@ class Commits:
             }
         every_case = dict.fromkeys(summary.case for own in summaries.values() for summary in own)
         for commit, side in sides.items():
-            measurements[commit] = {s.case: s for s in summaries[commit] if s.status == "ok"}
+            measurements[commit] = {
+                s.case: s
+                for s in summaries[commit]
+                if s.status == "ok" or (self.keeps_timeouts and timeout_of(s))
+            }
             reasons = {s.case: str(s.reason) for s in summaries[commit] if s.status != "ok"}
             if reasons:
                 self.failures[commit] = list(reasons.values())[-1]
             if measurements[commit]:
                 self._warn_of(side)
                 for case in every_case.keys() - measurements[commit].keys():
-                    self._dropped.setdefault(case, {})[commit[:8]] = reasons.get(
-                        case, "it does not exist there"
-                    )
+                    reason = reasons.get(case, "it does not exist there")
+                    self._dropped.setdefault(case, {})[commit[:8]] = reason
         return measurements
 
     def _warn_of(self, side: Side) -> None:

@@ -28,7 +28,7 @@ def cache_folder() -> Path:
         return Path(chosen).expanduser().resolve()
     folder = platformdirs.user_cache_path("benchctl", appauthor=False, opinion=False)
     with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     # A container's user may have no home.
     return (folder if os.access(folder, os.W_OK) else _private_temporary()).resolve()
 
@@ -46,7 +46,8 @@ def _private_part(name: str) -> Path:
     """A snapshot holds files that its repository may keep from other users."""
     folder = cache_folder() / name
     with writing_to(folder):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
         if folder.stat().st_mode & 0o077:
             folder.chmod(0o700)
     return folder
