@@ -56,10 +56,15 @@ _THOROUGH = (
     "cli/test_example_plugin.py",
     "commits/test_bisect.py",
     "commits/test_history.py",
+    "docs/test_action.py::test_the_action_leaves",
     "docs/test_commands.py",
     "engine/test_locks.py",
     "engine/test_resume.py",
     "sides/test_builds.py",
+    "sides/test_dependencies.py",
+    "sides/test_harness.py",
+    "sides/test_installs.py",
+    "sides/test_random_repositories.py",
     "sides/test_revisions.py",
     "suites/cuda_graphs/test_compiling.py",
     "suites/finance/test_suite.py",
@@ -78,6 +83,7 @@ _QUICK = (
     "engine/test_locks.py::test_a_run_and_a_sweep_that_start_together",
     "engine/test_resume.py::test_a_run_is_finished_in_its_stored_order",
     "sides/test_builds.py::test_an_extension_is_compiled_for_each_side",
+    "sides/test_harness.py::test_an_added_import",
     "sides/test_revisions.py::test_revisions_give_the_code",
 )
 

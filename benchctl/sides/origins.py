@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from benchctl.common.notices import Kind, Notice
 from benchctl.common.protocol import Imports
 from benchctl.sides.checkouts import Snapshot
 from benchctl.sides.project_environment import ProjectEnvironment
+from benchctl.sides.projects import CODE_FOLDERS
 
 _RUNNER = re.compile(r"(python|pypy)[\d.]*|(ba|da|z)?sh|node|perl|ruby|lua|java|Rscript|env|exec|import|from")
 
@@ -39,17 +41,33 @@ class Origins:
             file = Path(name)
             if file.is_relative_to(self.snapshot.folder):
                 self._note(file)
-            elif file.is_relative_to(self.snapshot.folder.parent) or file.is_relative_to(
-                imports.standard_library
-            ):
-                continue
             # A worker always runs the engine's benchctl, also in benchctl's own repository.
-            elif self.project.is_repository_code(file) and module.partition(".")[0] != "benchctl":
-                raise UsageError(
-                    f"{self.side_name} imports {module} from the working tree ({file}) and not from its own "
-                    "revision, which would compare that code with itself\n"
-                    "  Remove what puts that folder on the import path, or name it as in PYTHONPATH=src"
-                )
+            elif module.partition(".")[0] != "benchctl" and not file.is_relative_to(
+                self.snapshot.folder.parent
+            ):
+                self._refuse_other_copy(module, file, Path(imports.standard_library))
+
+    def _refuse_other_copy(self, module: str, file: Path, standard_library: Path) -> None:
+        """No installer has recorded such a copy as the repository's, or the side could not have reached it."""
+        is_standard = file.is_relative_to(standard_library) and "site-packages" not in file.parts
+        if self.project.is_repository_code(file) and not is_standard:
+            source = "the working tree"
+        elif module in self._own_modules and not is_standard:
+            source = "an installed copy"
+        else:
+            return
+        raise UsageError(
+            f"{self.side_name} imports {module} from {source} ({file}) and not from its own revision, "
+            "which would compare that code with itself\n"
+            "  Make its folder a project with a pyproject.toml, or name it as in PYTHONPATH=src"
+        )
+
+    @cached_property
+    def _own_modules(self) -> set[str]:
+        homes = (self.snapshot.source, self.snapshot.source / self.snapshot.working_place)
+        folders = [home / name for home in homes for name in ("", *CODE_FOLDERS)]
+        packages = {file.parent.name for folder in folders for file in folder.glob("*/__init__.py")}
+        return packages | {file.stem for folder in folders for file in folder.glob("*.py")}
 
     def check_command(self, command: str, folder: str, search_path: str | None) -> None:
         """A command shows whose code it runs by its program, or by what it hands to an interpreter."""

@@ -21,6 +21,7 @@ _COMPILING = re.compile(
 )
 # A project in such a folder is a sample or a copy of another's, even if it has an installed package's name.
 _SAMPLES = re.compile("test|example|doc|vendor|fixture|template|third.party|node_modules")
+CODE_FOLDERS = ("src", "python", "lib")
 _DEFAULT_BUILD_TOOLS = ["setuptools>=70.1"]
 
 
@@ -101,7 +102,7 @@ class Project:
     @property
     def unbuilt_code_folder(self) -> Path:
         """Without a build nobody knows where the packages lie, so this goes by the usual layouts."""
-        inner = (self.folder / name for name in ("src", "python", "lib"))
+        inner = (self.folder / name for name in CODE_FOLDERS)
         return next((folder for folder in inner if any(folder.glob("*/__init__.py"))), self.folder)
 
 

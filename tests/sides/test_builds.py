@@ -1,10 +1,10 @@
 """Real builds, by pip and setuptools, and their cache."""
 
+import errno
 import os
 import signal
 import subprocess
 import sys
-import sysconfig
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from benchctl.sides import cache
+from projects import Environment, commit_all
 from support import BRIEF, COMMAND, PLAIN_WORK, commit, git, outputs, wait_until
 
 ONCE = ("suite=demo", *BRIEF, "repeats=1")
@@ -33,28 +34,10 @@ EXTENSION = """
 """
 
 
-@pytest.fixture(autouse=True)
-def cache_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("BENCHCTL_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setenv("PIP_NO_INDEX", "1")
-    return tmp_path / "cache"
-
-
-def environment_with(tmp_path, *installed):
-    """The flags for a virtual environment that sees this one's build tools."""
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
-    next(tmp_path.glob("env/lib/*/site-packages")).joinpath("tools.pth").write_text(
-        sysconfig.get_path("purelib")
-    )
-    python = tmp_path / "env/bin/python"
-    subprocess.run([python, "-m", "pip", "install", "-q", "--no-build-isolation", *installed], check=True)
-    return "--a-python", python, "--b-python", python
-
-
 def test_an_editable_install_needs_no_flag_and_child_processes_get_the_sides_code(inline, tmp_path):
     commit(inline, "pyproject.toml", PROJECT)
     commit(inline, "src/pkg/__init__.py", "def work(): return 'old'")
-    both = environment_with(tmp_path, "--editable", inline.path)
+    both = ("--python", Environment(tmp_path / "env").install("--editable", inline.path).folder)
     inline.write("src/pkg/__init__.py", "def work(): return 'new'")
     child = "__import__('subprocess').getoutput(__import__('sys').executable + ' -m child')"
     commit(inline, "child.py", "import pkg; print(pkg.work())")
@@ -71,7 +54,7 @@ def test_a_project_deep_in_a_repository_wins_over_its_installed_copy(inline, tmp
     commit(inline, "libs/one/src/pkg/__init__.py", "def work(): return 'old'")
     inner = type(inline)(inline.path / "libs/one")
     inner.write("src/pkg/__init__.py", "def work(): return 'new'")
-    both = environment_with(tmp_path, inner.path)
+    both = ("--python", Environment(tmp_path / "env").install(inner.path).python)
     inner.suite(USES_PACKAGE)
     inner.benchctl("ab", *ONCE, "--a-rev", "main", *both)
     assert outputs(inner) == [{"old"}, {"new"}]
@@ -176,7 +159,6 @@ def test_the_cache_makes_a_thing_once_and_drops_what_was_used_longest_ago(monkey
     def use(key):
         def make(folder):
             made.append(key)
-            folder.mkdir(parents=True)
             (folder / "file").write_bytes(bytes(1_000_000))
 
         with cache.cached(key, make) as folder:
@@ -187,3 +169,56 @@ def test_the_cache_makes_a_thing_once_and_drops_what_was_used_longest_ago(monkey
     for key in "bacab":
         use(key)
     assert made == list("abcb")
+
+
+def test_a_suites_own_build_runs_for_each_side(inline):
+    commit(inline, "source.txt", "old")
+    inline.write("source.txt", "new")
+    inline.suite(PLAIN_WORK.replace("self.x", "open('built.txt').read()"), build="cp source.txt built.txt")
+    inline.benchctl("ab", *ONCE, "--a-rev", "main")
+    assert outputs(inline) == [{"old"}, {"new"}]
+
+
+def test_a_selection_of_nothing_is_refused_before_a_build_and_other_variables_make_none(inline):
+    benchmark = "import pkg\ndef bench_it(): pkg.work()"
+    files = {
+        "pyproject.toml": PROJECT,
+        "src/pkg/__init__.py": "def work(): 'PKG_FAST'",
+        "bench/b.py": benchmark,
+    }
+    commit_all(inline, files)
+    inline.write("src/pkg/__init__.py", "def work(): 'PKG_FAST!'")
+    assert "no benchmark is selected" in inline.refusal("ab", "-k", "absent")
+    variables = ({}, {"UNRELATED": "1"}, {"PKG_FAST": "1"})
+    said = [inline.benchctl("ab", *ONCE[1:], env=env).stderr for env in variables]
+    assert [text.count("building ") for text in said] == [2, 0, 2]
+
+
+def test_the_cache_is_private(inline, cache_folder):
+    cache_folder.mkdir(mode=0o755)
+    commit(inline, "README", "")
+    inline.suite(PLAIN_WORK)
+    inline.benchctl("ab", *ONCE, "--a-rev", "main", "--build", "touch made")
+    assert {folder.name: folder.stat().st_mode & 0o777 for folder in cache_folder.iterdir()} == {
+        "builds": 0o700,
+        "running": 0o700,
+    }
+
+
+def test_a_full_cache_is_named_in_one_line(inline, monkeypatch):
+    def fail(*_, **__):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    commit(inline, "README", "")
+    inline.suite(PLAIN_WORK)
+    monkeypatch.setattr("shutil.copyfile", fail)
+    said = inline.refusal("ab", *ONCE, "--a-rev", "main", "--build", "touch made")
+    assert "No space left on device; BENCHCTL_CACHE_DIR" in said
+
+
+def test_a_build_holds_the_lock_that_measurements_wait_for(inline, lock_folder):
+    commit(inline, "README", "")
+    inline.suite(PLAIN_WORK.replace("self.x", "open('state').read().strip()"))
+    probe = f"for lock in {lock_folder}/*.lock; do flock -n $lock true || echo held; done > state"
+    inline.benchctl("ab", *ONCE, "--a-rev", "main", "--build", probe)
+    assert outputs(inline) == [{"held"}, {"held"}]
