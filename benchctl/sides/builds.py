@@ -44,7 +44,7 @@ def build(
 ) -> list[Path]:
     """Runs `command`, or else installs the projects. Returns the folders that then hold their packages.
 
-    Editing a file of the `harness` makes no new build, since the working tree's replaces it in any case.
+    Editing a module of the `harness` makes no new build, unless there is a `command`, which might run it.
     """
 
     def make(entry: Path) -> None:
@@ -67,7 +67,7 @@ def build(
         (entry / _SUMMARY).write_text(json.dumps(summary))
 
     key = (
-        snapshot.digest({file for file in harness if file.suffix == ".py"}),
+        snapshot.digest({file for file in harness if file.suffix == ".py" and not command}),
         git.version_of(snapshot.source),
         (command, snapshot.working_place) if command else [project.place for project in projects],
         installer.project.fingerprint,

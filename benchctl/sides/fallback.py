@@ -7,7 +7,7 @@ from pathlib import Path
 from benchctl.analysis.environment_diff import listed
 from benchctl.common.notices import Kind, Notice
 from benchctl.sides.checkouts import Snapshot
-from benchctl.sides.harness import Harness, Listing
+from benchctl.sides.harness import Harness, Listing, drop_bytecode
 from benchctl.sides.unchanged import function_name, is_unchanged
 
 
@@ -39,6 +39,7 @@ class SharedHarness:
         replaced = self.harness.lay_over(snapshot, self.tree)
         outcome = HarnessOutcome()
         reasons = self._unloadable_files(list_benchmarks(), own, replaced)
+        drop_bytecode(snapshot.source / file for file in reasons)
         for file, reason in reasons.items():
             (snapshot.source / file).write_bytes(replaced[file] or b"")
             changed = [

@@ -1,10 +1,12 @@
 """The harness: the working tree's files that drive the code under test, and that every side gets."""
 
 import ast
+import glob
 import os
 import re
 import warnings
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -66,6 +68,7 @@ class Harness:
         replaced = {
             f: (source / f).read_bytes() if (source / f).is_file() else None for f in sorted(changed | stale)
         }
+        drop_bytecode(source / file for file in replaced)
         for file in stale:
             (source / file).unlink()
             for parent in file.parents[:-1]:  # An empty folder would be a package that the others lack.
@@ -73,6 +76,15 @@ class Harness:
                     (source / parent).rmdir()
         copy_files(changed, tree, source)
         return replaced
+
+
+def drop_bytecode(files: Iterable[Path]) -> None:
+    """Python would take the old bytecode for a new file of the same size, written in the same second."""
+    for file in files:
+        for compiled in file.parent.glob(f"__pycache__/{glob.escape(file.stem)}.*.pyc"):
+            compiled.unlink()
+        with suppress(OSError):
+            (file.parent / "__pycache__").rmdir()
 
 
 def harness_of(

@@ -48,7 +48,7 @@ class Origins:
                 self._refuse_other_copy(module, file, Path(imports.standard_library))
 
     def _refuse_other_copy(self, module: str, file: Path, standard_library: Path) -> None:
-        """No installer has recorded such a copy as the repository's, or the side could not have reached it."""
+        """No installer has recorded such a copy as the repository's, or the side could not reach it."""
         is_standard = file.is_relative_to(standard_library) and "site-packages" not in file.parts
         if self.project.is_repository_code(file) and not is_standard:
             source = "the working tree"
