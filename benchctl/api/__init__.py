@@ -21,6 +21,7 @@ from benchctl.formats.folders import read_folder
 from benchctl.formats.reading import read_result
 from benchctl.spec.catalog import Catalog, find_catalog
 from benchctl.spec.criteria import CRITERIA, Criteria
+from benchctl.spec.secrets import Secrets
 
 _OBSERVER = LoggingObserver()
 _NOT_FLAGS = ("targets", "out", "config_dir", "keys")
@@ -149,7 +150,7 @@ def _calling(config_dir: _Place | None) -> Iterator[Catalog]:
     try:
         yield replace(find_catalog(os.fspath(config_dir) if config_dir else None), callers_paths=paths)
     except UsageError as error:
-        raise ValueError(str(error)) from None
+        raise ValueError(Secrets().scrub(str(error))) from None
 
 
 @contextmanager

@@ -7,16 +7,17 @@ from contextlib import contextmanager
 
 from benchctl.common.notices import Notice
 from benchctl.common.records import Trial
+from benchctl.spec.secrets import Secrets
 
 _log = logging.getLogger("benchctl")
 
 
 class LoggingObserver:
     def say(self, message: str) -> None:
-        _log.info("%s", message)
+        _log.info("%s", Secrets().scrub(message))
 
     def warn(self, notice: Notice) -> None:
-        warnings.warn(notice.message, stacklevel=2)
+        warnings.warn(Secrets().scrub(notice.message), stacklevel=2)
 
     @contextmanager
     def watch(self, title: str, *_: object) -> Iterator[Callable[[Trial, str], None]]:

@@ -24,14 +24,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A name that the locale cannot spell must not end a run.
             stream.reconfigure(encoding="utf-8" if _ON_WINDOWS else None, errors="backslashreplace")
+    words = list(sys.argv[1:] if arguments is None else arguments)
     previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with redirect_stdout(_Output(sys.stdout)) as output:
-            code = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+            code = _dispatch(words)
             output.flush()
         return code
     except UsageError as error:
-        _say(f"error: {error}")
+        _say(f"error: {error}", words)
         return ExitCode.BAD_INPUT
     except KeyboardInterrupt:
         _say("interrupted")
@@ -39,7 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # The reader has gone, as under `| head`.
         return ExitCode.OUTPUT_CLOSED
     except Exception:
-        _say(f"{traceback.format_exc()}error: this is a fault in benchctl itself; please report it")
+        _say(f"{traceback.format_exc()}error: this is a fault in benchctl itself; please report it", words)
         return ExitCode.OWN_FAULT
     finally:
         signal.signal(signal.SIGTERM, previous_handler)
@@ -73,10 +74,11 @@ class _Output:
             raise UsageError(f"cannot write to standard output: {error.strerror}") from error
 
 
-def _say(message: str) -> None:
+def _say(message: str, words: Sequence[str] = ()) -> None:
+    from benchctl.spec.secrets import secrets_in
     from benchctl.views import progress  # That module loads rich, which would double the wait after a Tab.
 
-    progress.say(message)
+    progress.say(secrets_in(words).hide(message))
 
 
 def _dispatch(arguments: list[str]) -> int:

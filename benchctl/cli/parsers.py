@@ -202,7 +202,7 @@ def _python(parser: Parser) -> None:
 def _variable(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not (name and equals):
-        raise argparse.ArgumentTypeError(f"write NAME=VALUE, not {text!r}")
+        raise argparse.ArgumentTypeError("write NAME=VALUE")
     return name, value
 
 

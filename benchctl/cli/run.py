@@ -1,6 +1,8 @@
 """`benchctl run`."""
 
+import io
 from argparse import Namespace
+from contextlib import redirect_stdout
 from dataclasses import replace
 
 from benchctl.cli.exit_codes import ExitCode
@@ -17,6 +19,7 @@ from benchctl.spec.grammar import out_override
 from benchctl.spec.hydra_app import hydra_app
 from benchctl.spec.keys import KEYS
 from benchctl.spec.overrides import Override, last_value
+from benchctl.spec.secrets import secrets_in
 from benchctl.spec.targets import CallableTarget
 from benchctl.views.progress import Terminal
 
@@ -36,7 +39,9 @@ def main(flags: Namespace) -> int:
     if flags.help:
         print(_help(catalog))
     if flags.help or flags.cfg or flags.info:
-        _print_config(job, catalog, flags)
+        with redirect_stdout(io.StringIO()) as config_text:
+            _print_config(job, catalog, flags)
+        print(secrets_in(flags.arguments).scrub(config_text.getvalue()), end="")
         return ExitCode.DONE
     folder = run(job, catalog, terminal)
     shown = show(result := read_folder(folder), catalog, terminal)

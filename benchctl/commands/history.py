@@ -98,6 +98,7 @@ def _add_batch(stored: History, batch: Sequence[Commit], commits: Commits) -> No
     by_case = {series.case: series for series in stored.cases}
     for commit in batch:
         failure = None if measured[commit.id] else commits.failures.get(commit.id, "it has no case")
+        failure = commits.spec.secrets.scrub(failure)
         stored.commits.append(Entry(commit.id, commit.date, commit.subject, failure))
         for case, summary in measured[commit.id].items():
             if case in by_case:

@@ -48,7 +48,7 @@ def measure(
             notices += slow_starts(plans[0])
         for notice in dict.fromkeys(notices):
             observer.warn(notice)
-        with DeviceLocks(spec.title, observer) as locks:
+        with DeviceLocks(spec.secrets.scrub(spec.title), observer) as locks:
             locks.hold(device for plan in remaining for device in plan.devices)
             return _record(spec, plans, pool, locks, observer, progress or Progress())
 

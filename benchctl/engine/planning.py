@@ -130,7 +130,7 @@ def _try_backend(plan: Plan, pool: WorkerPool, backend: str, device: str | None)
 
 def _reason_for(plan: Plan, backend: str, failure: TrialFailure) -> str:
     side = plan.side
-    reason: str = side.secrets.hide(failure.reason)
+    reason: str = side.secrets.scrub(failure.reason)
     if failure.status == "skipped":
         return reason
     what = side.secrets.hide(f"{side.spec.target} on backend {backend}")

@@ -213,7 +213,9 @@ class Runner:
                 fields["turns"] = {"length": result.turn_length, "position": position, **interference}
             if finding := self._outputs.get(visit.position, {}).get(side):
                 fields |= {"outputs": finding.outputs, "outputs_reason": finding.reason}
-        hidden = {name: self._spec.secrets.hide(fields[name]) for name in _FIELDS_WITH_TEXT if name in fields}
+        hidden = {
+            name: self._spec.secrets.scrub(fields[name]) for name in _FIELDS_WITH_TEXT if name in fields
+        }
         return {**fields, **hidden, "process": trial.worker.name}
 
     def _fails_fast(self, trials: Trials) -> bool:

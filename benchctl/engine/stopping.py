@@ -50,6 +50,8 @@ class CaseProgress:
         earlier = ok if self.rounds_done == 1 else self.never_failed
         self.never_failed = {side: case for side, case in earlier.items() if side in ok or side not in trials}
         self.has_failed |= len(self.match) > len(ok)
+        if self.has_failed and len(trials) > 1 and any(trial.timeout_s for trial in trials.values()):
+            self.match = {}  # The comparison has failed, and each further round would take the whole timeout.
 
     @property
     def is_comparable(self) -> bool:
@@ -97,7 +99,10 @@ class StoppingRule:
 
     def review(self, case: CaseProgress, trials: Trials, may_stop: bool) -> Trials:
         """Returns the trials as they are to be stored. A case may not stop between a pair and its mirror."""
-        return trials
+        if case.match or not case.has_failed:
+            return trials
+        # A share marks the last trial of a case that ends short of its rounds.
+        return {side: replace(trial, alpha_share=1.0) for side, trial in trials.items()}
 
     def standing(self, cases: Sequence[CaseProgress]) -> Standing:
         undecided, allowance_s = [cases[at] for at in self.due(cases)], self.allowance_s(cases)

@@ -28,6 +28,14 @@ _IN_COMMAND = re.compile(
         ['"]?([^\s'"${][^\s'"&]*)""",
     re.IGNORECASE | re.VERBOSE,
 )
+# Prose can hold `token: ` too, so of the forms in a command only these count in an error's message.
+_IN_PROSE = re.compile(
+    r"""(?:(?:token|secret|password|passwd|api[_-]?key)=|--[\w-]*(?:token|secret|password|api-key)\s+
+        |Authorization:\s*(?:Basic|Token|Bearer)\s+|\s(?:-u|--user)[\s=]+(?=\S+:\S))
+        ['"]?([^\s'"${<][^\s'"&]*)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_INTERPOLATION = re.compile(r"oc\.env:\s*(\w+)")
 
 
 class Secrets:
@@ -76,6 +84,20 @@ class Secrets:
             return {key: self.hide(item) for key, item in value.items()}
         return [self.hide(item) for item in value] if isinstance(value, list | tuple) else value
 
+    def scrub(self, value: Any) -> Any:
+        """Hides also what merely looks like credentials, in text that a workload or a tool has written.
+
+        Two such values become the same, so this is not for what tells cases apart.
+        """
+        if isinstance(value, str):
+            text = self._hide_in_text(value)
+            for pattern in (_IN_URL, _IN_PROSE):
+                text = pattern.sub(_without_credentials, text)
+            return text
+        if isinstance(value, Mapping):
+            return {self._hide_in_text(str(key)): self.scrub(item) for key, item in value.items()}
+        return [self.scrub(item) for item in value] if isinstance(value, list | tuple) else value
+
     def _hide_in_text(self, text: str) -> str:
         present = sorted((secret for secret in self._placeholders if secret in text), key=len, reverse=True)
         if not present:
@@ -86,6 +108,19 @@ class Secrets:
             for secret in present
         )
         return re.sub("|".join(patterns), lambda match: self._placeholders[match[0]], text)
+
+
+def secrets_in(arguments: Iterable[str]) -> Secrets:
+    """Returns what can be known from a command's words alone, for an error that comes before the spec."""
+    secrets = Secrets()
+    secrets.add_interpolated(name for word in arguments for name in _INTERPOLATION.findall(word))
+    return secrets
+
+
+def _without_credentials(match: re.Match[str]) -> str:
+    start, end = (position - match.start() for position in match.span(match.lastindex or 0))
+    is_hidden_already = HIDDEN in match[0] or "${" in match[0]
+    return match[0] if is_hidden_already else f"{match[0][:start]}{HIDDEN}>{match[0][end:]}"
 
 
 def _is_secret(name: str, value: str) -> bool:

@@ -12,6 +12,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from benchctl.common.notices import Notice
 from benchctl.common.observer import Standing
 from benchctl.common.records import Case, Trial
+from benchctl.spec.secrets import Secrets
 from benchctl.views.rendering import printable
 from benchctl.views.units import counted
 
@@ -20,7 +21,8 @@ _LOG_INTERVAL_S = 15
 
 
 def say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+    """Everything on standard error passes here, so whatever quotes a command or a URL is made safe here."""
+    print(printable(Secrets().scrub(message)), file=sys.stderr, flush=True)
 
 
 def warn(notice: Notice) -> None:

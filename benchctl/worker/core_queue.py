@@ -4,12 +4,6 @@ from __future__ import annotations
 
 import os
 
-from benchctl.common.clocks import Clock
-from benchctl.worker.meters import children
-
-# Other threads that compute for less than this share of the time cannot have kept the worker waiting long.
-_MAX_HELPERS_SHARE = 0.02
-
 
 class CoreQueue:
     """The count is that of the thread which makes this object. The file stays open, to be read in 2 us."""
@@ -40,19 +34,3 @@ class CoreQueue:
         if self._descriptor is not None:
             os.close(self._descriptor)
             self._descriptor = None
-
-
-class Helpers:
-    """Watches a workload's other threads and its children, since a wait for those is part of its time."""
-
-    def __init__(self) -> None:
-        self._threads_before_s, self._children_before = other_threads_s(), children.usage()
-
-    def were_idle(self, during_s: float) -> bool:
-        if children.has_children() or children.usage() != self._children_before:
-            return False
-        return other_threads_s() - self._threads_before_s <= _MAX_HELPERS_SHARE * during_s
-
-
-def other_threads_s() -> float:
-    return Clock.process() - Clock.thread()

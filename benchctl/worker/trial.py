@@ -12,10 +12,11 @@ from benchctl.common.errors import Skip, describe
 from benchctl.common.protocol import Finished, Ready, Sample, Sampled
 from benchctl.worker import outputs
 from benchctl.worker.calls import Calls
-from benchctl.worker.core_queue import CoreQueue, Helpers, other_threads_s
+from benchctl.worker.core_queue import CoreQueue
 from benchctl.worker.failures import mark_phase
 from benchctl.worker.libraries import Libraries, has_compiler
 from benchctl.worker.meters.conditions import Conditions
+from benchctl.worker.meters.helpers import Helpers, other_threads_s
 from benchctl.worker.meters.memory import Memory
 from benchctl.worker.pinning import Pin
 from benchctl.worker.sampler import Sampler

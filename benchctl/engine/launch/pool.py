@@ -14,12 +14,15 @@ from benchctl.sides.side import Side, WorkerEnv
 class WorkerPool:
     def __init__(self, mark: str, folder: str, sides: Sequence[Side]) -> None:
         self._mark, self._serials, self.folder = mark, count(), folder
+        self._secrets = sides[0].secrets if sides else None
         self.fork_servers = ForkServers(sides, self._new_name)
 
     def start(self, env: WorkerEnv) -> Worker:
         name = self._new_name()
         return Worker(
-            self.fork_servers.fork(env, marked(name)) or new_process(env, name, "worker.serve", "serve"), name
+            self.fork_servers.fork(env, marked(name)) or new_process(env, name, "worker.serve", "serve"),
+            name,
+            self._secrets,
         )
 
     def _new_name(self) -> str:

@@ -28,6 +28,7 @@ from benchctl.common.reaper import (
     python_command,
 )
 from benchctl.sides.side import WorkerEnv
+from benchctl.spec.secrets import Secrets
 
 _Reply = TypeVar("_Reply")
 
@@ -78,8 +79,8 @@ def new_process(env: WorkerEnv, name: str, module: str, function: str, *descript
 class Worker:
     """A worker is dead after `ask` has reported a crash or a timeout."""
 
-    def __init__(self, process: Process, name: str) -> None:
-        self.name, self._process = name, process
+    def __init__(self, process: Process, name: str, secrets: Secrets | None = None) -> None:
+        self.name, self._process, self._secrets = name, process, secrets
         mark_limit(process.pid, name)
         self._older_pids = frozenset(psutil.pids()) - {process.pid}
         self._interpreter_pid = process.pid
@@ -222,7 +223,7 @@ class Worker:
                 text = decoder.decode(chunk)
                 self._printed_tail = (self._printed_tail + text)[-_TAIL_CHARACTERS:]
                 with suppress(OSError, ValueError):  # The worker must not block because nobody listens.
-                    sys.stderr.write(text)
+                    sys.stderr.write(self._secrets.scrub(text) if self._secrets else text)
 
 
 def _signal_name(code: int) -> str | None:
