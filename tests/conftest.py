@@ -75,6 +75,7 @@ _THOROUGH = (
 
 # One test from each of those files runs with the quick ones, so that these cover every part.
 _QUICK = (
+    "engine/test_locks.py::test_two_commands_that_each_come_to_need",
     "engine/test_locks.py::test_a_run_and_a_sweep_that_start_together",
     "engine/test_resume.py::test_a_run_is_finished_in_its_stored_order",
     "sides/test_builds.py::test_an_extension_is_compiled_for_each_side",

@@ -17,6 +17,10 @@ from benchctl.common.records import Trial
 _STALL_FACTOR = 2
 # This share of a long-lived process's samples stands for what a short-lived one would have seen.
 _YOUNG_SHARE = 0.25
+# A pair's means that are within this many standard errors of each other differ by the noise of their samples.
+_CHANCE_ERRORS = 3
+# That noise is judged without this share of the samples at each end, or a stall would excuse itself.
+_RARE_SHARE = 0.02
 
 
 def is_lacking(summary: Summary) -> bool:
@@ -35,7 +39,8 @@ def estimate_in_pairs(pairs: Partners, typical_ratio: float, alpha_share: float)
         if _is_usable(a) and _is_usable(b):
             own = math.log(fmean(b.samples) / fmean(a.samples))
             by_age = math.log(typical_ratio) + own - _young_log(a, b)
-            logs.setdefault(independent_pair(a), median([own, by_age, 0]))
+            log = median([own, by_age, 0])
+            logs.setdefault(independent_pair(a), log if abs(log) > _CHANCE_ERRORS * _error(a, b) else 0)
     return _estimate(list(logs.values()), alpha_share)
 
 
@@ -52,6 +57,17 @@ def _is_usable(trial: Trial) -> bool:
 def _young_log(a: Trial, b: Trial) -> float:
     young = zip(a.samples[: math.ceil(_YOUNG_SHARE * len(a.samples))], b.samples, strict=False)
     return median(math.log(in_b / in_a) for in_a, in_b in young)
+
+
+def _error(a: Trial, b: Trial) -> float:
+    """Returns the standard error of the pair's log ratio of means, as its ordinary samples give it."""
+    scales = median(a.samples), median(b.samples)
+    gaps = sorted(
+        in_b / scales[1] - in_a / scales[0] for in_a, in_b in zip(a.samples, b.samples, strict=False)
+    )
+    rare = math.ceil(_RARE_SHARE * len(gaps))
+    ordinary = gaps[rare:-rare]
+    return mean_of(ordinary).standard_error if len(ordinary) > 1 else 0
 
 
 def _stall_log(trial: Trial) -> float:

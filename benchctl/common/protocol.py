@@ -157,6 +157,8 @@ LONG_LIFE_CALLS, LONG_LIFE_S = 1000, 1.0
 class Sampled(Message):
     seconds: list[float]
     has_lived_enough: bool = True
+    waited_s: float = 0
+    """The worker waited this long for a core while it answered."""
 
 
 class Sample(Request[Sampled]):

@@ -11,19 +11,15 @@ from typing import Any
 Fields = dict[str, Any]
 
 
-def settle(pair: Sequence[Fields], took_s: float, takes_out: bool) -> float:
-    """Completes the times of a pair's trials, and returns about how much of `took_s` went on waiting."""
+def settle(pair: Sequence[Fields]) -> float:
+    """Completes the times of a pair's trials, and returns how long their workers were queued in all."""
     good = [fields for fields in pair if fields["status"] == "ok"]
-    waited_s = float(sum(fields.get("queued_s", 0) for fields in good))
-    if takes_out and good and all(fields.get("core_waits") for fields in good):
-        # Starting and ending the workers met the same crowd as their samples did.
-        waits_s, samples_s = (sum(sum(fields[name]) for fields in good) for name in ("core_waits", "samples"))
-        waited_s = max(waited_s, took_s * waits_s / (samples_s or 1))
+    if all(fields.get("core_waits") for fields in good):
         for fields in good:
             _take_out(fields)
     for fields in good:
         fields["seconds"] = median(fields["samples"])
-    return waited_s
+    return float(sum(fields["queued_s"] for fields in good))
 
 
 def _take_out(fields: Fields) -> None:

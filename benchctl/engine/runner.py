@@ -153,7 +153,7 @@ class Runner:
                 break
         fields = {side: self._fields(visit, result, side) for side in visit.case.match}
         took_s = max(time.monotonic() - started, result.called_s)
-        queued_s = core_waits.settle(list(fields.values()), took_s, takes_out=not self._is_lone)
+        queued_s = core_waits.settle(list(fields.values()))
         shared = {
             "round": visit.case.rounds_done,
             "pair": pair_name,
@@ -173,7 +173,9 @@ class Runner:
         case = visit.case
         is_first_long_life = visit.placement.is_long_lived and not case.long_lived_pairs
         life_s = len(visit.placement.order) * LONG_LIFE_S if is_first_long_life else 0
-        case.excused_s += min(min(queued_s, tuning.MOST_EXCUSED_SHARE * took_s) + life_s, took_s)
+        queued_s = min(queued_s, tuning.MOST_EXCUSED_SHARE * took_s)
+        case.queued_s += queued_s
+        case.excused_s += min(queued_s + life_s, took_s)
         case.long_lived_pairs += visit.placement.is_long_lived
 
     def _isolate_first_calls(self, trials: Trials) -> None:
@@ -205,6 +207,8 @@ class Runner:
             fields = dict(vars(trial.end))
         else:
             fields = {**trial.end.fields, "status": "ok"}
+            fields["queued_s"] = max(fields["queued_total_s"] - trial.worker.queued_s, 0)
+            trial.worker.queued_s = fields["queued_total_s"]
             if self._probe:
                 fields["conditions"]["probes"][memory_probe.NAME] = self._probe.seconds()
             if len(result.trials) > 1:

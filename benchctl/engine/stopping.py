@@ -26,6 +26,8 @@ class CaseProgress:
     spent_s: float = 0.0
     excused_s: float = 0.0
     """This part of `spent_s` bought no precision, so it does not count against the default time."""
+    queued_s: float = 0.0
+    """This part of `excused_s` went on waiting for a core."""
     has_failed: bool = False
     is_mirrored: bool = False
     never_failed: Match = field(default_factory=dict)
@@ -36,6 +38,8 @@ class CaseProgress:
     """The estimate is beyond the threshold, though the change has not been shown to be real."""
     has_changed: bool = False
     """The latest look has shown a change to be real, though perhaps not that it is beyond the threshold."""
+    is_crowded_out: bool = False
+    """The case was still unclear when its ordinary time was up, on a machine that was busy."""
     wants_long_life: bool = False
     long_lived_pairs: int = 0
     assessed_pairs: int = 0
@@ -232,6 +236,10 @@ class WhenKnown(StoppingRule):
         )
         if is_ending:
             case.assessed_pairs = len(case.pairs)
+            # This is never taken back, since to stop at the first verdict would be to look at every pair.
+            case.is_crowded_out |= case.queued_s > tuning.BUSY_SHARE * case.spent_s and any(
+                o.verdict == "unclear" and not o.awaits_long_life for o in outcomes.values()
+            )
             # A case that ends unclear for other reasons has no use for a long-lived pair.
             case.wants_long_life &= case.is_suspect or any(o.awaits_long_life for o in outcomes.values())
 
@@ -241,7 +249,9 @@ class WhenKnown(StoppingRule):
 
 
 def _shares_of(case: CaseProgress) -> int:
-    return tuning.SUSPECT_SHARES if case.is_suspect else 1
+    if case.is_suspect:
+        return tuning.SUSPECT_SHARES
+    return tuning.CROWDED_SHARES if case.is_crowded_out else 1
 
 
 def stopping_rule(spec: ExperimentSpec, case_count: int) -> StoppingRule:

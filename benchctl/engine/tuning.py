@@ -52,6 +52,9 @@ SECONDS_PER_CASE = 5.0
 SUSPECT_SHARES = 4
 # If such a case is too slow for that, it gets this many times its least rounds, or MAX_CASE_TIME_S.
 SLOW_SUSPECT_FACTOR = 2
+# A machine is busy if this share of the time goes on waiting for a core. The other programs also evict a
+# workload's data, which no count of waits shows, so a case that would end unclear there gets more shares.
+BUSY_SHARE, CROWDED_SHARES = 0.33, 2
 # At most this share of a pair's time is excused as waiting for a core, so that `ab` ends on any machine.
 MOST_EXCUSED_SHARE = 0.75
 

@@ -27,10 +27,17 @@ class Sampler:
         """Each call of the last batch waited this long for a core, on average."""
         self.last_span_s = 0.0
         """The last batch took this long by the wall clock, without that wait."""
+        self.last_preparing_s = 0.0
 
     def sample(self) -> float:
-        self.calls.prepare()
+        self.prepare()
         return self.time_batch()
+
+    def prepare(self) -> None:
+        began, waited_before_s = Clock.wall(), self.queue.waited_s()
+        self.calls.prepare()
+        waited_s = self.queue.waited_s() - waited_before_s
+        self.last_preparing_s = max(Clock.wall() - began - waited_s, 0)
 
     def time_batch(self) -> float:
         """Returns the seconds per call over one batch. The calls must have been prepared."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from benchctl.common.clocks import Clock
 from benchctl.common.errors import Skip
 from benchctl.worker.lifetime import Lifetime
 from benchctl.worker.loading import resolve
@@ -105,9 +104,7 @@ class Series:
     def take_sample(self) -> float:
         if not self._samples:  # The series may have started over.
             self.waits_s, self.lifetime = [], Lifetime()
-        began = Clock.wall()
-        self._sampler.calls.prepare()
-        preparing_s = Clock.wall() - began
+        self._sampler.prepare()
         for meter in reversed(self.meters):
             meter.before_sample()
         try:
@@ -123,7 +120,7 @@ class Series:
             return self.take_sample()
         self._samples.append(seconds)
         self.waits_s.append(self._sampler.last_wait_s)
-        self.lifetime.add(self._sampler.batch, preparing_s + self._sampler.last_span_s)
+        self.lifetime.add(self._sampler.batch, self._sampler.last_preparing_s + self._sampler.last_span_s)
         self._sampler.timer.after_sample()
         return seconds
 

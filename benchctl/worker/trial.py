@@ -93,7 +93,6 @@ class _Trial:
         self._fields: dict[str, Any] = {"cache": "warm"}
         self._notes: list[str] = []
         self._queue = CoreQueue(is_read=begin.reports_waits)
-        self._waited_before_s = self._queue.waited_s()
         self._waits_are_foreign = False
         """Once the warm-up shows no helpers at work, a wait for a core is other programs' doing."""
 
@@ -185,7 +184,7 @@ class _Trial:
         )
         return Ready(
             call_s=self._warm_call_s,
-            preparing_s=self._preparing_s,
+            preparing_s=0 if self._sampler.can_batch else self._sampler.last_preparing_s,
             batch=self._sampler.batch,
             on_gpu=self._libraries.on_gpu,
             has_threads=has_threads,
@@ -197,17 +196,12 @@ class _Trial:
     def _call_until(self, until: float) -> None:
         sampler, is_interleaved = self._sampler, self._begin.in_turns
         self._warm_call_s: float = self._fields["first_call_seconds"]
-        self._preparing_s = 0.0
         # Turns are planned by each side's batch, so that must have its full size after the warm-up.
         is_growing = is_interleaved
         while is_growing or self._clock() < until:
-            started, seconds = self._clock(), sampler.sample()
-            seconds -= sampler.last_wait_s
+            seconds = sampler.sample() - sampler.last_wait_s
             # The engine plans its turns by this time, so it includes the preparation of a single call.
-            self._warm_call_s = (
-                seconds if sampler.can_batch else self._clock() - started - sampler.last_wait_s
-            )
-            self._preparing_s = self._warm_call_s - seconds
+            self._warm_call_s = seconds + (0 if sampler.can_batch else sampler.last_preparing_s)
             is_growing = sampler.grow_batch(seconds) and is_interleaved
 
     def _measure_memory(self) -> float:
@@ -272,6 +266,7 @@ class _Trial:
         assert self._series
         if self._only_sample_s:
             return Sampled(seconds=[self._only_sample_s])
+        waited_before_s = self._queue.waited_s()
         self._pin.hold(request.is_pinned)
         until = self._clock() + request.lead_s
         while request.lead_s and self._clock() < until:
@@ -285,11 +280,15 @@ class _Trial:
         seconds = [
             take_sample() - self._sampler.last_wait_s * self._waits_are_foreign for _ in range(request.count)
         ]
-        return Sampled(seconds=seconds, has_lived_enough=self._series.lifetime.is_enough)
+        return Sampled(
+            seconds=seconds,
+            has_lived_enough=self._series.lifetime.is_enough,
+            waited_s=self._queue.waited_s() - waited_before_s,
+        )
 
     def _wait_fields(self, series: Series) -> dict[str, Any]:
         """The engine takes the waits out of the samples, if all sides of the pair report theirs."""
-        fields: dict[str, Any] = {"queued_s": max(self._queue.waited_s() - self._waited_before_s, 0)}
+        fields: dict[str, Any] = {"queued_total_s": self._queue.waited_s()}
         is_alone = self._helpers and self._helpers.were_idle(series.lifetime.seconds)
         if is_alone and self._queue.is_known and self._is_timed_on_this_core:
             fields |= {"core_waits": series.waits_s, "first_call_wait_s": self._first_call_wait_s}

@@ -1,6 +1,7 @@
 import sys
 import time
-from unittest.mock import Mock
+from types import SimpleNamespace
+from unittest.mock import MagicMock, Mock
 
 import pytest
 
@@ -83,3 +84,21 @@ def test_torch_prefers_an_apple_gpu_to_the_cpu_and_waits_for_it(mac, monkeypatch
     backend = TorchBackend(None)
     backend.synchronize()
     assert (backend.device, backend.asynchronous, waits) == ("mps", True, ["mps"])
+
+
+@pytest.mark.parametrize(
+    ("platform", "default", "name"), [("gpu", "gpu", "cuda:0"), ("gpu", "cpu", "cpu"), ("tpu", None, "tpu:0")]
+)
+def test_jax_keeps_its_work_on_the_device_where_it_was(monkeypatch, platform, default, name):
+    devices = {
+        kind: SimpleNamespace(platform=kind, id=0, device_kind="made up") for kind in (platform, "cpu")
+    }
+    jax = MagicMock(devices=lambda kind=None: [devices[kind or platform]])
+    jax.config.jax_default_device = default
+    monkeypatch.setitem(sys.modules, "jax", jax)
+    monkeypatch.delitem(sys.modules, "jax._src.xla_bridge", raising=False)
+    for helper in ("device_waiter", "uuid_of", "ManagedCard"):
+        monkeypatch.setattr(f"benchctl.backends.jax.{helper}", MagicMock())
+
+    assert JaxBackend.device_in_use() == JaxBackend(name).device == JaxBackend(None).device == name
+    jax.config.update.assert_not_called()

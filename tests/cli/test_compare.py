@@ -80,7 +80,7 @@ def test_another_gpu_gets_one_warning_and_the_comparison_all_the_same(sides):
 
 def test_one_sample_a_side_gives_a_ratio_but_no_verdict(sides):
     project = sides(made_trials([0.01]), made_trials([0.02]))
-    [case] = project.json("compare", "a", "b", GATE)["cases"]
+    [case] = project.json("compare", "a", "b")["cases"]
     assert (case["ratio"], case["interval"], case["verdict"]) == (2.0, None, "unclear")
     assert "is unclear" in project.benchctl("compare", "a", "b", "--strict", code=1).stderr
 
@@ -107,7 +107,10 @@ def test_sides_on_two_backends_are_paired_and_the_output_says_so(sides):
         ("missing", "failed", 1, 1),
         ("failed", "failed", 0, 0),
         ("failed", "ok", 0, 0),
-        ("ok", "skipped", 0, 1),
+        ("ok", "skipped", 1, 1),
+        ("skipped", "skipped", 0, 0),
+        ("skipped", "ok", 0, 0),
+        ("skipped", "failed", 1, 1),
         ("ok", "missing", 0, 1),
         ("missing", "ok", 0, 0),
     ],

@@ -78,3 +78,23 @@ def test_ends_that_agree_give_no_commit_and_bad_ranges_are_refused(inline):
     assert "name one range" in inline.refusal("bisect", *TRACKED)
     assert "two dots" in inline.refusal("bisect", *TRACKED, "main~...main")
     assert "SyntaxError" in inline.benchctl("bisect", *TRACKED, "main~2..main", code=2).stderr
+
+
+def test_a_timeout_counts_as_slower(inline):
+    inline.write("benchmarks.py", "import library, time\ndef time_nap(): time.sleep(library.SECONDS)")
+    for number, seconds in enumerate([0.001, 0.001, 600]):
+        commit(inline, "library.py", f"SECONDS = {seconds}  # {number}")
+    found = inline.json(
+        "bisect",
+        "benchmarks.py",
+        "main~2..main",
+        "timeout=2",
+        "repeats=2",
+        *QUICK,
+        "--threshold=500%",
+        "--max-time=1ms",
+    )
+    assert (found["commit"], found["ends"]["verdict"]) == (
+        git(inline.path, "rev-parse", "main").strip(),
+        "slower",
+    )

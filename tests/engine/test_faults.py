@@ -3,7 +3,8 @@
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
@@ -180,3 +181,21 @@ def test_a_device_that_is_absent_skips_its_cases_and_the_rest_runs(inline):
         ("cpu", "ok"),
         ("cuda", "skipped"),
     ]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the mark that such a child inherits")
+def test_a_server_with_its_own_session_and_environment_ends_with_a_worker_that_crashes(inline):
+    source = """
+        import os, pathlib, subprocess, sys
+        def serve_and_crash():
+            server = subprocess.Popen(["/bin/sleep", "60"], env={}, start_new_session=True)
+            pathlib.Path("pid").write_text(str(server.pid))
+            os._exit(1)
+    """
+    inline.write("bench.py", source)
+    inline.benchctl("run", "bench.py:serve_and_crash", "repeats=1", code=3)
+    with suppress(psutil.NoSuchProcess):
+        server, deadline = psutil.Process(int((inline.path / "pid").read_text())), time.monotonic() + 20
+        while server.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.02)

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from benchctl.engine.stopping import StoppingRule
 from support import BRIEF, QUICK, commit
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
@@ -43,15 +44,28 @@ def test_a_lone_side_has_a_parent_for_each_round_and_a_crash_keeps_its_code(inli
     assert not any(os.path.exists(f"/proc/{parent}") for _, parent in parents)
 
 
-def test_revisions_share_several_parents_and_keep_their_own_code(inline):
+def test_revisions_share_each_rounds_parent_and_keep_their_own_code(inline):
     commit(inline, "src/library.py", "import sympy\nsympy.THREADS = 'old'")
     inline.write("src/library.py", "import sympy\nsympy.THREADS = 'new'")
     inline.write("bench.py", "import library" + WORK)
     env = {"PYTHONPATH": os.pathsep.join(["src", os.environ["PYTHONPATH"]])}
     inline.benchctl("ab", "bench.py:Work", "--a-rev", "main", *BRIEF, env=env)
     in_a, in_b = noted(inline, "importer", "a", "b")
-    assert in_a == in_b and len(set(in_a)) > 1
+    assert in_a == in_b and len(set(in_a)) == 3
     assert noted(inline, "threads", "a", "b") == [["old"] * 3, ["new"] * 3]
+
+
+def test_pairs_from_one_parent_are_one_observation(inline, monkeypatch):
+    """They share its hash seed and its address layout, whose luck would otherwise pass for a change."""
+    monkeypatch.setattr("benchctl.engine.tuning.ROUND_PER_SERVER_START", 1e9)
+    monkeypatch.setattr(StoppingRule, "has_time_left", lambda rule, case, cases: case.rounds_done < 6)
+    monkeypatch.setattr(StoppingRule, "_has_time", lambda rule, case, limit_s: case.independent_pairs < 4)
+    inline.write("bench.py", WORK.replace('"pid":', '"hash": hash("text"), "pid":'))
+    inline.benchctl("ab", "bench.py:Work", *BRIEF, "repeats=2", env={"PYTHONHASHSEED": "random"})
+
+    trials = inline.journal("results/a/a")
+    seeds = {(trial["pair"].partition("/")[0], trial["metrics"]["hash"]) for trial in trials}
+    assert len(trials) > len(seeds) == len(dict(seeds)) == len({seed for _, seed in seeds}) == 4
 
 
 @pytest.mark.parametrize("cause", ["variable", "side's variable", "own module", "switch"])

@@ -81,6 +81,27 @@ def test_a_device_is_known_by_what_it_is_and_not_by_its_index(held, wanted, said
     assert first_word_to_a_second_taker(held, wanted).startswith(said)
 
 
+def test_two_commands_that_each_come_to_need_the_others_device_both_finish():
+    both_hold, finished = threading.Barrier(2), []
+
+    def measure(first, later):
+        with DeviceLocks("measuring", SimpleNamespace(say=lambda _: None)) as locks:
+            locks.hold([first])
+            both_hold.wait(30)
+            locks.hold([later])
+            finished.append(first)
+
+    devices = [CPU, card(0, "GPU-a")]
+    threads = [
+        threading.Thread(target=measure, args=order, daemon=True) for order in (devices, devices[::-1])
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(30)
+    assert len(finished) == 2
+
+
 @posix_only
 def test_vulkan_and_cuda_wait_for_each_other_on_one_card(project, monkeypatch):
     listing = "GPU 0: NVIDIA X (UUID: GPU-a)\\nGPU 1: NVIDIA X Pro (UUID: GPU-b)\\n"

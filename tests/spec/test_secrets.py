@@ -89,3 +89,62 @@ def test_only_credentials_are_hidden_in_a_command(command, shown):
     secrets = Secrets()
     secrets.add_from_command(command)
     assert secrets.hide(command) == (shown or command)
+
+
+LEAKING = """
+import os
+class Work:
+    def __init__(self, fails): self.fails = fails
+    def setup(self, backend): print(os.environ["API_TOKEN"], os.environ["SERVER"])
+    def run(self):
+        if self.fails: raise ConnectionError(os.environ["SERVER"])
+    def metrics(self, output): return {os.environ["API_TOKEN"]: 1, "server": os.environ["SERVER"]}
+"""
+
+
+def test_what_a_workload_prints_raises_or_reports_is_scrubbed(inline):
+    inline.write("bench.py", LEAKING)
+    env = {"API_TOKEN": f"{SECRET}-1", "SERVER": f"db://me:{SECRET}-2@host/table"}
+    done = inline.benchctl("run", "bench.py:Work", "fails=false,true", "repeats=1", *QUICK, env=env, code=3)
+    inline.benchctl("report", "results/a", "-o", "report.html")
+
+    everything = everything_from(inline, done) + (inline.path / "report.html").read_text(encoding="utf-8")
+    assert SECRET not in everything and "@host/table" in everything
+
+
+@pytest.mark.parametrize(
+    ("typed", "code"),
+    [
+        (["run", "bench.py:f", "repeats=${oc.env:DATABASE}"], 2),
+        (["run", "bench.py:f", "dsn=${oc.env:DATABASE}", "--cfg", "job", "--resolve"], 0),
+        (["ab", "bench.py:f", "--unknown", f"https://me:{SECRET}@host"], 2),
+        (["ab", "bench.py:f", "--a-env", f"API_KEY {SECRET}"], 2),
+        (["ab", "bench.py:f", "--a-rev", "main", "--build", f"exit 1 --token={SECRET}"], 2),
+    ],
+)
+def test_a_message_holds_no_secret(inline, typed, code):
+    commit(inline, "bench.py", CHECKING)
+    done = inline.benchctl(*typed, env={"DATABASE": f"db/{SECRET}"}, code=code)
+    assert SECRET not in done.stdout + done.stderr
+
+
+@needs_posix("test")
+@pytest.mark.thorough
+def test_a_history_keeps_no_secret_of_a_build_that_failed(inline):
+    inline.write("benchmarks.py", "import library\ndef track_cost(): return 1")
+    for text in ("pass", "", "pass"):
+        commit(inline, "library.py", text)
+    build = f"echo $API_TOKEN --password={SECRET}-1; test -s library.py"
+    typed = ("benchmarks.py", "main~2..main", "--build", build, "repeats=2", *QUICK)
+    done = inline.benchctl("history", *typed, env={"API_TOKEN": f"{SECRET}-2"})
+
+    (path,) = inline.path.rglob("history.json")
+    assert any(entry["failure"] for entry in json.loads(path.read_text())["commits"])
+    assert SECRET not in everything_from(inline, done)
+
+
+@pytest.mark.parametrize(
+    "text", ["unexpected token: )", "--max-tokens=100", "https://host/a:b@c", "sort -u words"]
+)
+def test_ordinary_messages_are_left_as_they_are(text):
+    assert Secrets().scrub(text) == text

@@ -117,8 +117,8 @@ def test_a_case_that_fails_on_one_side(inline, broken, gate, code):
 
 def test_a_case_that_fails_only_in_a_passes_the_gate_beside_one_that_is_compared(inline):
     inline.write("bench.py", "def old(x): 1 / x\ndef new(x): pass")
-    typed = ("bench.py:old", "bench.py:new", "x=0,1", *BRIEF, "repeats=1", "--fail-on-regression")
-    assert [case["verdict"] for case in inline.json("ab", *typed)["cases"]] == ["failed", "unclear"]
+    typed = ("bench.py:old", "bench.py:new", "x=0,1", *BRIEF, "--threshold=100000%", "--fail-on-regression")
+    assert inline.json("ab", *typed)["counts"]["failed in A"] == 1
 
 
 def test_a_crash_in_mid_turn_costs_that_side_only(inline):

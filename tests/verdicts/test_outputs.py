@@ -3,7 +3,9 @@
 import collections
 import dataclasses
 import decimal
+import errno
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -50,6 +52,8 @@ def altered(array, index, value):
         ({"a": 1, 2: {3, 4}}, collections.OrderedDict([(2.0, frozenset([4, 3])), ("a", 1)])),
         (Pair(1, [b"x"]), Pair(1, [bytearray(b"x")])),
         (decimal.Decimal("1.5"), decimal.Decimal("1.5")),
+        (decimal.Decimal("1.0"), decimal.Decimal("1.00")),
+        ({decimal.Decimal("-0.0"): decimal.Decimal("1E+2")}, {decimal.Decimal(0): decimal.Decimal(100)}),
         (NOISE @ NOISE.T, NOISE.astype(np.float64) @ NOISE.T.astype(np.float64)),
         (float(NOISE.sum()), float(NOISE[::-1].T.copy().sum(axis=0).sum())),
         (np.empty((0, 3)), np.empty((0, 3))),
@@ -68,6 +72,7 @@ def test_equal_outputs(compared, a, b):
         (1e6, 1e6 + 1, "1000000.0 against 1000001.0"),
         (2**60, 2**60 + 1, "against 1152921504606846977"),
         (10**30, 10**30 + 1, "against 1000000000000000000000000000001"),
+        (decimal.Decimal(10**40), decimal.Decimal(10**40 + 1), "against '1000"),
         (None, 0, "None against 0"),
         ("1", 1, "'1' against 1"),
         ({"k": [1, "a"]}, {"k": [1, "b"]}, "output['k'][1] is 'a' against 'b'"),
@@ -98,11 +103,47 @@ def test_other_libraries_arrays_get_the_tolerance_of_their_type(compared, librar
     assert compared({"y": NOISE}, {"y": xp.asarray(NOISE * factor, dtype=xp.bfloat16)}).outputs == outputs
 
 
+@pytest.mark.parametrize(
+    ("a", "b", "outputs"),
+    [
+        (range(10**9), range(10**9), "unknown"),
+        (range(10**9), range(1, 10**9 + 1), "different"),
+        (range(10**9), range(10**9 + 1), "different"),
+        (np.broadcast_to(1.0, (10**5, 10**5)), np.broadcast_to(1.0, (10**5, 10**5)), "unknown"),
+        (np.broadcast_to(1.0, (10**5, 10**5)), np.broadcast_to(1.1, (10**5, 10**5)), "different"),
+        ([range(10**9)] * 1000, [range(10**9)] * 1000, "unknown"),
+        ([bytes(10**6)] * 1000, [bytes(10**6)] * 1000, "unknown"),
+        (dict.fromkeys(range(10**5)), dict.fromkeys(range(10**5)), "unknown"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else type(value).__name__,
+)
+def test_a_huge_output_takes_little_room_and_is_never_equal(tmp_path, a, b, outputs):
+    tracemalloc.start()
+    save(a, tmp_path / "a", 10_000), save(b, tmp_path / "b", 10_000)
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert max(peak_bytes, sum(file.stat().st_size for file in tmp_path.rglob("*"))) < 5e6
+    assert compare_saved(tmp_path / "a", tmp_path / "b").outputs == outputs
+
+
+@pytest.mark.parametrize("writer", ["numpy.save", "os.makedirs", "builtins.open"])
+def test_a_full_disk_leaves_the_outputs_unknown(tmp_path, writer):
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    save(NOISE, tmp_path / "a")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(writer, refuse)
+        save(NOISE, tmp_path / "b")
+    assert compare_saved(tmp_path / "a", tmp_path / "b").outputs == "unknown"
+
+
 SOURCE = """
 import random
 def squares(n): return [i * i for i in range(n)]
 def powers(n): return tuple(i**2 for i in range(n))
 def doubles(n): return [i + i for i in range(n)]
+def lazy(n): return range(10**12)
 def drawn(n): return random.random()
 def drawn_once(n):
     data = [random.random() for _ in range(n)]
@@ -122,6 +163,7 @@ def never_cleared(n):
         ("squares", "powers", "equal"),
         ("squares", "doubles", "different"),
         ("squares", "never_cleared", "different"),
+        ("lazy", "lazy", "unknown"),
         ("drawn", "drawn", "unknown"),
         ("squares", "drawn", "unknown"),
         ("drawn_once", "drawn_once", "unknown"),

@@ -16,21 +16,27 @@ from benchctl.spec.criteria import Criteria
 PAIR_S = 0.2
 
 
-def simulate(rng, ratios, noise, threshold=0.02, rare=1, first=1):
+def simulate(
+    rng, ratios, noise, threshold=0.02, rare=1, first=1, pair_s=PAIR_S, queued_share=0, tracks_lives=False
+):
     """`ratios` has each case's true times, by side. `rare` slows one of a later side's five calls.
 
     `first` slows whichever side is set up first.
     """
     sides = range(len(ratios[0]))
     rule = WhenKnown(
-        5, metric=Metric("seconds"), threshold=threshold, verdict_count=len(ratios) * (len(sides) - 1)
+        5,
+        metric=Metric("seconds"),
+        threshold=threshold,
+        verdict_count=len(ratios) * (len(sides) - 1),
+        max_case_time_s=300,
     )
     cases = [CaseProgress(dict.fromkeys(sides, Case("demo", {"n": n}))) for n in range(len(ratios))]
     stored = [[] for _ in sides]
     while due := rule.due(cases):
         for number, case in ((number, cases[number]) for number in due):
             case.independent_pairs += 1
-            trials = {}
+            trials, is_long_lived = {}, rule.is_long_lived_next(case) if tracks_lives else None
             for side, own in case.match.items():
                 time = ratios[number][side] * math.exp(rng.gauss(0, noise / math.sqrt(2)))
                 turns = Turns("short", position=(side + case.independent_pairs) % len(sides))
@@ -38,9 +44,17 @@ def simulate(rng, ratios, noise, threshold=0.02, rare=1, first=1):
                 samples = [time] if rare == 1 else [time] * 4 + [time * (rare if side else 1)]
                 name = f"{number}-{case.independent_pairs}"
                 trials[side] = Trial(
-                    case=own, pair=name, process=name, seconds=time, samples=samples, turns=turns
+                    case=own,
+                    pair=name,
+                    process=name,
+                    seconds=time,
+                    samples=samples,
+                    turns=turns,
+                    long_lived=is_long_lived,
                 )
-            case.count(trials, PAIR_S)
+            case.count(trials, pair_s)
+            case.queued_s = case.excused_s = queued_share * case.spent_s
+            case.long_lived_pairs += bool(is_long_lived)
             for side, trial in rule.review(case, trials, may_stop=True).items():
                 stored[side].append(trial)
     return [Run(trials=trials) for trials in stored]
@@ -100,3 +114,50 @@ def test_losers_leave_early_and_the_true_best_stays():
         held += sorted(ranked("a", each).ranking[0].best) == ["c", "e"]
         assert len(later[0].trials) == 5 < len(later[1].trials)
     assert held >= 19
+
+
+def test_a_case_beyond_the_threshold_gets_more_than_its_share_before_it_ends_unclear():
+    def progress(is_suspect):
+        return CaseProgress({0: None, 1: None}, 5, 5, spent_s=1, is_suspect=is_suspect)
+
+    cases = [progress(True), progress(False), progress(False)]
+    rule = WhenKnown(5, metric=Metric("seconds"), threshold=0.02, verdict_count=3, max_time_s=30)
+    while due := rule.due(cases):
+        for case in (cases[at] for at in due):
+            case.spent_s, case.independent_pairs = case.spent_s + 1, case.independent_pairs + 1
+    assert [case.spent_s for case in cases] == [20, 5, 5]
+
+
+def test_a_noisy_regression_is_measured_until_it_shows():
+    rng = random.Random(5)
+    found = [outcomes(rng, 1.1, noise=0.2)[0] for _ in range(30)]
+    # In its ordinary 25 pairs, a change of this size is found about half of the time.
+    assert sum(outcome.verdict == "slower" for outcome in found) >= 27
+    assert max(outcome.pair_count for outcome in found) == 100
+
+
+@pytest.mark.parametrize("queued_share", [0, 0.5])
+def test_the_further_time_raises_no_more_false_alarms(queued_share):
+    rng = random.Random(6)
+    found = [outcomes(rng, 1, noise=0.1, queued_share=queued_share)[0] for _ in range(100)]
+    assert sum(not o.estimate.interval[0] <= 1 <= o.estimate.interval[1] for o in found) <= 5
+
+
+def test_a_busy_machine_gets_as_many_pairs_and_more_where_it_would_end_unclear():
+    quiet, busy = (
+        outcomes(random.Random(7), 1, 0.2, threshold=0.07, queued_share=share)[0] for share in (0, 0.5)
+    )
+    assert (quiet.pair_count, busy.pair_count) == (25, 100)
+
+
+@pytest.mark.parametrize(("ratio", "pairs", "verdict"), [(3, 2, "slower"), (1, 1, "unclear")])
+def test_a_very_slow_case_gets_a_second_pair_if_it_looks_changed(ratio, pairs, verdict):
+    (outcome,) = outcomes(random.Random(8), ratio, noise=0.001, pair_s=320)
+    assert (outcome.pair_count, outcome.verdict) == (pairs, verdict)
+
+
+def test_one_pair_is_long_lived_if_the_case_is_heading_for_the_same():
+    for ratio, verdict, count in ((1, "same", 1), (2, "slower", 0)):
+        (outcome,) = outcomes(random.Random(9), ratio, noise=0.001, tracks_lives=True)
+        assert (outcome.verdict, outcome.pair_count) == (verdict, 5)
+        assert sum(trial.long_lived for trial in outcome.a.good_trials) == count

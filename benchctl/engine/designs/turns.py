@@ -15,7 +15,7 @@ from benchctl.engine.launch.open_trial import OpenTrial
 class Turns:
     def __init__(self, trials: dict[int, OpenTrial], seed: int) -> None:
         self._trials, self._rng = trials, random.Random(seed)
-        self._short_lived = set(trials)
+        self._short_lived, self._waited_s = set(trials), 0.0
         warmups = [trial.ready for trial in trials.values()]
         on_gpu = any(ready.on_gpu for ready in warmups)
         self._has_threads = any(ready.has_threads for ready in warmups)
@@ -26,11 +26,17 @@ class Turns:
         """A GPU or a thread pool is always slow just after a switch."""
 
     def sample_for(self, sampling_s: float, turn_length: TurnLength) -> dict[int, list[float]]:
-        until, samples = time.monotonic() + sampling_s, {side: list[float]() for side in self._trials}
+        """Waits for a core do not count as sampling, so a busy machine gives no fewer samples."""
+        began, samples = time.monotonic(), {side: list[float]() for side in self._trials}
+        self._waited_s = 0.0
         count = min(math.ceil(tuning.LONG_TURN_S / (self.longest_s or 1)), tuning.MOST_IN_A_TURN)
         while True:
             self._sample_block(turn_length, count, samples)
-            if time.monotonic() >= until or self._has_ended:
+            took_s = time.monotonic() - began
+            if (
+                took_s - min(self._waited_s, tuning.MOST_EXCUSED_SHARE * took_s) >= sampling_s
+                or self._has_ended
+            ):
                 return samples
 
     def sample_until_long_lived(self, turn_length: TurnLength) -> None:
@@ -106,6 +112,9 @@ class Turns:
                 for other in self._trials.keys() - {side}:
                     paused.enter_context(self._trials[other].worker.paused())
             sampled = trial.ask(request)
-        if sampled and sampled.has_lived_enough:
+        if not sampled:
+            return []
+        self._waited_s += sampled.waited_s
+        if sampled.has_lived_enough:
             self._short_lived.discard(side)
-        return sampled.seconds if sampled else []
+        return sampled.seconds

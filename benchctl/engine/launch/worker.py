@@ -89,6 +89,8 @@ class Worker:
         self._printed_tail = ""
         self._ended = self._was_suspended = False
         self.waited_s = 0.0
+        self.queued_s = 0.0
+        """The worker had waited this long for a core in all when its last trial ended."""
         self._readers = [
             threading.Thread(target=self._read_replies, args=[self._process.stdout], daemon=True),
             threading.Thread(target=self._relay_prints, args=[self._process.stderr], daemon=True),
