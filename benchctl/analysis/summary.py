@@ -20,6 +20,7 @@ class Summary:
     reason: str | None
     good_trials: Sequence[Trial]
     failed_trials: Sequence[Trial] = ()
+    skipped_trials: Sequence[Trial] = ()
 
     def value(self, metric: str) -> float | None:
         """Returns the median over the good trials."""
@@ -66,7 +67,8 @@ class Summary:
     @property
     def pair_names(self) -> list[str]:
         """Returns the names of the trials' pairs. There are none unless `ab` measured the case."""
-        return [trial.pair for trial in (*self.good_trials, *self.failed_trials) if trial.pair]
+        trials = (*self.good_trials, *self.failed_trials, *self.skipped_trials)
+        return [trial.pair for trial in trials if trial.pair]
 
     @property
     def timer(self) -> str | None:
@@ -105,7 +107,9 @@ def _summarise_case(case: Case, trials: Sequence[Trial]) -> Summary:
     good = [trial for trial in trials if trial.status == "ok"]
     if failed := [trial for trial in trials if trial.status == "failed"]:
         return Summary(case, "failed", failed[0].reason, good, failed)
-    return Summary(case, "ok", None, good) if good else Summary(case, "skipped", trials[0].reason, good)
+    if good:
+        return Summary(case, "ok", None, good)
+    return Summary(case, "skipped", trials[0].reason, good, skipped_trials=trials)
 
 
 def metric_value(trial: Trial, metric: str) -> float | None:

@@ -13,6 +13,9 @@ from benchctl.engine import tuning
 from benchctl.engine.matching import Match
 from benchctl.spec.experiment import ExperimentSpec
 
+# An assessment reads all of a case's samples, so during further time it waits for this much growth in them.
+_REASSESSED_GROWTH = 1.25
+
 Trials = dict[int, Trial]
 """Each trial of a pair stands under its side's position."""
 
@@ -178,10 +181,17 @@ class WhenKnown(StoppingRule):
         """A case whose ordinary time is up is assessed first, since its estimate may earn it more."""
         allowance_s = self.allowance_s(cases)
         for case in cases:
-            is_stale = case.is_comparable and len(case.pairs) > case.assessed_pairs
-            if is_stale and (case.spent_s > self.max_case_time_s or not self._has_time(case, allowance_s)):
+            if self._needs_assessing(case, allowance_s):
                 self._assess(case, self._outcomes(case, looks.END_SHARE), is_ending=True)
         return super().due(cases)
+
+    def _needs_assessing(self, case: CaseProgress, allowance_s: float) -> bool:
+        if not case.is_comparable or len(case.pairs) <= case.assessed_pairs:
+            return False
+        if case.spent_s > self.max_case_time_s or not self._has_time(case, self._limit_s(case, allowance_s)):
+            return True
+        has_grown = len(case.pairs) >= _REASSESSED_GROWTH * case.assessed_pairs
+        return has_grown and not self._has_time(case, allowance_s)
 
     def _wants_more(self, case: CaseProgress, allowance_s: float) -> bool:
         if case.is_comparable and case.wants_long_life and not case.long_lived_pairs:

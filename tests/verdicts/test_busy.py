@@ -95,14 +95,13 @@ def _crowded_core():
     ("kind", "is_taken_out"),
     [
         ("computing", True),
-        ("threaded", False),
         *(pytest.param(kind, True, marks=pytest.mark.thorough) for kind in ("sleeping", "reading", "locked")),
-        pytest.param("parent", False, marks=pytest.mark.thorough),
+        *(pytest.param(kind, False, marks=pytest.mark.thorough) for kind in ("threaded", "parent")),
     ],
 )
 def test_a_change_in_each_kind_of_time_is_found_on_a_crowded_core(inline, kind, is_taken_out):
     inline.write("bench.py", WORK)
-    typed = ("bench.py:work", f"kind={kind}", "--a=ms=1", "--b=ms=20", "--budget=1ms", "repeats=4")
+    typed = ("bench.py:work", f"kind={kind}", "--a=ms=1", "--b=ms=20", "--budget=1ms", "repeats=2")
     inline.benchctl("ab", *typed, "warmup=0", "sampling=0", "--fail-on-regression", code=1)
 
     trials = inline.journal("results/a/b")

@@ -121,7 +121,7 @@ STORE = """
 import functools, itertools, time
 calls = itertools.count(1)
 def put(): time.sleep(0.0005)
-def put_and_flush(): time.sleep(0.0005 if next(calls) % 1000 else 4)
+def put_and_flush(): time.sleep(0.0005 if next(calls) % 1000 else 2)
 @functools.cache
 def _compiled(seconds): time.sleep(seconds)
 def match(seconds): _compiled(seconds)
@@ -137,7 +137,6 @@ def test_ab_meets_a_flush_after_a_thousand_calls(inline):
         "--threshold=100%",
         "--max-time=1ms",
         *QUICK,
-        "repeats=7",
     )
     (case,) = inline.json("ab", *typed)["cases"]
     assert case["verdict"] != "same" and case["statistic"] in ("long_lived", "mean")

@@ -153,7 +153,7 @@ def test_a_busy_machine_gets_as_many_pairs_and_more_where_it_would_end_unclear()
 @pytest.mark.parametrize(("ratio", "pairs", "verdict"), [(3, 2, "slower"), (1, 1, "unclear")])
 def test_a_very_slow_case_gets_a_second_pair_if_it_looks_changed(ratio, pairs, verdict):
     (outcome,) = outcomes(random.Random(8), ratio, noise=0.001, pair_s=320)
-    assert (outcome.pair_count, outcome.verdict) == (pairs, verdict)
+    assert (len(outcome.a.good_trials), outcome.verdict) == (pairs, verdict)
 
 
 def test_one_pair_is_long_lived_if_the_case_is_heading_for_the_same():
