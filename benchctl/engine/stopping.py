@@ -13,6 +13,9 @@ from benchctl.engine import tuning
 from benchctl.engine.matching import Match
 from benchctl.spec.experiment import ExperimentSpec
 
+# An assessment reads all of a case's samples, so during further time it waits for this much growth in them.
+_REASSESSED_GROWTH = 1.25
+
 Trials = dict[int, Trial]
 """Each trial of a pair stands under its side's position."""
 
@@ -26,6 +29,8 @@ class CaseProgress:
     spent_s: float = 0.0
     excused_s: float = 0.0
     """This part of `spent_s` bought no precision, so it does not count against the default time."""
+    queued_s: float = 0.0
+    """This part of `excused_s` went on waiting for a core."""
     has_failed: bool = False
     is_mirrored: bool = False
     never_failed: Match = field(default_factory=dict)
@@ -36,6 +41,8 @@ class CaseProgress:
     """The estimate is beyond the threshold, though the change has not been shown to be real."""
     has_changed: bool = False
     """The latest look has shown a change to be real, though perhaps not that it is beyond the threshold."""
+    is_crowded_out: bool = False
+    """The case was still unclear when its ordinary time was up, on a machine that was busy."""
     wants_long_life: bool = False
     long_lived_pairs: int = 0
     assessed_pairs: int = 0
@@ -50,6 +57,8 @@ class CaseProgress:
         earlier = ok if self.rounds_done == 1 else self.never_failed
         self.never_failed = {side: case for side, case in earlier.items() if side in ok or side not in trials}
         self.has_failed |= len(self.match) > len(ok)
+        if self.has_failed and len(trials) > 1 and any(trial.timeout_s for trial in trials.values()):
+            self.match = {}  # The comparison has failed, and each further round would take the whole timeout.
 
     @property
     def is_comparable(self) -> bool:
@@ -97,7 +106,10 @@ class StoppingRule:
 
     def review(self, case: CaseProgress, trials: Trials, may_stop: bool) -> Trials:
         """Returns the trials as they are to be stored. A case may not stop between a pair and its mirror."""
-        return trials
+        if case.match or not case.has_failed:
+            return trials
+        # A share marks the last trial of a case that ends short of its rounds.
+        return {side: replace(trial, alpha_share=1.0) for side, trial in trials.items()}
 
     def standing(self, cases: Sequence[CaseProgress]) -> Standing:
         undecided, allowance_s = [cases[at] for at in self.due(cases)], self.allowance_s(cases)
@@ -169,10 +181,17 @@ class WhenKnown(StoppingRule):
         """A case whose ordinary time is up is assessed first, since its estimate may earn it more."""
         allowance_s = self.allowance_s(cases)
         for case in cases:
-            is_stale = case.is_comparable and len(case.pairs) > case.assessed_pairs
-            if is_stale and (case.spent_s > self.max_case_time_s or not self._has_time(case, allowance_s)):
+            if self._needs_assessing(case, allowance_s):
                 self._assess(case, self._outcomes(case, looks.END_SHARE), is_ending=True)
         return super().due(cases)
+
+    def _needs_assessing(self, case: CaseProgress, allowance_s: float) -> bool:
+        if not case.is_comparable or len(case.pairs) <= case.assessed_pairs:
+            return False
+        if case.spent_s > self.max_case_time_s or not self._has_time(case, self._limit_s(case, allowance_s)):
+            return True
+        has_grown = len(case.pairs) >= _REASSESSED_GROWTH * case.assessed_pairs
+        return has_grown and not self._has_time(case, allowance_s)
 
     def _wants_more(self, case: CaseProgress, allowance_s: float) -> bool:
         if case.is_comparable and case.wants_long_life and not case.long_lived_pairs:
@@ -227,6 +246,10 @@ class WhenKnown(StoppingRule):
         )
         if is_ending:
             case.assessed_pairs = len(case.pairs)
+            # This is never taken back, since to stop at the first verdict would be to look at every pair.
+            case.is_crowded_out |= case.queued_s > tuning.BUSY_SHARE * case.spent_s and any(
+                o.verdict == "unclear" and not o.awaits_long_life for o in outcomes.values()
+            )
             # A case that ends unclear for other reasons has no use for a long-lived pair.
             case.wants_long_life &= case.is_suspect or any(o.awaits_long_life for o in outcomes.values())
 
@@ -236,7 +259,9 @@ class WhenKnown(StoppingRule):
 
 
 def _shares_of(case: CaseProgress) -> int:
-    return tuning.SUSPECT_SHARES if case.is_suspect else 1
+    if case.is_suspect:
+        return tuning.SUSPECT_SHARES
+    return tuning.CROWDED_SHARES if case.is_crowded_out else 1
 
 
 def stopping_rule(spec: ExperimentSpec, case_count: int) -> StoppingRule:
