@@ -12,7 +12,7 @@ from benchctl.analysis.interval import mean_of
 from benchctl.analysis.notices import merged
 from benchctl.analysis.summary import Summary
 from benchctl.common.notices import Kind, Notice
-from benchctl.common.records import Case, Run, Trial, value_text
+from benchctl.common.records import NAME_AXIS, Case, Run, Trial, value_text
 
 # A trend smaller than this ratio changes the median too little to deserve a warning.
 _MIN_TREND = 1.05
@@ -40,6 +40,8 @@ _SLOW_FIRST_CALL_FACTOR = 10
 _LOOKUP_S = 5e-6
 # A first call is excused this long for each new byte, since a page fault in a virtual machine can take 10 us.
 _NEW_BYTE_S = 2.5e-9
+# A trial's set-ups are worth a warning if they take this long, and this many times as long as its calls.
+_COSTLY_SET_UP_S, _COSTLY_SET_UP_FACTOR = 0.5, 4
 
 _Findings = Iterator[tuple[Kind, dict[str, object]]]
 
@@ -58,6 +60,7 @@ def diagnostics(run: Run, summaries: Sequence[Summary]) -> list[Notice]:
         _short_call,
         _first_call_only,
         _unnamed_backend,
+        _costly_set_up,
     ):
         for summary in measured:
             for kind, details in check(summary):
@@ -119,6 +122,16 @@ def _first_call_only(summary: Summary) -> _Findings:
     unexplained_s = 0 if trial.conditions.get("first_call_imports") else first_s - new_bytes * _NEW_BYTE_S
     if is_lookup or unexplained_s > max(_MIN_FIRST_CALL_S, _SLOW_FIRST_CALL_FACTOR * later_s):
         yield Kind.FIRST_CALL_ONLY, {}
+
+
+def _costly_set_up(summary: Summary) -> _Findings:
+    """Only the suites of other tools get this, since a workload's author knows what `setup` is for."""
+    trial = summary.good_trials[0]
+    set_up_s = median(t.conditions.get("set_up_s", 0) for t in summary.good_trials)
+    if NAME_AXIS in summary.case.params and set_up_s >= _COSTLY_SET_UP_S:
+        calls_s = (trial.first_call_seconds or 0) + sum(trial.samples) * (trial.batch or 1)
+        if set_up_s > _COSTLY_SET_UP_FACTOR * calls_s:
+            yield Kind.COSTLY_SET_UP, {}
 
 
 def _unnamed_backend(summary: Summary) -> _Findings:

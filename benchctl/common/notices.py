@@ -34,6 +34,22 @@ class Kind(Enum):
     NO_DOCUMENT = "the suite's document was not written: {error}"
     NO_OWN_TABLE = "suite {suite} could not make its own table: {error}"
 
+    # Suites that were written for pytest or asv.
+    FILE_UNREAD = "{file} could not be loaded, so none of its benchmarks is selected: {reason}"
+    HELPER_IN_ASV_SUITE = "{name} in {file} is taken for a helper of the asv suite; to time it, name its file"
+    OUTSIDE_ASV_SUITE = "{name} in {file} is not timed, as it lies in no asv suite; to time it, name its file"
+    TESTS_UNREAD = "any benchmarks in {file} need pytest, which is not installed"
+    OPTIONS_UNUSED = "benchctl times and stores benchmarks itself, so these have no effect: {options}"
+    HASH_SEED_FIXED = (
+        "a parameter depends on the hash seed, so all processes of its case have one seed, and the result "
+        "holds for that seed; sort the set that it comes from"
+    )
+    PARAMETER_VARIES = (
+        "a parameter differs from process to process, so they may not have done the same work, and they "
+        "were given one hash seed; make its value in a set-up, from a parameter that stays the same"
+    )
+    LATE_TEARDOWN_FAILED = "a fixture of earlier tests failed in its teardown: {error}"
+
     # The sides of ab.
     SAME_SIDES = "A and B are the same, so this shows the machine's noise; set --a, --a-rev or --a-python"
     SAME_TREES = "no tracked file differs between A and B, so this may show only the machine's noise"
@@ -62,6 +78,10 @@ class Kind(Enum):
         "only the first call did the work{where}: later ones, which are what is timed, take under a tenth "
         "of its time; if it uses up, changes or caches its input, undo that in a class's reset(), or "
         "copy the input inside the call; or go by --metric first_call_seconds"
+    )
+    COSTLY_SET_UP = (
+        "a costly set-up{where}: most of the time went on setting up, which leaves few samples; make once "
+        "what the calls do not change, in asv's setup_cache or in a fixture of wider scope"
     )
     UNNAMED_BACKEND = (
         "another backend{where}: the workload uses {library}, which was waited for and measured as on that "

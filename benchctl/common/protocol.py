@@ -11,10 +11,27 @@ import marshal
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from typing import IO, Any, Generic, Literal, TypeVar, dataclass_transform
+    from typing import IO, Any, Generic, Literal, TypedDict, TypeVar, dataclass_transform
 
     Point = dict[str, Any]
     _Reply = TypeVar("_Reply", covariant=True)
+
+    class Listed(TypedDict):
+        """This is what the worker that listed a benchmark tells the engine and the later workers."""
+
+        origin: tuple[str, ...]
+        """The name of its tool comes first, and then whatever lets that tool's source load it alone."""
+        family: str
+        """The benchmarks of a family differ only in their parameters."""
+        position: int
+        fingerprint: str
+        is_numbered: bool
+        """The name gives a parameter by its position, and so says nothing of its value."""
+        scopes: tuple[str, ...]
+        """Benchmarks share fixtures as far as these are alike, so they should then run in a row."""
+        timeout_s: float | None
+
+    Listing = dict[str, Listed]
 
     @dataclass_transform(kw_only_default=True)
     class Message: ...
@@ -41,6 +58,8 @@ class TrialFailure(Message):
 
 class Loaded(Message):
     device: str
+    unmatched: Sequence[str] = ()
+    """This process has none of the parameters that the listing gives for these benchmarks."""
 
 
 class Load(Request[Loaded]):
@@ -60,6 +79,10 @@ class Load(Request[Loaded]):
     lent_packages: dict[str, str] | None = None
     """Each of these packages can be imported from the folder given, which is in benchctl's environment."""
     in_turns: bool = False
+    listing: Listing | None = None
+    """With a listing, the worker loads just those benchmarks, and gives them those names."""
+    has_listing_seed: bool = False
+    """The worker was started with the hash seed of the one that made the listing."""
 
 
 class Report(Message):
@@ -100,8 +123,11 @@ class CheckedPoints(Message):
     """A point needs converting if the workload takes a value such as a Path, which is stored as text."""
     needing_own_process: Sequence[str] = ()
     """The benchmarks with these names must not share a worker with others."""
-    broken: Sequence[str] = ()
-    """These names stand for files that cannot be imported."""
+    broken: Sequence[tuple[str, str]] = ()
+    """These names stand for files that cannot be imported, and each has the reason."""
+    listing: Listing | None = None
+    notices: Sequence[tuple[str, str]] = ()
+    """Each warning about the target has its kind and its message."""
 
 
 class CheckPoints(Request[CheckedPoints]):
@@ -134,6 +160,8 @@ class Begin(Request[Ready]):
     timer: str = "wall"
     cache: str = "warm"
     skip_on_oom: bool = False
+    keeps_own_timeout: bool = True
+    """A benchmark's own timeout holds unless the user has chosen one."""
     in_turns: bool = False
     core: int | None = None
     slow_s: float = float("inf")

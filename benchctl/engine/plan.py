@@ -1,13 +1,21 @@
 """What a side will measure."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from benchctl.common.notices import Notice
-from benchctl.common.records import Case
+from benchctl.common.records import NAME_AXIS, Case
 from benchctl.sides.side import Side
 from benchctl.spec.keys import PLACE_AXES
 from benchctl.spec.suite import Point
+
+if TYPE_CHECKING:
+    from benchctl.common.protocol import Listed, Listing
+
+# A benchmark's own timeout is for its set-up and one call, and a trial may hold this many of those.
+_OWN_TIMEOUTS_PER_TRIAL = 10
 
 
 @dataclass(frozen=True)
@@ -20,8 +28,12 @@ class Plan:
     """The backend of these cases was asked for and does not work here, for the reason given."""
     needing_conversion: set[Case] = field(default_factory=set)
     needing_own_process: set[Case] = field(default_factory=set)
-    broken: set[Case] = field(default_factory=set)
-    """Each of these stands for a file of benchmarks that cannot be imported."""
+    needing_listing_seed: set[Case] = field(default_factory=set)
+    """A worker with a hash seed of its own has lacked the parameters of these cases."""
+    broken: dict[Case, str] = field(default_factory=dict)
+    """Each of these stands for a file of benchmarks that cannot be imported, for the reason given."""
+    listing: Listing = field(default_factory=dict)
+    """Named benchmarks have an entry each, by which every later worker recognises them."""
     devices: list[dict[str, Any]] = field(default_factory=list)
     start_s: list[float] = field(default_factory=list)
     """A worker took this long to start on each device."""
@@ -35,6 +47,21 @@ class Plan:
     def point_of(self, case: Case) -> Point:
         params = self.secret_params.get(case, case.params)
         return {axis: value for axis, value in params.items() if axis not in PLACE_AXES}
+
+    def name_of(self, case: Case) -> str:
+        return str(self.point_of(case).get(NAME_AXIS))
+
+    def listed(self, case: Case) -> Listed | None:
+        return self.listing.get(self.name_of(case)) if self.listing else None
+
+    def scopes_of(self, case: Case) -> tuple[str, ...]:
+        return entry["scopes"] if (entry := self.listed(case)) else ()
+
+    def timeout_s(self, case: Case) -> float:
+        entry, default_s = self.listed(case), self.side.keys.timeout_s
+        if not entry or "timeout" in self.side.spec.chosen_keys:
+            return default_s
+        return max(default_s, _OWN_TIMEOUTS_PER_TRIAL * (entry["timeout_s"] or 0))
 
     def shares_process(self, case: Case) -> bool:
         return self.side.keys.isolation == "round" and case not in self.needing_own_process

@@ -20,7 +20,7 @@ from benchctl.sides.side import Side
 from benchctl.spec import grid
 from benchctl.spec.experiment import ExperimentSpec
 from benchctl.spec.plugins import backend_targets
-from benchctl.spec.selection import is_named
+from benchctl.spec.selection import is_named, selector
 from benchctl.spec.suite import Point
 
 
@@ -48,8 +48,13 @@ def make_plans(spec: ExperimentSpec, sides: Sequence[Side], pool: WorkerPool) ->
                 raise type(error)(f"{side.name}: {error}" if side.name else str(error)) from error
     pool.fork_servers.add([modules for plan in plans.values() for modules in plan.preloadable])
     working = next(iter(plans.values()))
-    every_plan = [plans.get(side.name) or replace(working, side=side, devices=[]) for side in sides]
-    return [_with_lost_cases(plan, every_plan) if plan.broken else plan for plan in every_plan]
+    every_plan = [
+        plans.get(side.name) or replace(working, side=side, devices=[], listing={}) for side in sides
+    ]
+    for plan in every_plan[1:]:
+        _number_alike(plan, every_plan[0])
+    every_plan = [_with_lost_cases(plan, every_plan) if plan.broken else plan for plan in every_plan]
+    return [_with_listing_of_cases(_without_unselected_files(plan)) for plan in every_plan]
 
 
 def slow_starts(plan: Plan) -> list[Notice]:
@@ -68,6 +73,46 @@ def _with_lost_cases(plan: Plan, every_plan: Sequence[Plan]) -> Plan:
         return plan
     kept = [c for c in plan.cases if c not in plan.broken or all(c in other.broken for other in alike)]
     return replace(plan, cases=[*kept, *lost])
+
+
+def _number_alike(plan: Plan, first: Plan) -> None:
+    """Gives a name such as `job0` the value that it has on the first side, if both have the same values.
+
+    A set of objects is ordered by their addresses, which no hash seed fixes.
+    """
+    families: dict[str, list[str]] = {}
+    for name, entry in plan.listing.items():
+        if entry["is_numbered"] and name in first.listing:
+            families.setdefault(entry["family"], []).append(name)
+    for names in families.values():
+        own, wanted = ([one.listing[name]["fingerprint"] for name in names] for one in (plan, first))
+        if sorted(own) == sorted(wanted):
+            for name, fingerprint in zip(names, wanted, strict=True):
+                plan.listing[name]["fingerprint"] = fingerprint
+
+
+def _without_unselected_files(plan: Plan) -> Plan:
+    """A broken file is only warned of if the user has chosen among the benchmarks, and some remain."""
+    spec, is_selected = plan.side.spec, selector(plan.side.spec.select)
+    unselected = [
+        case
+        for case in plan.cases
+        if case in plan.broken and not (is_selected(plan.name_of(case)) and is_named(case.params, spec.cases))
+    ]
+    if not unselected or all(case in plan.broken for case in plan.cases):
+        return plan
+    notices = [Kind.FILE_UNREAD(file=plan.name_of(case), reason=plan.broken[case]) for case in unselected]
+    plan.side.known_notices.extend(notices)
+    cases = [case for case in plan.cases if case not in unselected]
+    return replace(plan, cases=cases, notices=[*plan.notices, *notices])
+
+
+def _with_listing_of_cases(plan: Plan) -> Plan:
+    """Later workers then import no file that they do not need. A broken one gives lost cases their error."""
+    names = set(map(plan.name_of, plan.cases)) if plan.listing else set()
+    if not names <= plan.listing.keys():
+        names.update(map(plan.name_of, plan.broken))
+    return replace(plan, listing={name: entry for name, entry in plan.listing.items() if name in names})
 
 
 def _make_plan(side: Side, pool: WorkerPool) -> Plan:
@@ -102,7 +147,7 @@ def _make_plan(side: Side, pool: WorkerPool) -> Plan:
 def _try_backend(plan: Plan, pool: WorkerPool, backend: str, device: str | None) -> str | None:
     """Adds one backend's cases to the plan, or returns why it cannot run."""
     side, started = plan.side, time.monotonic()
-    with pool.start(side.env) as worker:
+    with pool.start(side.env, has_listing_seed=bool(side.paths)) as worker:
         loaded = worker.ask(load_request(side, pool, backend, device), start_timeout_s(side))
         start_s = time.monotonic() - started
         if isinstance(loaded, TrialFailure):
@@ -142,7 +187,10 @@ def _add_cases(plan: Plan, checked: CheckedPoints, backend: str, device: str) ->
     cases = _cases(plan, checked.points, backend, device)
     # A file that cannot be imported is kept whatever -k says, since it may hold selected benchmarks.
     place = {"backend": backend, "device": device}
-    broken = [Case(plan.side.suite.name, {NAME_AXIS: name, **place}) for name in checked.broken]
+    suite, hide = plan.side.suite.name, plan.side.secrets.hide
+    broken = {Case(suite, {NAME_AXIS: name, **place}): hide(reason) for name, reason in checked.broken}
+    plan.listing.update(checked.listing or {})
+    plan.notices.extend(Notice(kind, hide(message)) for kind, message in checked.notices)
     plan.cases.extend([*cases, *broken])
     plan.broken.update(broken)
     if checked.convert:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from benchctl.common.protocol import Imports, ListImports, TrialFailure
+from benchctl.common.protocol import Imports, ListImports, Loaded, TrialFailure
 from benchctl.common.records import Case, DeviceKey
 from benchctl.engine.launch.loading import load_request, start_timeout_s
 from benchctl.engine.launch.locks import DeviceLocks
@@ -24,6 +24,7 @@ class RoundWorkers:
         self.start_s = 0.0
         """The latest workers took this long to start."""
         self._workers: dict[tuple[int, DeviceKey], Worker] = {}
+        self._unmatched: dict[str, Sequence[str]] = {}
         self._exits = ExitStack()
         self._begun: set[tuple[int, Case]] = set()
         self._preloadable: set[tuple[str, ...]] = set()
@@ -37,6 +38,20 @@ class RoundWorkers:
         self.pool.fork_servers.end_round()
 
     def load(self, match: Match, is_interleaved: bool) -> dict[int, OpenTrial]:
+        """A case whose parameters a worker lacks gets workers with the seed under which it was listed."""
+        trials = self._load(match, is_interleaved)
+        if any(self._lacks_parameters(trials[side].worker, side, case) for side, case in match.items()):
+            for side, case in match.items():
+                self.plans[side].needing_listing_seed.add(case)
+                self.plans[side].needing_own_process.add(case)
+            return self._load(match, is_interleaved)
+        return trials
+
+    def _lacks_parameters(self, worker: Worker, side: int, case: Case) -> bool:
+        plan, unmatched = self.plans[side], self._unmatched.get(worker.name, ())
+        return plan.name_of(case) in unmatched and case not in plan.needing_listing_seed
+
+    def _load(self, match: Match, is_interleaved: bool) -> dict[int, OpenTrial]:
         """New workers start at the same time, which does no harm while nothing is timed."""
         trials, loading, started = {}, [], time.monotonic()
         for side, case in match.items():
@@ -45,17 +60,22 @@ class RoundWorkers:
                 self.end({side: case})
             worker = self._workers.get((side, device))
             if not (worker and worker.alive):
+                request = load_request(plan.side, self.pool, *device, is_interleaved)
+                request.listing = plan.listing or None
+                request.has_listing_seed = case in plan.needing_listing_seed
                 worker = self._workers[side, device] = self._exits.enter_context(
-                    self.pool.start(plan.side.env)
+                    self.pool.start(plan.side.env, request.has_listing_seed)
                 )
-                worker.tell(load_request(plan.side, self.pool, *device, is_interleaved))
+                worker.tell(request)
                 loading.append(side)
-            trials[side] = OpenTrial(worker, plan.side.keys.timeout_s)
+            trials[side] = OpenTrial(worker, plan.timeout_s(case))
         for side in loading:
             reply = trials[side].worker.answer(start_timeout_s(self.plans[side].side))
             if isinstance(reply, TrialFailure):
                 trials[side].end = reply
                 trials[side].worker.close()
+            elif isinstance(reply, Loaded) and reply.unmatched:
+                self._unmatched[trials[side].worker.name] = reply.unmatched
             self.start_s = time.monotonic() - started
         return trials
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from benchctl.common.clocks import Clock
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -24,6 +26,7 @@ class Calls:
         self.last_call_s = 0.0
         """This is the time of the one call that gave `last_output`, and not the mean of its batch."""
         self._reset = getattr(workload, "reset", None)
+        self.last_reset_s = self.resets_s = 0.0
 
     def wait_with(self, synchronize: Callable[[], None] | None) -> None:
         """Sets how to wait for the devices. With None, no wrapper of ours is part of the timed call."""
@@ -38,7 +41,10 @@ class Calls:
     def prepare(self) -> None:
         """Does the untimed work that comes before a call, and leaves the devices idle."""
         if self._reset:
+            began = Clock.wall()
             self._reset()
+            self.last_reset_s = Clock.wall() - began
+            self.resets_s += self.last_reset_s
         if self.flush_cache:
             self.synchronize()  # A reset that is still running on another stream could refill the cache.
             self.flush_cache()

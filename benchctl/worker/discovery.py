@@ -30,11 +30,11 @@ def discover(load: Load, serve: Callable[[Discovered], None]) -> None:
             source: Source = resolve(sources[0])
             source(load, lambda more: ask(sources[1:], benchmarks | more))
             return
-        if kind == "paths":
+        if kind == "paths" and load.listing is None:
             from benchctl.worker.sources.paths import refuse_unused_paths
 
             refuse_unused_paths(load, benchmarks)
-        serve(Discovered(benchmarks))
+        serve(Discovered(benchmarks, load))
 
     ask(SOURCES[kind], {})
 
@@ -42,8 +42,13 @@ def discover(load: Load, serve: Callable[[Discovered], None]) -> None:
 class Discovered:
     """The benchmarks of one target. Where they have names, the name is an axis of the grid."""
 
-    def __init__(self, benchmarks: Benchmarks) -> None:
-        self._benchmarks = benchmarks
+    def __init__(self, benchmarks: Benchmarks, load: Load) -> None:
+        self._benchmarks, self._load = benchmarks, load
+        self.unmatched: list[str] = []
+        if load.listing is not None:
+            from benchctl.worker.identity import recognise
+
+            self._benchmarks, self.unmatched = recognise(benchmarks, load.listing)
         self._load_errors = {name: b.load_error for name, b in benchmarks.items() if b.load_error}
 
     def harness(self) -> Harness:
@@ -60,6 +65,9 @@ class Discovered:
             if unnamed.check:
                 return unnamed.check(request)
             return CheckedPoints(points=request.points, convert=False)
+        from benchctl.worker.identity import listing_of
+        from benchctl.worker.sources.paths import claims_of
+
         axes = dict.fromkeys([_NAME_AXIS, *(axis for b in self._benchmarks.values() for axis in b.axes)])
         for point in request.points:
             for axis in point:
@@ -75,13 +83,23 @@ class Discovered:
             points=points,
             convert=False,
             needing_own_process=[name for name, b in self._benchmarks.items() if b.needs_own_process],
-            broken=list(self._load_errors),
+            broken=[(name, failure_of(error).reason) for name, error in self._load_errors.items()],
+            listing=listing_of(self._benchmarks),
+            notices=[(notice.kind, notice.message) for notice in claims_of(self._load).notices],
         )
 
     def run(self, begin: Begin, measure: Measure) -> Finished:
         name = UNNAMED if UNNAMED in self._benchmarks else begin.point.pop(_NAME_AXIS)
         if name in self._benchmarks:
-            return self._benchmarks[name].run(begin, measure)
+            finished = self._benchmarks[name].run(begin, measure)
+            if self._load.has_listing_seed:
+                from benchctl.common.notices import Kind  # It imports dataclasses, which is slow.
+
+                notice = Kind.PARAMETER_VARIES() if name in self.unmatched else Kind.HASH_SEED_FIXED()
+                finished.fields.setdefault("notices", []).append(
+                    {"kind": notice.kind, "message": notice.message}
+                )
+            return finished
         if self._load_errors:
             # Another side has this benchmark, so here it is probably in a file that could not be loaded.
             file = max(self._load_errors, key=lambda file: os.path.basename(file).removesuffix(".py") in name)

@@ -70,6 +70,12 @@ def lend_packages(folders: dict[str, str]) -> None:
     sys.meta_path.append(LentPackages(folders))
 
 
+def add_last_resort(folder: str) -> None:
+    """Makes a folder importable after all others, so that it cannot hide an installed package."""
+    sys.path.append(folder)
+    _user_folders.append(os.path.join(folder, ""))
+
+
 def _add_folders(paths: list[str]) -> None:
     sys.path[:0] = paths
     _user_folders.extend(os.path.join(path, "") for path in paths)

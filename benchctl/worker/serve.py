@@ -115,7 +115,7 @@ class _Server:
         self._preloadable.note()
         # Freezing spares every later garbage collection the objects that an import such as torch's made.
         gc.freeze()
-        self.loop(Loaded(device=str(self._backend.device)))
+        self.loop(Loaded(device=str(self._backend.device), unmatched=benchmarks.unmatched))
 
 
 def take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:

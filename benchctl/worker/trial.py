@@ -39,6 +39,11 @@ _MIN_CPU_TICKS = 8
 # A call that computes for less than this share of its time may be waiting for child processes. They
 # would inherit a pin to one core, so such a call is not pinned.
 _MIN_COMPUTING_SHARE = 0.5
+# A reset that takes this share of a slow call's time fills the sampling time with one or two samples. The
+# calls that surround those would each cost a reset too, so the time is better spent on more processes.
+_COSTLY_RESET_SHARE = 0.125
+# A coarse clock may read a single call as zero, from which no ratio follows.
+_SHORTEST_CALL_S = 1e-9
 
 
 def run_trial(
@@ -51,6 +56,8 @@ def run_trial(
     *,
     reported_by: str | None = None,
     allows_lazy_output: bool = False,
+    calls_once: bool = False,
+    after_first_call: Callable[[], None] | None = None,
 ) -> Finished:
     """Runs a trial of the workload that `build` returns.
 
@@ -61,7 +68,9 @@ def run_trial(
         trial.set_up(build)
         after_set_up()
         trial.make_first_call(allows_lazy_output)
-        ready = trial.warm_up()
+        if after_first_call:
+            after_first_call()
+        ready = trial.keep_first_call() if calls_once else trial.warm_up()
         trial.start_series()
         request = exchange(ready)
         while isinstance(request, Sample):
@@ -77,6 +86,7 @@ class _Trial:
     _calls: Calls
     _sampler: Sampler
     _memory: Memory
+    _is_called_once = False
 
     def __init__(
         self, backend: Any, begin: Begin, clock: Callable[[], float], reported_by: str | None
@@ -95,8 +105,10 @@ class _Trial:
         # A brief pin moves the worker to its core, and leaves the set-up free to use the others.
         self._pin.hold(True)
         self._pin.hold(False)
+        began = Clock.wall()
         self._workload = build()
         self._workload.setup(self._backend)
+        self._set_up_s = Clock.wall() - began
 
     def make_first_call(self, allows_lazy_output: bool) -> None:
         self._phase, libraries = "run", self._libraries
@@ -145,19 +157,27 @@ class _Trial:
         else:
             self._calls.flush_cache, self._fields["cache"] = backend.flush_cache, "flushed"
 
+    def keep_first_call(self) -> Ready:
+        """Makes the first call the only sample, for a benchmark that its own tool calls just once."""
+        self._is_called_once = True
+        return self._keep_only(max(self._fields["first_call_seconds"], _SHORTEST_CALL_S))
+
+    def _keep_only(self, sample_s: float) -> Ready:
+        self._only_sample_s = sample_s
+        return Ready(
+            call_s=sample_s,
+            batch=1,
+            has_threads=False,
+            computes_alone=False,
+            is_slow=True,
+            other_devices=self._libraries.describe_others(),
+        )
+
     def warm_up(self) -> Ready:
         """Counts the call that measures memory as warm-up, which spares slow workloads a call."""
         until = self._measure_memory() + self._begin.warmup_s
         if self._is_one_call_enough():
-            self._only_sample_s = self._calls.last_call_s
-            return Ready(
-                call_s=self._only_sample_s,
-                batch=1,
-                has_threads=False,
-                computes_alone=False,
-                is_slow=True,
-                other_devices=self._libraries.describe_others(),
-            )
+            return self._keep_only(max(self._calls.last_call_s, _SHORTEST_CALL_S))
         wall_before, process_before, thread_before = Clock.wall(), Clock.process(), Clock.thread()
         if self._begin.in_turns and Clock.cpu_tick_s:
             until = max(until, self._clock() + _MIN_CPU_TICKS * Clock.cpu_tick_s)
@@ -210,7 +230,8 @@ class _Trial:
     def _is_one_call_enough(self) -> bool:
         """Watching memory costs a slow call next to nothing, so that call's wall time can be the sample."""
         needs_more_calls = self._other_timer() or self._begin.profiles or self._memory.has_children
-        return not needs_more_calls and self._calls.last_call_s >= self._begin.slow_s
+        is_set_up_costly = self._calls.last_reset_s >= _COSTLY_RESET_SHARE * self._begin.slow_s
+        return not needs_more_calls and (self._calls.last_call_s >= self._begin.slow_s or is_set_up_costly)
 
     def _other_timer(self) -> str | None:
         """Returns the name of the timer that takes over after the warm-up, if there is one."""
@@ -225,6 +246,12 @@ class _Trial:
         self._series = series = Series(self._sampler, [conditions, self._memory], self._notes)
         if self._only_sample_s:
             series.adopt(self._only_sample_s)
+        if self._is_called_once:
+            if self._begin.timer != DEFAULT_TIMER:
+                self._notes.append(
+                    f"wall time stands in for {self._begin.timer} time: there is only one call"
+                )
+            return
         if name := self._other_timer():
             if self._reported_by:
                 series.fall_back(name, "the work is done in another process")
@@ -260,11 +287,14 @@ class _Trial:
         self._pin.hold(False)
         self._fields |= self._series.fields()
         self._series.restore_wall_timer()
-        self._fields["conditions"] |= self._conditions
+        self._fields["conditions"] |= self._conditions | {"set_up_s": self._set_up_s + self._calls.resets_s}
         if others := self._libraries.others:
             self._fields["measured_by"] = [f"{backend.name} on {backend.device}" for backend in others]
         if self._reported_by:
             self._fields["host_memory"] = None
+        elif self._is_called_once:
+            for peak in filter(None, map(self._fields.get, ("host_memory", "device_memory"))):
+                peak["peak_extra_bytes"] = peak["first_call_bytes"]
         self._save_output("last")
         self._phase = "check"
         outputs.check(self._workload, self._calls.last_output)

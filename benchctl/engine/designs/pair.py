@@ -57,6 +57,7 @@ class Pair:
             warmup_s=warmup_s,
             sampling_s=sampling_s,
             slow_s=max(tuning.SLOW_CALL_S, keys.warmup_s, tuning.SLOW_SAMPLINGS * keys.sampling_s),
+            keeps_own_timeout="timeout" not in plan.side.spec.chosen_keys,
             timer=keys.timer,
             cache=keys.cache,
             skip_on_oom=plan.side.suite.skip_on_oom,

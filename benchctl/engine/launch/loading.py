@@ -13,7 +13,7 @@ from benchctl.spec.plugins import backend_targets, package_folder
 from benchctl.spec.targets import CallableTarget
 
 # A worker borrows these from benchctl's own environment, so that a project need not install them.
-_LENT_PACKAGES = ("asv_runner", "pympler", "array_api_compat", "psutil")
+_LENT_PACKAGES = ("asv_runner", "pympler", "array_api_compat", "psutil", "json5")
 
 
 def load_request(

@@ -1,7 +1,9 @@
 """Starts the workers of one experiment, and makes sure that none outlives it."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from itertools import count
 from tempfile import TemporaryDirectory
 
@@ -16,8 +18,13 @@ class WorkerPool:
         self._mark, self._serials, self.folder = mark, count(), folder
         self.fork_servers = ForkServers(sides, self._new_name)
 
-    def start(self, env: WorkerEnv) -> Worker:
+    def start(self, env: WorkerEnv, has_listing_seed: bool = False) -> Worker:
+        """The worker that lists benchmarks has a fixed hash seed, so that their names are always the same."""
         name = self._new_name()
+        if has_listing_seed:
+            seed = env.variables.get("PYTHONHASHSEED", os.environ.get("PYTHONHASHSEED", ""))
+            env = replace(env, variables={**env.variables, "PYTHONHASHSEED": seed if seed.isdigit() else "0"})
+            return Worker(new_process(env, name, "worker.serve", "serve"), name)
         return Worker(
             self.fork_servers.fork(env, marked(name)) or new_process(env, name, "worker.serve", "serve"), name
         )

@@ -37,12 +37,16 @@ if TYPE_CHECKING:
             *,
             reported_by: str | None = None,
             allows_lazy_output: bool = False,
+            calls_once: bool = False,
+            after_first_call: Callable[[], None] | None = None,
         ) -> Finished:
             """Runs a trial of the workload that `build` returns. The source may add to the result's fields.
 
             With `reported_by`, the workload's `run` works in another process and returns its time, which
             was taken by the method of that name. With `allows_lazy_output`, a call that returns an
             unconsumed iterator gets a notice in place of a failure, since other tools would time it.
+            With `calls_once`, the first call is the only one. `after_first_call` lets a source end its
+            tool's timeout, which was not chosen with benchctl's further calls in mind.
             """
 
 
@@ -56,6 +60,12 @@ class Benchmark:
         check: Callable[[CheckPoints], CheckedPoints] | None = None,
         needs_own_process: bool = False,
         load_error: BaseException | None = None,
+        origin: tuple[str, ...] = (),
+        family: str = "",
+        parameters: Sequence[object] = (),
+        is_numbered: bool = False,
+        scopes: tuple[str, ...] = (),
+        timeout_s: float | None = None,
     ) -> None:
         self.run = run
         """`run` makes one trial, by calling `measure` inside whatever the benchmark's tool sets up."""
@@ -68,6 +78,11 @@ class Benchmark:
         self.needs_own_process = needs_own_process
         self.load_error = load_error
         """A benchmark with this error stands for a file that could not be loaded."""
+        self.origin, self.family, self.is_numbered = origin, family, is_numbered
+        self.scopes, self.timeout_s = scopes, timeout_s
+        """`protocol.Listed` explains these five."""
+        self.parameters = parameters
+        """These values tell the benchmark from the others of its family."""
 
 
 if TYPE_CHECKING:

@@ -9,13 +9,33 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from benchctl.common import shell
 from benchctl.common.errors import UsageError
-from benchctl.common.kinds import Kinds, all_files, kinds_in
 from benchctl.common.protocol import Load
 from benchctl.worker.loading import file_of
+from benchctl.worker.seeding import seeded
 from benchctl.worker.sources import Benchmark
 
 if TYPE_CHECKING:
+    from benchctl.common.notices import Notice
     from benchctl.worker.sources import Benchmarks
+
+_FOREIGN_FOLDERS = ("build", "dist", "node_modules", "site-packages")
+
+
+class Claims:
+    """Each source notes here what it has taken of the target, for the sources that are asked after it."""
+
+    def __init__(self) -> None:
+        self.test_files: set[str] = set()
+        """pytest has collected tests from these files, or has failed to."""
+        self.pytest_benchmarks: set[tuple[str, str]] = set()
+        """Each of pytest's benchmarks has its file and its function's name here."""
+        self.asv_packages: list[str] = []
+        self.notices: list[Notice] = []
+
+
+@cache
+def claims_of(load: Load) -> Claims:
+    return Claims()
 
 
 def paths_of(load: Load) -> list[str]:
@@ -26,13 +46,50 @@ def paths_of(load: Load) -> list[str]:
 @cache
 def files_of(load: Load) -> list[str]:
     """Returns the files that the target names and those in its folders, in any language."""
-    return list(all_files(paths_of(load)))
+    return list(dict.fromkeys(file for path in paths_of(load) for file in files_in(path)))
 
 
-@cache
-def python_kinds(load: Load) -> Kinds:
-    """Sorts the target's Python files by their tool. The cache spares each source reading them again."""
-    return kinds_in([file for file in files_of(load) if file.endswith(".py")])
+def python_files_of(load: Load) -> list[str]:
+    return [file for file in files_of(load) if file.endswith(".py")]
+
+
+def files_in(path: str) -> Iterator[str]:
+    if os.path.isfile(path):
+        yield path
+    for folder, subfolders, names in os.walk(path):
+        subfolders[:] = sorted(name for name in subfolders if _holds_sources(os.path.join(folder, name)))
+        yield from (os.path.normpath(os.path.join(folder, name)) for name in sorted(names))
+
+
+def _holds_sources(folder: str) -> bool:
+    name = os.path.basename(folder)
+    if name.startswith((".", "__")) or os.path.exists(os.path.join(folder, "pyvenv.cfg")):
+        return False
+    return name not in _FOREIGN_FOLDERS or is_package(folder)
+
+
+def is_package(folder: str) -> bool:
+    return os.path.isfile(os.path.join(folder, "__init__.py"))
+
+
+def is_within(path: str, folder: str) -> bool:
+    return os.path.join(os.path.abspath(path), "").startswith(os.path.join(os.path.abspath(folder), ""))
+
+
+def folders_above(path: str) -> Iterator[str]:
+    """Yields the absolute path's folder, or itself if it is one, and then each folder around that."""
+    folder = os.path.abspath(path if os.path.isdir(path) else os.path.dirname(path))
+    yield folder
+    while folder != (folder := os.path.dirname(folder)):
+        yield folder
+
+
+def listed_origins(load: Load, tool: str) -> list[tuple[str, ...]] | None:
+    """Returns where the listing has a tool's benchmarks, or None if this worker is to make the listing."""
+    if load.listing is None:
+        return None
+    origins = (entry["origin"] for entry in load.listing.values())
+    return list(dict.fromkeys(origin[1:] for origin in origins if origin[:1] == (tool,)))
 
 
 def shown_path(file: str | os.PathLike[str]) -> str:
@@ -40,22 +97,32 @@ def shown_path(file: str | os.PathLike[str]) -> str:
     return os.path.relpath(file).replace(os.sep, "/")
 
 
-def load_each(files: Iterable[str], benchmarks_in: Callable[[str], Benchmarks]) -> Benchmarks:
+def load_each(
+    files: Iterable[str],
+    benchmarks_in: Callable[[str], Benchmarks],
+    origin_of: Callable[[str], tuple[str, ...]] = lambda file: (),
+) -> Benchmarks:
     """Gathers the benchmarks of all files, so that one that cannot be loaded costs only its own."""
     benchmarks: Benchmarks = {}
     for file in files:
         try:
-            benchmarks |= benchmarks_in(file)
-        except (Exception, SystemExit) as error:
-            benchmarks[shown_path(file)] = unloadable(file, error)
+            with seeded(os.path.dirname(file)):
+                in_file = benchmarks_in(file)
+        except (UsageError, KeyboardInterrupt):
+            raise
+        except BaseException as error:  # pytest's skips and `sys.exit` raise no Exception.
+            in_file = {shown_path(file): unloadable(file, error)}
+        for benchmark in in_file.values():
+            benchmark.origin = origin_of(file)
+        benchmarks |= in_file
     return benchmarks
 
 
-def unloadable(file: str, error: BaseException) -> Benchmark:
+def unloadable(file: str, error: BaseException, origin: tuple[str, ...] = ()) -> Benchmark:
     def fail(*_: object) -> NoReturn:
         raise error
 
-    return Benchmark(fail, [os.path.abspath(file)], load_error=error)
+    return Benchmark(fail, [os.path.abspath(file)], load_error=error, origin=origin)
 
 
 def defining_files(owner: type | None, name: str, function: Any) -> list[str]:
@@ -73,16 +140,17 @@ def defining_files(owner: type | None, name: str, function: Any) -> list[str]:
 def refuse_unused_paths(load: Load, benchmarks: Benchmarks) -> None:
     """Refuses a file that was named and that no source took, and a target without any benchmark."""
     paths = paths_of(load)
-    named_files = list(filter(os.path.isfile, paths))
-    if named_files:
+    if named_files := list(filter(os.path.isfile, paths)):
         used = {file for benchmark in benchmarks.values() for file in benchmark.harness}
         if benchmarks:  # Beside other files, one whose tests are all deselected is no mistake.
-            used.update(*python_kinds(load))
+            used.update(claims_of(load).test_files)
         used_real_paths = set(map(os.path.realpath, used))
         for file in named_files:
             if os.path.realpath(file) not in used_real_paths:
                 raise UsageError(_advice_for(file))
     if not benchmarks:
+        if notices := claims_of(load).notices:  # They tell of what was passed over.
+            raise UsageError(f"no benchmark was found in {', '.join(paths)}: {notices[0].message}")
         raise UsageError(
             f"there is no benchmark in {', '.join(paths)}: no test with the benchmark fixture or mark, "
             "none of asv's, and no bench_* function; to time any other, name it as FILE.py:NAME"
@@ -90,27 +158,9 @@ def refuse_unused_paths(load: Load, benchmarks: Benchmarks) -> None:
 
 
 def _advice_for(file: str) -> str:
+    from benchctl.worker.sources.outline import outline_of
+
     if not file.endswith(".py"):
         return f"{file} is no Python file; to time a program, write --cmd {shell.quote(file)}"
-    choices = ", ".join(f"{file}:{name}" for name in _public_definitions(file))
+    choices = ", ".join(f"{file}:{name}" for name in outline_of(file).top_level if not name.startswith("_"))
     return f"name the function or class to time, as in {choices or f'{file}:NAME'}"
-
-
-def _public_definitions(file: str) -> list[str]:
-    """Parses the file and does not import it, because it may be a script that would then run."""
-    import ast
-    import warnings
-
-    def names_in(node: ast.AST) -> Iterator[str]:
-        for child in ast.iter_child_nodes(node):
-            if isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-                yield child.name
-            elif not isinstance(child, ast.expr):  # A definition may stand under an `if` or a `try`.
-                yield from names_in(child)
-
-    try:
-        with open(file, "rb") as stream, warnings.catch_warnings(action="ignore"):
-            module = ast.parse(stream.read())
-    except (OSError, SyntaxError, ValueError):
-        return []
-    return [name for name in dict.fromkeys(names_in(module)) if not name.startswith("_")]

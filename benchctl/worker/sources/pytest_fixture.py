@@ -1,38 +1,37 @@
-"""Provides the `benchmark` fixture, as pytest-benchmark and pytest-codspeed offer it."""
+"""The `benchmark` fixture for an environment that has neither pytest-benchmark nor pytest-codspeed."""
 
-import asyncio
 import inspect
 import pkgutil
-import statistics
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
-from unittest import mock
+from typing import Any
 
-from benchctl.common.errors import Skip, UsageError
-from benchctl.common.protocol import Finished
-from benchctl.worker.plain import plain
+from benchctl.worker.sources.pytest_timing import Arguments, Rounds, Timing
 
-if TYPE_CHECKING:
-    from benchctl.worker.sources import Measure
+
+class FixtureAlreadyUsed(Exception):
+    pass
 
 
 class BenchmarkFixture:
     enabled, disabled, skipped, has_error = True, False, False, False
 
-    def __init__(self, item: Any, measure: "Measure") -> None:
+    def __init__(self, item: Any, timing: Timing, passes_arguments_to_setup: bool) -> None:
         self.name, self.fullname = item.name, item.nodeid
         mark, called_with = item.get_closest_marker("benchmark"), getattr(item, "callspec", None)
         self.group = mark.kwargs.get("group") if mark else None
         self.params, self.param = getattr(called_with, "params", None), getattr(called_with, "id", None)
         self.extra_info: dict[str, Any] = {}
         self.stats: _Stats | None = None
-        self._measure, self._patches = measure, ExitStack()
-        self._finished: Finished | None = None
+        self.passes_arguments_to_setup = passes_arguments_to_setup
+        """pytest-codspeed passes `pedantic`'s arguments to its set-up, and pytest-benchmark does not."""
+        self._timing = timing
+        self._cleanup_callbacks: list[Callable[[], None]] = []
 
-    def __call__(self, target: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        return self.pedantic(target, args, kwargs)
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if not args:  # Each plugin has its own name for the first argument.
+            args = (kwargs.pop("function_to_benchmark", None) or kwargs.pop("target"),)
+        return self._time(partial(self._timing.time_calls, *args, **kwargs))
 
     def pedantic(
         self,
@@ -45,114 +44,85 @@ class BenchmarkFixture:
         warmup_rounds: int = 0,
         iterations: int = 1,
     ) -> Any:
-        """Ignores the counts of rounds and iterations, because benchctl chooses those itself."""
-        if self._finished:
-            raise UsageError("the benchmark fixture can be used only once in a test")
-        workload = _Workload(target, args, kwargs or {}, setup, teardown)
-        is_nested = asyncio._get_running_loop() and inspect.iscoroutinefunction(target)
-        with _outside_the_loop() if is_nested else nullcontext():
-            self._finished = self._measure(lambda: workload, allows_lazy_output=True)
-        self.stats = _Stats(self._finished.fields["samples"])
-        if is_nested:  # The test awaits the result, so it must get an awaitable.
-            return asyncio.sleep(0, workload.output)
-        return workload.output
+        given = args, kwargs or {}
+        if min(rounds, iterations) < 1 or warmup_rounds < 0 or (setup and iterations > 1):
+            raise ValueError("rounds and iterations must be positive, and a setup allows only one iteration")
+        if setup and (self.passes_arguments_to_setup or needs_arguments(setup)):
+            setup = partial(setup, *given[0], **given[1])
 
-    def weave(self, target: Any, **_options: object) -> None:
-        """Patches `target`, so that the test's next call of it is the one that is timed."""
-        name = target if isinstance(target, str) else f"{target.__module__}.{target.__qualname__}"
-        owner, _, attribute = name.rpartition(".")
-        original = pkgutil.resolve_name(name)
+        def make_arguments() -> Arguments:
+            made = setup() if setup else None
+            if made and any(given):
+                raise TypeError("setup cannot return the arguments if args or kwargs are given")
+            return made or given
 
-        def timed(*args: Any, **kwargs: Any) -> Any:
-            self.unweave()
-            return self(original, *args, **kwargs)
+        terms = Rounds(make_arguments, bool(setup), teardown, iterations * (rounds + warmup_rounds))
+        return self._time(partial(self._timing.time_rounds, target, terms))
 
-        self._patches.enter_context(mock.patch.object(pkgutil.resolve_name(owner), attribute, timed))
+    def _time(self, time: Callable[[], Any]) -> Any:
+        if self.stats:
+            raise FixtureAlreadyUsed("the benchmark fixture can be used only once in a test")
+        output = time()
+        if self._timing.samples:
+            self.stats = _Stats(self, self._timing.samples, self._timing.batch)
+        return output
+
+    def weave(self, target: Any, **options: object) -> None:
+        weave(self, target, **options)
 
     patch = weave
 
-    def unweave(self) -> None:
-        self._patches.close()
-
-    def finished(self) -> Finished:
-        if not self._finished:
-            raise Skip("the test passed without timing a call")
-        for name, value in self.extra_info.items():
-            with suppress(UsageError):
-                self._finished.fields["metrics"][str(name)] = plain(value)
-        return self._finished
+    def clean_up(self) -> None:
+        while self._cleanup_callbacks:
+            self._cleanup_callbacks.pop()()
 
 
-class _Workload:
-    def __init__(
-        self, target: Any, args: Sequence[Any], kwargs: Mapping[str, Any], setup: Any, teardown: Any
-    ) -> None:
-        self._setup, self._teardown, self._given = setup, teardown, (args, kwargs)
-        self._arguments: Any = None
-        self._loop = asyncio.new_event_loop() if inspect.iscoroutinefunction(target) else None
-        self._target = partial(_complete, self._loop, target) if self._loop else target
-        self.run = partial(self._target, *args, **kwargs) if args or kwargs else self._target
-        if setup or teardown:
-            self.run, self.reset = self._run_with_new_arguments, self._renew
-
-    def _run_with_new_arguments(self) -> object:
-        return self._target(*self._arguments[0], **self._arguments[1])
-
-    def setup(self, backend: object) -> None:
-        pass
-
-    def _renew(self) -> None:
-        self._end_round()
-        args, kwargs = self._given
-        # pytest-codspeed passes the arguments to the set-up, and pytest-benchmark does not.
-        if not self._setup:
-            new_arguments = None
-        elif (args or kwargs) and inspect.signature(self._setup).parameters:
-            new_arguments = self._setup(*args, **kwargs)
-        else:
-            new_arguments = self._setup()
-        self._arguments = new_arguments or self._given
-
-    def _end_round(self) -> None:
-        arguments, self._arguments = self._arguments, None
-        if arguments and self._teardown:
-            self._teardown(*arguments[0], **arguments[1])
-
-    def check(self, output: object) -> None:
-        self.output = output
-
-    def teardown(self) -> None:
-        self._end_round()
-        if self._loop:
-            self._loop.close()
+def needs_arguments(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind()
+    except (TypeError, ValueError) as error:
+        return isinstance(error, TypeError)  # The other error means that it has no signature.
+    return False
 
 
-@contextmanager
-def _outside_the_loop() -> Iterator[None]:
-    """Sets the test's event loop aside, because a thread can run only one and the target needs its own."""
-    loop, task = asyncio.get_running_loop(), asyncio.current_task()
-    with ExitStack() as stack:
-        if task:
-            asyncio._leave_task(loop, task)
-            stack.callback(asyncio._enter_task, loop, task)
-        asyncio._set_running_loop(None)
-        stack.callback(asyncio._set_running_loop, loop)
-        yield
+def weave(fixture: Any, target: Any, **_options: object) -> None:
+    """Patches `target`, so that the test's next call of it is the one that is timed."""
+    name = target if isinstance(target, str) else f"{target.__module__}.{target.__qualname__}"
+    owner_name, _, attribute = name.rpartition(".")
+    owner, original = pkgutil.resolve_name(owner_name), pkgutil.resolve_name(name)
+    stored = inspect.getattr_static(owner, attribute)
 
+    def restore() -> None:
+        setattr(owner, attribute, stored)
 
-def _complete(loop: asyncio.AbstractEventLoop, target: Any, /, *args: Any, **kwargs: Any) -> Any:
-    return loop.run_until_complete(target(*args, **kwargs))
+    def timed(*args: Any, **kwargs: Any) -> Any:
+        restore()
+        return fixture(original, *args, **kwargs)
+
+    fixture._cleanup_callbacks.append(restore)
+    setattr(
+        owner, attribute, staticmethod(timed) if isinstance(stored, staticmethod | classmethod) else timed
+    )
 
 
 class _Stats(dict[str, Any]):
     """Tests read the statistics by key, by attribute, and through a further `stats`, so all three work."""
 
-    def __init__(self, samples: list[float]) -> None:
-        low, _, high = statistics.quantiles(samples) if len(samples) > 1 else samples * 3
-        mean, median = statistics.fmean(samples), statistics.median(samples)
-        self.update(min=min(samples), max=max(samples), mean=mean, median=median, total=sum(samples))
-        self.update(
-            q1=low, q3=high, iqr=high - low, stddev=statistics.pstdev(samples), ops=1 / mean if mean else 0.0
-        )
-        self.update(rounds=len(samples), iterations=1, data=samples)
-        vars(self).update(self, stats=self)
+    def __init__(self, fixture: BenchmarkFixture, samples: list[float], batch: int) -> None:
+        import statistics
+
+        q1, _, q3 = statistics.quantiles(samples) if len(samples) > 1 else samples * 3
+        mean, stddev = statistics.fmean(samples), statistics.stdev(samples) if len(samples) > 1 else 0
+        inner = [s for s in samples if q1 - 1.5 * (q3 - q1) <= s <= q3 + 1.5 * (q3 - q1)] or samples
+        by_iqr, by_stddev = len(samples) - len(inner), sum(abs(s - mean) > stddev for s in samples)
+        self.update(min=min(samples), max=max(samples), mean=mean, median=statistics.median(samples))
+        self.update(q1=q1, q3=q3, iqr=q3 - q1, stddev=stddev, ld15iqr=min(inner), hd15iqr=max(inner))
+        self.update(iqr_outliers=by_iqr, stddev_outliers=by_stddev, outliers=f"{by_stddev};{by_iqr}")
+        self.update(total=sum(samples), ops=1 / mean if mean else 0.0)
+        self.update(rounds=len(samples), iterations=batch, data=samples, sorted_data=sorted(samples))
+        names = ("name", "fullname", "group", "param", "params", "extra_info")
+        self.update({name: getattr(fixture, name) for name in names})
+        vars(self).update(self, stats=self, has_error=False)
+
+    def as_dict(self, **_options: object) -> dict[str, Any]:
+        return {**self, "stats": dict(self)}
