@@ -21,6 +21,8 @@ class Placement:
     turn_seed: int
     sampling_per_start: float
     """Interleaved sides sample for this many times as long as it took to start them."""
+    is_long_lived: bool = False
+    """The sides then sample until they have timed 1,000 calls or a second's worth."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Extras:
     profile: bool = False
     output_folder: Path | None = None
     """Each side saves the outputs of its first and last calls below this folder."""
+    max_saved_values: int = 0
 
 
 NO_EXTRAS = Extras()

@@ -19,7 +19,14 @@ import psutil
 import benchctl
 from benchctl.common import protocol
 from benchctl.common.protocol import Finished, Message, Request, TrialFailure
-from benchctl.common.reaper import MARK_VARIABLE, OWN_GROUP, SCHEDULER_SIGNALS, kill_marked, python_command
+from benchctl.common.reaper import (
+    MARK_VARIABLE,
+    OWN_GROUP,
+    SCHEDULER_SIGNALS,
+    kill_marked,
+    mark_limit,
+    python_command,
+)
 from benchctl.sides.side import WorkerEnv
 
 _Reply = TypeVar("_Reply")
@@ -73,6 +80,7 @@ class Worker:
 
     def __init__(self, process: Process, name: str) -> None:
         self.name, self._process = name, process
+        mark_limit(process.pid, name)
         self._older_pids = frozenset(psutil.pids()) - {process.pid}
         self._interpreter_pid = process.pid
         self._requests = self._process.stdin
@@ -114,7 +122,9 @@ class Worker:
                 time.sleep(_JOB_END_S)
             return self._failure(_cause_of_death(self._process.returncode))
         self.kill()
-        return self._failure(f"timed out after {timeout_s:g} s; raise timeout= if it needs longer")
+        failure = self._failure(f"timed out after {timeout_s:g} s; raise timeout= if it needs longer")
+        failure.timeout_s = timeout_s
+        return failure
 
     def _next_reply(self, wait_s: float) -> Message | None:
         """A wait that takes far longer than was asked means that this process was stopped meanwhile."""
