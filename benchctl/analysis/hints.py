@@ -13,7 +13,7 @@ from benchctl.spec.operands import ONE_PROCESS_PER_ROUND
 from benchctl.spec.overrides import Override, last_value
 from benchctl.spec.selection import case_text
 from benchctl.spec.stored import decode_spec
-from benchctl.spec.targets import CallableTarget, CommandTarget
+from benchctl.spec.targets import CallableTarget, CommandTarget, closing_arguments
 
 # Measuring for four times as long halves the interval.
 _LONGER = 4
@@ -40,6 +40,8 @@ def new_ab_arguments(a: Run, b: Run, comparison: Comparison) -> list[str] | None
     sides = [decode_spec(run.experiment, run.overrides).side for run in (a, b)]
     if not unclear or any(outcome.pair_count for outcome in unclear) or not all(map(_can_be_typed, sides)):
         return None
+    if closing_arguments(sides[0].named_target) != closing_arguments(sides[1].named_target):
+        return None  # The sides of `ab` share those.
     in_a, in_b = map(_overrides, sides)
     shared = {key: override for key, override in in_a.items() if in_b.get(key) == override}
     cases = [outcome.b.case for outcome in comparison.outcomes]

@@ -3,6 +3,7 @@
 import inspect
 import os
 import re
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from pathlib import Path
@@ -16,7 +17,7 @@ from benchctl.spec.overrides import Override, literal
 from benchctl.spec.targets import HANDED_OVER, CallableTarget
 
 _COMMAND_FLAGS = ("cmd", "prepare", "shell")
-_SHARED_FLAGS = ("k", "case", "build", "benchmarks_from", "python")
+_SHARED_FLAGS = ("k", "case", "build", "benchmarks_from", "python", "pytest_args")
 _REPEATABLE_FLAGS = ("cmd", "case", "a_with", "b_with")
 
 
@@ -40,6 +41,8 @@ def experiment_options(
 
 
 def _as_flag(name: str, value: object) -> object:
+    if name == "pytest_args" and isinstance(value, str):
+        return shlex.split(value)
     if name in _REPEATABLE_FLAGS and isinstance(value, str):
         return [value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value

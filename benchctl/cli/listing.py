@@ -7,7 +7,6 @@ from pathlib import Path
 
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.common.errors import UsageError
-from benchctl.common.kinds import kinds_in, python_files
 from benchctl.engine.survey import survey_backends
 from benchctl.formats.stored import Stored, stored_in
 from benchctl.spec.catalog import Catalog, find_catalog, peek
@@ -30,11 +29,10 @@ def main(flags: Namespace) -> int:
         return ExitCode.DONE
     if flags.paths:
         return _list_benchmarks(flags, catalog)
-    nearby = [*map(str, Path().glob("*.py")), *filter(os.path.isdir, _USUAL_FOLDERS)]
-    if files := sorted({file for kind in kinds_in(list(python_files(nearby))) for file in kind}):
-        print(
-            printable("\n  ".join(["benchmarks, which benchctl list FILE names, are in", *files])), end="\n\n"
-        )
+    # Finding benchmarks means importing them, which is done only for a path that the user has named.
+    if folders := list(filter(os.path.isdir, _USUAL_FOLDERS)):
+        commands = (f"benchctl list {folder}" for folder in folders)
+        print("\n  ".join(["for the benchmarks in a file or folder, name it:", *commands]), end="\n\n")
     if results := stored_in(Path("results")):
         print_table(_stored_table(results[-_LATEST:]))
         print("benchctl list results has the earlier ones\n" * (len(results) > _LATEST))

@@ -19,6 +19,8 @@ from benchctl.common.errors import UsageError, unknown
 
 # On Windows a pipe would get a code page of 256 characters, and a closed one is an "invalid argument".
 _ON_WINDOWS = sys.platform == "win32"
+# These commands hand the words after `--` to pytest.
+_RUNNING_PYTEST = ("run", "ab", "list", "bisect", "history")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -94,7 +96,9 @@ def _dispatch(arguments: list[str]) -> int:
 
             print_candidates(shell, line, replaced[0] if replaced else None)
         case [name, *rest] if name in COMMANDS:
-            flags = Parser(name).parse_intermixed_args(rest, Namespace(arguments=rest))
+            end = rest.index("--") if "--" in rest and name in _RUNNING_PYTEST else len(rest)
+            known = Namespace(arguments=rest[:end], pytest_args=rest[end + 1 :])
+            flags = Parser(name).parse_intermixed_args(rest[:end], known)
             # A command is imported only when it is called: loading Hydra takes longer than `show` does.
             return int(import_module(f"benchctl.cli.{COMMANDS[name].module}").main(flags))
         case _:

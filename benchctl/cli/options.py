@@ -12,7 +12,7 @@ from benchctl.spec.secrets import HIDDEN
 
 
 def experiment_options(flags: Namespace) -> ExperimentOptions:
-    if any(HIDDEN in word for word in flags.arguments):
+    if any(HIDDEN in word for word in (*flags.arguments, *flags.pytest_args)):
         raise UsageError(
             f"{HIDDEN}> stands for a secret that benchctl has not kept; type the value in its place"
         )

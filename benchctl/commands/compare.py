@@ -21,6 +21,7 @@ from benchctl.spec.catalog import Catalog
 from benchctl.spec.criteria import Criteria
 from benchctl.spec.experiment import side_names
 from benchctl.spec.stored import decode_spec
+from benchctl.spec.targets import closing_arguments
 from benchctl.views.comparison import comparison_json, comparison_table
 from benchctl.views.table import Table
 
@@ -87,6 +88,8 @@ def compare(
     arguments = longer_ab_arguments(a, result)
     if not arguments and (arguments := new_ab_arguments(a, later[0], result)):
         arguments += [*config_flags, *criteria.arguments()]
+    if arguments:
+        arguments += closing_arguments(decode_spec(a.experiment, a.overrides).side.named_target)
     lacking = NOTHING_COMPARED if result.is_empty else _NOTHING_JUDGED
     return Compared(
         comparison=result,

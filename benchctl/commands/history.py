@@ -19,6 +19,7 @@ from benchctl.sides import ancestry, git
 from benchctl.sides.ancestry import Commit
 from benchctl.spec.arguments import without
 from benchctl.spec.stored import decode_side, encode_side
+from benchctl.spec.targets import closing_arguments
 from benchctl.storage import folder as storage
 from benchctl.storage.history import Entry, History, Point, Series, Step, write_history
 from benchctl.views.units import counted, thinned
@@ -67,7 +68,14 @@ def _so_far(folder: Path, commits: Commits) -> History:
     is_same = sorted(map(str, before.overrides)) == sorted(overrides) and stored.metric == wanted.metric
     if not is_same or encode_side(before, secrets) != wanted.side:
         target = before.named_target.arguments() if before.named_target else []
-        was = shell.join([*target, *map(str, before.overrides), f"--metric={stored.metric}"])
+        was = shell.join(
+            [
+                *target,
+                *map(str, before.overrides),
+                f"--metric={stored.metric}",
+                *closing_arguments(before.named_target),
+            ]
+        )
         raise UsageError(f"{folder} is a history of something else ({was}); choose another out=")
     return stored
 
@@ -161,6 +169,7 @@ def _confirm_suspects(stored: History, folder: Path, commits: Commits, revisions
     bisect_words = commits.spec.secrets.hide(
         ["benchctl", "bisect", *(word for word in kept if word != revisions)]
     )
+    closing_words = commits.spec.secrets.hide(closing_arguments(commits.spec.sides[0].named_target))
     suspects = sorted((ends, at) for at, series in enumerate(stored.cases) for ends in series.suspects)
     family, order = len({ends for ends, _ in suspects}), [entry.commit for entry in stored.commits]
     least_log = math.log1p(commits.spec.criteria.threshold)
@@ -177,7 +186,7 @@ def _confirm_suspects(stored: History, folder: Path, commits: Commits, revisions
                 chosen = [
                     f"--case={text}" for text in [exact_text(series.case)] if text and len(stored.cases) > 1
                 ]
-                command = shell.join([*bisect_words, *chosen, f"{before[:12]}..{after[:12]}"])
+                command = shell.join([*bisect_words, *chosen, f"{before[:12]}..{after[:12]}", *closing_words])
                 series.steps.append(Step(before, after, ratio, interval, outcome.verdict, command))
                 series.steps.sort(key=lambda step: order.index(step.after))
             may_be_step = outcome.verdict == "unclear" and abs(math.log(ratio or 1)) > 2 * least_log

@@ -1,5 +1,6 @@
 """`list FILE.py|FOLDER`: the names of the benchmarks there."""
 
+from benchctl.common.notices import Kind
 from benchctl.common.observer import Observer
 from benchctl.common.records import NAME_AXIS
 from benchctl.engine.launch.pool import worker_pool
@@ -14,4 +15,7 @@ def benchmark_names(options: ExperimentOptions, catalog: Catalog, observer: Obse
     spec = one_sided_spec(options, catalog, observer)
     with opened_sides(spec, catalog, observer) as sides, worker_pool() as pool:
         (plan,) = make_plans(spec, sides, pool)
-    return [case.params[NAME_AXIS] for case in plan.cases]
+    unread = (Kind.FILE_UNREAD(file=plan.name_of(case), reason=why) for case, why in plan.broken.items())
+    for notice in dict.fromkeys([*plan.notices, *unread]):
+        observer.warn(notice)
+    return [case.params[NAME_AXIS] for case in plan.cases if case not in plan.broken]

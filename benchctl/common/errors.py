@@ -18,9 +18,9 @@ class UsageError(Exception):
 class ReportedFailure(Exception):
     """A trial has failed, and the tool that ran it has already worded the reason and the details."""
 
-    def __init__(self, reason: str, details: str | None) -> None:
+    def __init__(self, reason: str, details: str | None, timeout_s: float | None = None) -> None:
         super().__init__(reason)
-        self.details = details
+        self.details, self.timeout_s = details, timeout_s
 
 
 def unknown(kind: str, name: object, choices: Iterable[object]) -> UsageError:

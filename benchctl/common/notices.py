@@ -35,7 +35,7 @@ class Kind(Enum):
     NO_OWN_TABLE = "suite {suite} could not make its own table: {error}"
 
     # Suites that were written for pytest or asv.
-    FILE_UNREAD = "{file} could not be loaded, so none of its benchmarks is selected: {reason}"
+    FILE_UNREAD = "{file} was not loaded, so any benchmarks in it are left out: {reason}"
     HELPER_IN_ASV_SUITE = "{name} in {file} is taken for a helper of the asv suite; to time it, name its file"
     OUTSIDE_ASV_SUITE = "{name} in {file} is not timed, as it lies in no asv suite; to time it, name its file"
     TESTS_UNREAD = "any benchmarks in {file} need pytest, which is not installed"

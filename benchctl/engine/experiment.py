@@ -71,7 +71,8 @@ def _record(
         plans = [earlier.plan_for(plan) for plan in plans]
         matches, seed = match_cases(plans, spec), earlier.seed_or(sides[0].keys.seed)
         rule = stopping_rule(spec, len(matches))
-        schedule = Schedule([_available(match, plans) for match in matches], rule, earlier, seed)
+        scopes = [plans[min(match)].scopes_of(match[min(match)]) for match in matches]
+        schedule = Schedule([_available(match, plans) for match in matches], rule, earlier, seed, scopes)
         runner = Runner(spec, schedule, RoundWorkers(plans, pool, locks), earlier.elapsed_s)
         measured = stack.enter_context(closing(runner.trials()))
         pairs = chain(_skipped(matches, plans), measured)

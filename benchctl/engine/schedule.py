@@ -25,8 +25,15 @@ class Visit:
 
 class Schedule:
     def __init__(
-        self, matches: Sequence[Match], rule: StoppingRule, earlier: EarlierTrials, seed: int
+        self,
+        matches: Sequence[Match],
+        rule: StoppingRule,
+        earlier: EarlierTrials,
+        seed: int,
+        scopes: Sequence[tuple[str, ...]] = (),
     ) -> None:
+        """`scopes` has those of each case's fixtures, as `protocol.Listed` gives them."""
+        self._scopes = scopes
         self.cases = [CaseProgress(match) for match in matches]
         self.rule, self._earlier, self.seed = rule, earlier, seed
 
@@ -36,7 +43,7 @@ class Schedule:
             if not (due := self.rule.due(self.cases)):
                 return
             visits = []
-            for position in filter(due.__contains__, order):
+            for position in filter(due.__contains__, _by_scope(order, self._scopes)):
                 case = self.cases[position]
                 if all(self._earlier.has(own_case, number) for own_case in case.match.values()):
                     case.rounds_done = case.independent_pairs = case.rounds_done + 1
@@ -67,6 +74,18 @@ def orders(case_count: int, seed: int) -> Iterator[list[int]]:
     rng = random.Random(seed)
     while True:
         yield rng.sample(range(case_count), case_count)
+
+
+def _by_scope(order: list[int], scopes: Sequence[tuple[str, ...]]) -> list[int]:
+    """Draws together the cases that share fixtures, so that a process sets each of those up once."""
+    if not any(scopes):
+        return order
+    ranks: dict[tuple[str, ...], int] = {}
+    keys = {}
+    for rank, at in enumerate(order):
+        prefixes = (scopes[at][: depth + 1] for depth in range(len(scopes[at])))
+        keys[at] = [*(ranks.setdefault(prefix, rank) for prefix in prefixes), rank]
+    return sorted(order, key=keys.__getitem__)
 
 
 def _draw_placement(match: Match, seed: str, number: int, sampling_per_start: float) -> Placement:

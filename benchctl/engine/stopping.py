@@ -24,6 +24,7 @@ class CaseProgress:
     rounds_done: int = 0
     independent_pairs: int = 0
     spent_s: float = 0.0
+    set_up_s: float = 0.0
     excused_s: float = 0.0
     """This part of `spent_s` bought no precision, so it does not count against the default time."""
     has_failed: bool = False
@@ -44,6 +45,7 @@ class CaseProgress:
         """A side that fails leaves the match if two others remain, so that it does not hold them up."""
         self.rounds_done += 1
         self.spent_s += took_s
+        self.set_up_s += sum(trial.conditions.get("set_up_s", 0) for trial in trials.values())
         ok = {side: trial.case for side, trial in trials.items() if trial.status == "ok"}
         tried = {side: trial.case for side, trial in trials.items() if trial.status != "skipped"}
         self.match = ok if len(ok) > 1 else tried
@@ -162,7 +164,9 @@ class WhenKnown(StoppingRule):
         limit_s = _shares_of(case) * max(allowance_s, tuning.SECONDS_PER_CASE)
         if not case.is_suspect:
             return limit_s
-        longer_s = tuning.SLOW_SUSPECT_FACTOR * min(self._least_rounds_s(case), self.max_case_time_s)
+        is_mostly_set_up = 2 * case.set_up_s > case.spent_s
+        factor = tuning.SET_UP_SUSPECT_FACTOR if is_mostly_set_up else tuning.SLOW_SUSPECT_FACTOR
+        longer_s = factor * min(self._least_rounds_s(case), self.max_case_time_s)
         return max(limit_s, longer_s)
 
     def due(self, cases: Sequence[CaseProgress]) -> set[int]:

@@ -50,6 +50,8 @@ SECONDS_PER_CASE = 5.0
 SUSPECT_SHARES = 4
 # If such a case is too slow for that, it gets this many times its least rounds, or MAX_CASE_TIME_S.
 SLOW_SUSPECT_FACTOR = 2
+# If most of its time goes on set-ups, it gets fewer, which comes to about as many set-ups as asv makes.
+SET_UP_SUSPECT_FACTOR = 1.4
 # At most this share of a pair's time is excused as waiting for a core, so that `ab` ends on any machine.
 MOST_EXCUSED_SHARE = 0.75
 

@@ -133,8 +133,9 @@ def _moved_side(
         target = CallableTarget(
             f"{file.relative_to(folder) if file.is_relative_to(folder) else file}:{target.name}"
         )
-    if side.paths:
-        target = PathsTarget(tuple(os.path.relpath(_moved(path, tree, copy), folder) for path in side.paths))
+    if isinstance(target, PathsTarget):
+        paths = tuple(os.path.relpath(_moved(path, tree, copy), folder) for path in side.paths)
+        target = PathsTarget(paths, target.pytest_arguments)
     side.secrets.add(f"{copy}{os.sep}", "")
     given = [_moved(entry, tree, copy) for entry in side.env.python_path]
     own = [str(path) for project in projects for path in builds.import_folders(project)]

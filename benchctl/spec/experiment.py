@@ -14,7 +14,7 @@ from benchctl.spec.keys import RunKeys
 from benchctl.spec.overrides import Override
 from benchctl.spec.secrets import Secrets
 from benchctl.spec.suite import Suite
-from benchctl.spec.targets import CallableTarget, CommandTarget, Target
+from benchctl.spec.targets import CallableTarget, CommandTarget, Target, closing_arguments
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +40,7 @@ class SideOptions:
         secrets.add_variables(self.variables)
         for text in (*map(str, self.overrides), *self.requirements):
             secrets.add_from_text(text)
-        commands = [self.build]
+        commands = [self.build, " ".join(closing_arguments(self.named_target))]
         if isinstance(self.named_target, CommandTarget):
             commands += [*self.named_target.commands, self.named_target.prepare]
         for command in filter(None, commands):

@@ -41,6 +41,8 @@ class ExperimentOptions:
     timing: Timing = field(default_factory=Timing)
     criteria: Criteria = field(default_factory=Criteria)
     arguments: Sequence[str] = ()
+    pytest_args: Sequence[str] = ()
+    """These are the words after `--`, which `arguments` leaves out."""
 
     @classmethod
     def from_flags(cls, flags: Mapping[str, Any]) -> Self:

@@ -10,7 +10,7 @@ from benchctl.spec.keys import KEYS
 from benchctl.spec.operands import Operand, arguments_of, overrides_among, target_among
 from benchctl.spec.options import ExperimentOptions, SideFlags
 from benchctl.spec.overrides import Override
-from benchctl.spec.targets import COMMAND_AXIS, CallableTarget, CommandTarget, Target
+from benchctl.spec.targets import COMMAND_AXIS, CallableTarget, CommandTarget, PathsTarget, Target
 
 
 def lone_side(options: ExperimentOptions, observer: Observer) -> SideOptions:
@@ -48,6 +48,10 @@ def compared_sides(options: ExperimentOptions, observer: Observer) -> tuple[list
 
 
 def _side(options: ExperimentOptions, target: Target | None, overrides: Sequence[Override]) -> SideOptions:
+    if options.pytest_args:
+        if not isinstance(target, PathsTarget):
+            raise UsageError("the words after -- are for pytest, and go with files or folders of benchmarks")
+        target = PathsTarget(target.paths, tuple(options.pytest_args))
     return SideOptions(
         named_target=target,
         overrides=tuple(overrides),

@@ -56,6 +56,8 @@ class PathsTarget(Struct, frozen=True, tag="paths", tag_field="kind"):
     """Every benchmark in some files and folders."""
 
     paths: tuple[str, ...]
+    pytest_arguments: tuple[str, ...] = ()
+    """These are the words after `--`."""
 
     @property
     def suite_name(self) -> str:
@@ -68,7 +70,7 @@ class PathsTarget(Struct, frozen=True, tag="paths", tag_field="kind"):
         return list(self.paths)
 
     def joined(self, other: Self) -> Self:
-        return type(self)((*self.paths, *other.paths))
+        return type(self)((*self.paths, *other.paths), self.pytest_arguments)
 
 
 class CommandTarget(Struct, frozen=True, tag="command", tag_field="kind"):
@@ -96,3 +98,9 @@ class CommandTarget(Struct, frozen=True, tag="command", tag_field="kind"):
 
 
 Target = CallableTarget | PathsTarget | CommandTarget
+
+
+def closing_arguments(target: Target | None) -> list[str]:
+    """Returns the words that must end a command for this target, after any flags that are added to it."""
+    words = target.pytest_arguments if isinstance(target, PathsTarget) else ()
+    return ["--", *words] if words else []

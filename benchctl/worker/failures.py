@@ -31,6 +31,7 @@ def failure_of(error: BaseException) -> TrialFailure:
         status="failed",
         reason=reason[:_MAX_REASON_CHARS],
         traceback=details[-MAX_TRACEBACK_CHARS:] if details else None,
+        timeout_s=error.timeout_s if isinstance(error, ReportedFailure) else None,
     )
 
 

@@ -17,9 +17,9 @@ from benchctl.common.protocol import Load
 from benchctl.worker.identity import steady_names
 from benchctl.worker.loading import add_last_resort, import_file
 from benchctl.worker.sources import Benchmark
-from benchctl.worker.sources.asv_suites import Module, modules_of, settings_in
+from benchctl.worker.sources.asv_suites import Module, settings_in
 from benchctl.worker.sources.asv_trial import CacheOwner, is_called_once, run_benchmark
-from benchctl.worker.sources.paths import claims_of, defining_files, listed_origins, load_each
+from benchctl.worker.sources.paths import claims_of, defining_files, load_each
 
 if TYPE_CHECKING:
     from benchctl.worker.sources import Benchmarks

@@ -69,7 +69,7 @@ def _modules_in(path: str, load: Load) -> list[Module]:
         for config in _configs_for(path, all_files)
     }
     files = [file for file in all_files if file.endswith(".py")]
-    modules = []
+    modules: list[Module] = []
     for suite, config in configs.items():
         if is_package(suite) and (is_within(suite, path) or is_within(path, suite)):
             modules += _package_modules(shown_path(suite), path, shown_path(config))

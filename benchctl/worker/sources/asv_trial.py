@@ -33,6 +33,9 @@ class CacheOwner(NamedTuple):
 class _TimedOut(BaseException):
     """This is no Exception, so that the benchmark's own handlers let it pass."""
 
+    def __str__(self) -> str:
+        return f"timed out after the benchmark's own {self.args[0]:g} s; timeout= takes the place of that"
+
 
 def is_called_once(definition: Any) -> bool:
     if not _is_timed(definition):
@@ -96,7 +99,7 @@ def run_benchmark(
     except SkipNotImplemented as error:
         raise Skip(str(error) or "the benchmark skipped itself") from None
     except _TimedOut as error:
-        raise ReportedFailure(str(error), None) from None
+        raise ReportedFailure(str(error), None, error.args[0]) from None
     finished.fields["metric"] = _metric_of(definition)
     return finished
 
@@ -109,9 +112,7 @@ def _time_limit(timeout_s: float | None) -> Iterator[None]:
         return
 
     def expire(*_: object) -> None:
-        raise _TimedOut(
-            f"timed out after the benchmark's own {timeout_s:g} s; timeout= takes the place of that"
-        )
+        raise _TimedOut(timeout_s)
 
     began, has_alarm = Clock.wall(), hasattr(signal, "setitimer")
     if has_alarm:

@@ -43,9 +43,9 @@ def _set_aside(loop: Any) -> Iterator[None]:
         stack.callback(asyncio._set_running_loop, loop)
         if isinstance(loop, asyncio.BaseEventLoop):
             state = vars(loop)
-            # The outer run has counted its callbacks, and will take that many although the inner one ran them.
+            # The outer run has counted its callbacks, and takes that many even if the inner one ran them.
             for _ in state["_ready"]:
-                stack.callback(loop.call_soon, int)
+                stack.callback(lambda: loop.call_soon(int))
             kept = ("_thread_id", "_stopping", "_old_agen_hooks")
             stack.callback(state.update, {name: state[name] for name in kept if name in state})
             state["_thread_id"] = None

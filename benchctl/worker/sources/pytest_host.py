@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Generator, Sequence
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,7 +13,7 @@ import pytest
 from _pytest.assertion import rewrite
 from _pytest.config import ConftestImportFailure
 
-from benchctl.common.errors import UsageError
+from benchctl.common.errors import UsageError, describe
 from benchctl.worker.identity import steady_names
 from benchctl.worker.loading import may_hold_caches
 from benchctl.worker.seeding import seeded
@@ -146,11 +146,12 @@ class _Host:
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
         path = collector.path
-        if isinstance(collector, pytest.Class):  # It goes on with the draws of its module.
-            report = yield
-        else:
-            with seeded(str(path if path.is_dir() else path.parent)):
+        is_class = isinstance(collector, pytest.Class)  # A class goes on with the draws of its module.
+        try:
+            with nullcontext() if is_class else seeded(str(path if path.is_dir() else path.parent)):
                 report = yield
+        except SystemExit as error:  # pytest would end the whole session.
+            report = pytest.CollectReport(collector.nodeid, "failed", f"E {describe(error)}", [])
         if report.failed or report.skipped:
             conftest = path / "conftest.py"  # When a folder fails, this file is the cause.
             file = conftest if conftest.is_file() else path

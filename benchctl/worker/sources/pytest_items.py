@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from benchctl.common.errors import describe
+from benchctl.common.errors import ReportedFailure, describe
 from benchctl.common.notices import Kind, Notice
 from benchctl.common.protocol import Begin, Finished
 from benchctl.worker.seeding import seed_generators
@@ -119,7 +119,10 @@ class ItemRunner:
                 vars(item).pop("runtest", None)
         for report in self._reports:
             if report.failed or report.skipped:
-                raise error_of(report)
+                error = error_of(report)
+                if isinstance(error, ReportedFailure) and str(error).startswith("Failed: Timeout"):
+                    error.timeout_s = _timeout_of(item)
+                raise error
         return self.timing.finished([fixture.extra_info for fixture in self._fixtures], notices)
 
     def end(self, session: pytest.Session) -> None:

@@ -17,8 +17,14 @@ _AS_A_BENCHMARK_RUN = {
     **dict.fromkeys(("benchmark_skip", "benchmark_disable"), False),
 }
 _ONE_TEST_AT_A_TIME = {
-    **{"numprocesses": 0, "dist": "no", "tx": [], "continue_on_collection_errors": True, "maxfail": 0},
-    **{"lf": False, "stepwise": False, "xmlpath": None},
+    "numprocesses": 0,
+    "dist": "no",
+    "tx": [],
+    "continue_on_collection_errors": True,
+    "maxfail": 0,
+    "lf": False,
+    "stepwise": False,
+    "xmlpath": None,
 }
 # Each worker would store or judge its own few samples.
 _STORING = (

@@ -22,13 +22,14 @@ _DISPENSABLE = re.compile(r"pytest[-_](benchmark|codspeed|cov|xdist)\b")
 _OPTIONS = {
     "benchmark": (
         "only skip enable disable disable-gc autosave save-data verbose quiet",
-        "min-time max-time min-rounds precision confidence timer calibration-precision warmup-iterations save "
-        "json cprofile cprofile-loops cprofile-top storage sort group-by columns name time-unit",
+        "min-time max-time min-rounds precision confidence timer calibration-precision warmup-iterations "
+        "save json cprofile cprofile-loops cprofile-top storage sort group-by columns name time-unit",
         "warmup compare compare-fail cprofile-dump netrc histogram",
     ),
     "codspeed": ("", "mode warmup-time max-time max-rounds", ""),
     "cov": ("append branch reset", "report config fail-under context precision", ""),
 }
+_TERMS: list[dict[str, Any]] = [{"action": "store_true"}, {}, {"nargs": "?", "const": True}]
 _OTHER_OPTIONS: list[tuple[tuple[str, ...], dict[str, Any]]] = [
     *(((flag,), {"action": "store_true"}) for flag in ("--codspeed", "--no-cov", "--no-cov-on-fail")),
     (("--cov",), {"nargs": "?"}),
@@ -73,9 +74,7 @@ def add_options(parser: Any) -> None:
     """Adds the options that nothing has defined. Call this after the project has added its own."""
     options = list(_OTHER_OPTIONS)
     for plugin, kinds in _OPTIONS.items():
-        for names, terms in zip(
-            kinds, ({"action": "store_true"}, {}, {"nargs": "?", "const": True}), strict=True
-        ):
+        for names, terms in zip(kinds, _TERMS, strict=True):
             options += [((f"--{plugin}-{name}",), terms) for name in names.split()]
     groups = [*parser._groups, parser._anonymous]
     taken = {flag for group in groups for option in group.options for flag in option.names()}
