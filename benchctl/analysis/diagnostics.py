@@ -166,7 +166,8 @@ def _trend(trial: Trial) -> float:
 
 def _high_spread(summary: Summary) -> _Findings:
     # Interleaving cancels what the processes of a pair have in common, and an idle device has its warning.
-    if summary.pair_names or _is_launch_bound(summary):
+    # The time of a call that only reports a value is of no interest.
+    if summary.pair_names or _is_launch_bound(summary) or summary.good_trials[0].metric:
         return
     if (summary.spread("seconds") or 0) > _HIGH_SPREAD:
         remedy = "" if summary.case.title else "; raise repeats=, or compare with benchctl ab"

@@ -5,8 +5,10 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
+from benchctl.cli.configured import default_targets
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.common.errors import UsageError
+from benchctl.common.notices import Kind
 from benchctl.engine.survey import survey_backends
 from benchctl.formats.stored import Stored, stored_in
 from benchctl.spec.catalog import Catalog, find_catalog, peek
@@ -27,10 +29,16 @@ def main(flags: Namespace) -> int:
     if flags.paths and all(by_path := [stored_in(Path(path)) for path in flags.paths]):
         print_table(_stored_table([result for results in by_path for result in results]))
         return ExitCode.DONE
-    if flags.paths:
-        return _list_benchmarks(flags, catalog)
-    # Finding benchmarks means importing them, which is done only for a path that the user has named.
-    if folders := list(filter(os.path.isdir, _USUAL_FOLDERS)):
+    if flags.paths or flags.k:
+        return _list_benchmarks(flags)
+    if default_targets(flags):
+        try:
+            _list_benchmarks(flags)
+            print()
+        except UsageError as error:  # The results, suites and backends are worth listing all the same.
+            Terminal().warn(Kind.UNLOADABLE(what="the benchmarks", reason=error))
+    elif folders := list(filter(os.path.isdir, _USUAL_FOLDERS)):
+        # Finding benchmarks means importing them, which is not done on a guess.
         commands = (f"benchctl list {folder}" for folder in folders)
         print("\n  ".join(["for the benchmarks in a file or folder, name it:", *commands]), end="\n\n")
     if results := stored_in(Path("results")):
@@ -42,15 +50,17 @@ def main(flags: Namespace) -> int:
     return ExitCode.DONE
 
 
-def _list_benchmarks(flags: Namespace, catalog: Catalog) -> int:
-    from benchctl.commands.listing import benchmark_names  # Only this form of the command needs Hydra.
+def _list_benchmarks(flags: Namespace) -> int:
+    # Only this form of the command needs Hydra.
+    from benchctl.cli.options import project_catalog
+    from benchctl.commands.listing import benchmark_names
 
-    operands = [parse_operand(path) for path in flags.paths]
+    operands = [parse_operand(path) for path in flags.paths or default_targets(flags)]
     for operand in operands:
         if not isinstance(operand, PathsTarget):
             raise UsageError(f"{operand} is no file or folder of benchmarks")
     options = ExperimentOptions.from_flags({**vars(flags), "operands": operands})
-    print(printable("\n".join(benchmark_names(options, catalog, Terminal()))))
+    print(printable("\n".join(benchmark_names(options, project_catalog(flags), Terminal()))))
     return ExitCode.DONE
 
 

@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 import traceback
-from argparse import Namespace
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from importlib import import_module
@@ -14,13 +13,11 @@ from typing import Any, TextIO
 
 import benchctl
 from benchctl.cli.exit_codes import ExitCode
-from benchctl.cli.parsers import COMMANDS, Parser
+from benchctl.cli.parsers import COMMANDS
 from benchctl.common.errors import UsageError, unknown
 
 # On Windows a pipe would get a code page of 256 characters, and a closed one is an "invalid argument".
 _ON_WINDOWS = sys.platform == "win32"
-# These commands hand the words after `--` to pytest.
-_RUNNING_PYTEST = ("run", "ab", "list", "bisect", "history")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -96,9 +93,9 @@ def _dispatch(arguments: list[str]) -> int:
 
             print_candidates(shell, line, replaced[0] if replaced else None)
         case [name, *rest] if name in COMMANDS:
-            end = rest.index("--") if "--" in rest and name in _RUNNING_PYTEST else len(rest)
-            known = Namespace(arguments=rest[:end], pytest_args=rest[end + 1 :])
-            flags = Parser(name).parse_intermixed_args(rest[:end], known)
+            from benchctl.cli.configured import parse_flags
+
+            flags = parse_flags(name, rest)
             # A command is imported only when it is called: loading Hydra takes longer than `show` does.
             return int(import_module(f"benchctl.cli.{COMMANDS[name].module}").main(flags))
         case _:

@@ -141,6 +141,8 @@ class Ready(Message):
     """The worker says how the workload behaved while it warmed up."""
 
     call_s: float
+    preparing_s: float = 0
+    """This part of `call_s` goes on the untimed work before each call."""
     batch: int
     on_gpu: bool = False
     has_threads: bool
@@ -206,6 +208,7 @@ class Finish(Request[Finished]): ...
 class Preloaded(Message):
     can_fork: bool
     packages: list[str]
+    """The server has imported these, or has looked for them in vain."""
 
 
 class Preload(Request[Preloaded]):
@@ -225,6 +228,9 @@ class Fork(Request[Child]):
     folder: str
     variables: dict[str, str]
     own_paths: list[str]
+    python: str
+    site_paths: list[str]
+    """With these, `python` is of an environment that lies on the server's, and the worker moves into it."""
 
 
 class Poll(Request[Child]):

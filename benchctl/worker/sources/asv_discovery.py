@@ -87,6 +87,7 @@ class _Suite:
             default_s = settings_in(place.config).get("default_benchmark_timeout") if place.config else None
             timeout_s = float(definition.timeout or default_s or 0) or None
             harness = [os.path.abspath(file), *defining_files(owner, attribute, function)]
+            harness += [os.path.abspath(place.config)] if place.config else []  # The names depend on it.
             named = []
             points = zip(product(*definition.params), product(*definition._params), strict=True)
             for index, (texts, values) in enumerate(points):
