@@ -7,6 +7,8 @@ import sysconfig
 import venv
 from pathlib import Path
 
+_SLOW_PLUGINS = ("hypothesis", "_hypothesis", "anyio", "pytest_cov", "pytest_xdist", "xdist", "hydra")
+
 NOTES = """
     import json, os
 
@@ -37,11 +39,11 @@ def pattern_of(events):
 
 
 def python_without(folder, *packages):
-    """Returns an interpreter that has all that this one has, but for these packages."""
+    """Returns an interpreter that has all that this one has, but for these packages and some slow plugins."""
     venv.create(folder, symlinks=True)
     (own_packages,) = Path(folder).glob("lib/*/site-packages")
     for entry in Path(sysconfig.get_path("purelib")).iterdir():
-        if not entry.name.startswith(packages):
+        if not entry.name.startswith((*packages, *_SLOW_PLUGINS)):
             (own_packages / entry.name).symlink_to(entry)
     return str(Path(folder, "bin", "python"))
 

@@ -159,7 +159,7 @@ CACHES = """
 
 def write_suite(project):
     config = """{
-        "version": 1, "project": "p", "repo": ".", "environment_type": "existing",
+        "version": 1, "project": "p", "repo": ".", "branches": ["main"], "environment_type": "existing",
         "benchmark_dir": "speed", // Comments are allowed.
     }"""
     commit(project, "asv.conf.json", config)
@@ -180,7 +180,17 @@ def results_of_asv(project, tmp_path):
     variables["events"].touch()
     run_in(project, sys.executable, "asv", "machine", "--yes", **variables)
     head = git(project.path, "rev-parse", "HEAD").strip()
-    run_in(project, sys.executable, "asv", "run", "--python=same", "--quick", "--set-commit-hash", head, **variables)
+    run_in(
+        project,
+        sys.executable,
+        "asv",
+        "run",
+        "--python=same",
+        "--quick",
+        "--set-commit-hash",
+        head,
+        **variables,
+    )
     (file,) = project.path.glob(f"results/*/{head[:8]}*.json")
     document, values = json.loads(file.read_text()), {}
     for name, row in document["results"].items():
@@ -204,11 +214,15 @@ def test_a_suite_does_what_it_does_under_asv(tmp_path):
         for name, value in wanted.items()
     }
     assert len(trials) > 50
-    values = {name: trial["metrics"][trial["metric"]] for name, trial in trials.items() if trial.get("metric")}
+    values = {
+        name: trial["metrics"][trial["metric"]] for name, trial in trials.items() if trial.get("metric")
+    }
     peak = values.pop("kinds.peakmem_block")
     assert peak == pytest.approx(wanted["kinds.peakmem_block"], abs=40e6)
     assert values == {name: wanted[name] for name in values}
-    assert values.keys() == {n for n, t in trials.items() if t["status"] == "ok" and (".track_" in n or ".mem_" in n)}
+    assert values.keys() == {
+        n for n, t in trials.items() if t["status"] == "ok" and (".track_" in n or ".mem_" in n)
+    }
     events = events_in(tmp_path / "events")
     assert {owner: pattern_of(listed) for owner, listed in events.items()} == {
         owner: pattern_of(listed) for owner, listed in wanted_events.items()

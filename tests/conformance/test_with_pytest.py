@@ -1,13 +1,11 @@
 """Runs the same suites under pytest with a plugin, and under benchctl with and without that plugin."""
 
-import sys
-
 import pytest
 from native import NOTES, events_in, pattern_of, python_without, run_in
 
-from support import QUICK, Project, needs_posix
+from support import QUICK, InlineProject, needs_posix
 
-pytestmark = needs_posix("symbolic links")
+pytestmark = [pytest.mark.thorough, needs_posix("symbolic links")]
 
 CONFTEST = """
     import os, pytest
@@ -234,7 +232,7 @@ WORDS = ("-m", "not slow", "--benchmark-size=large")
 
 
 def write_suite(folder, plugin):
-    project = Project(folder)
+    project = InlineProject(folder)
     project.write(
         "pytest.ini",
         f"""
@@ -275,7 +273,9 @@ def under_pytest(tmp_path_factory):
             folder = tmp_path_factory.mktemp(plugin)
             python = python_without(folder / "env", f"pytest_{OTHER[plugin]}")
             project, switch = write_suite(folder / "project", plugin), SWITCHES[plugin]
-            run_in(project, python, "pytest", "tests", switch, *WORDS, events=folder / "events", SWITCH=switch)
+            run_in(
+                project, python, "pytest", "tests", switch, *WORDS, events=folder / "events", SWITCH=switch
+            )
             events = events_in(folder / "events")
             outcomes = outcomes_in(events)
             outcomes.pop("tests/test_shared.py::test_ordinary", None)  # pytest-benchmark shows it as skipped.
@@ -285,25 +285,20 @@ def under_pytest(tmp_path_factory):
     return run
 
 
-@pytest.mark.parametrize(
-    ("plugin", "installed"),
-    [
-        pytest.param(plugin, installed, marks=[] if installed == "alone" else [pytest.mark.thorough])
-        for plugin in ("benchmark", "codspeed")
-        for installed in ("alone", "with the other", "neither")
-    ],
-)
+@pytest.mark.parametrize("installed", ["alone", "with the other", "neither"])
+@pytest.mark.parametrize("plugin", ["benchmark", "codspeed"])
 def test_a_suite_does_what_it_does_under_its_plugin(under_pytest, tmp_path, plugin, installed):
     wanted_outcomes, wanted_events = under_pytest(plugin)
     absent = {"alone": [OTHER[plugin]], "with the other": [], "neither": list(OTHER)}[installed]
-    python = python_without(tmp_path / "env", *(f"pytest_{name}" for name in absent)) if absent else sys.executable
+    python = python_without(tmp_path / "env", *(f"pytest_{name}" for name in absent))
     project = write_suite(tmp_path / "project", plugin)
     words = [*WORDS, *(["--codspeed"] if (plugin, installed) == ("codspeed", "with the other") else [])]
-    command = ("benchctl", "run", "tests", "repeats=1", *QUICK, "--", *words)
+    variables = {"EVENTS": str(tmp_path / "events"), "SWITCH": SWITCHES[plugin]}
 
-    done = run_in(project, python, *command, events=tmp_path / "events", SWITCH=SWITCHES[plugin])
+    project.benchctl(
+        "run", "tests", "--python", python, "repeats=1", *QUICK, "--", *words, env=variables, code=3
+    )
 
-    assert done.returncode == 3, done.stderr
     trials = {trial["params"]["benchmark"]: trial for trial in project.journal()}
     assert {name: trial["status"] for name, trial in trials.items()} == wanted_outcomes
     assert set(wanted_outcomes.values()) == {"ok", "skipped", "failed"} and len(wanted_outcomes) > 35

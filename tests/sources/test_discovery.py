@@ -91,12 +91,14 @@ def test_the_harness_of_asv_benchmarks_and_of_bench_functions(project):
     project.write("bench/__init__.py", "")
     project.write("bench/base.py", "class _Base:\n    def time_it(self): pass")
     project.write("bench/lists.py", "from .base import _Base\nclass Lists(_Base): pass")
-    project.write("bench/speed.py", "def bench_it(): pass")
-    project.write("bench/broken.py", "1 / 0\ndef bench_it(): pass")
-    files, failures = harness_of(project, kind="paths", paths=["bench"])
+    project.write("speed.py", "def bench_it(): pass")
+    project.write("library.py", "def time_ago(then): pass")
+    project.write("setup.py", "raise SystemExit")
+    project.write("bench/broken.py", "1 / 0")
+    files, failures = harness_of(project, kind="paths", paths=["."])
     assert files == {
         "lists.Lists.time_it": ["bench/lists.py", "bench/base.py"],
-        "bench/speed.py:bench_it": ["bench/speed.py"],
+        "speed.py:bench_it": ["speed.py"],
         "bench/broken.py": ["bench/broken.py"],
     }
     assert failures == {"bench/broken.py": "ZeroDivisionError: division by zero"}

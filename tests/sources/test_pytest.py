@@ -2,7 +2,9 @@
 
 import pytest
 
-from support import BRIEF, QUICK, commit
+import benchctl
+from native import python_without
+from support import BRIEF, QUICK, commit, needs_posix, strict_json
 
 TESTS = """
     import asyncio, time
@@ -147,7 +149,181 @@ def test_inherited_benchmarks_and_asvs_beside_tests_are_found(inline):
     inline.write("benchmarks/sorting.py", "def time_sort(): pass")
     inline.write("tests/helpers.py", "def time_travel(): pass")
     inline.write("tests/test_plain.py", "raise SystemExit")
-    assert inline.benchctl("list", ".").stdout.split() == [
-        "benchmarks/test_impl.py::TestImpl::test_it",
-        "sorting.time_sort",
+    listed = inline.benchctl("list", ".")
+    assert listed.stdout.split() == ["benchmarks/test_impl.py::TestImpl::test_it", "sorting.time_sort"]
+    assert "tests/helpers.py" in listed.stderr and "tests/test_plain.py" in listed.stderr
+
+
+def test_a_test_that_comes_by_the_fixture_through_a_conftest_above_the_target_is_compared(inline):
+    fixture = "import pytest\n@pytest.fixture\ndef timed(benchmark): return benchmark"
+    commit(inline, "tests/conftest.py", fixture)
+    commit(
+        inline, "tests/speed/test_a.py", "def test_kept(timed): timed(int)\ndef test_left(timed): timed(int)"
+    )
+    result = strict_json(
+        inline.benchctl(
+            "ab",
+            "tests/speed",
+            "--a-rev",
+            "main",
+            *BRIEF,
+            "repeats=1",
+            "--format",
+            "json",
+            "--",
+            "-k",
+            "kept",
+        ).stdout
+    )
+    assert [(case["params"]["benchmark"], case["ratio"] is not None) for case in result["cases"]] == [
+        ("tests/speed/test_a.py::test_kept", True)
+    ]
+
+
+SCOPED = """
+    import os, pytest
+
+    def note(event):
+        with open("events", "a") as file: print(event, file=file)
+
+    @pytest.fixture(scope="module", params=["x", "y"])
+    def table(request):
+        note(f"up {__name__} {request.param}"); yield; note(f"down {__name__} {request.param}")
+
+    @pytest.mark.parametrize("n", range(3))
+    def test_it(benchmark, table, n): benchmark(int)
+
+    class TestGroup:
+        @classmethod
+        def setup_class(cls): note(f"up {__name__} class")
+        @classmethod
+        def teardown_class(cls): note(f"down {__name__} class")
+        def test_a(self, benchmark): benchmark(int)
+        test_b = test_c = test_a
+"""
+
+
+def test_a_process_sets_each_wider_fixture_up_once_whatever_the_order(inline):
+    inline.write("pytest.ini", "[pytest]\naddopts = -x -W error -p no:asyncio --cov=. --benchmark-skip")
+    for name in ("test_a", "test_b"):
+        inline.write(f"{name}.py", SCOPED)
+    inline.benchctl("run", ".", "repeats=1", "seed=1", *QUICK)
+    assert sorted((inline.path / "events").read_text().splitlines()) == [
+        f"{event} {module} {part}"
+        for event in ("down", "up")
+        for module in ("test_a", "test_b")
+        for part in ("class", "x", "y")
+    ]
+
+
+TRAITS = """
+    import asyncio, gc, os, socket, sys, time
+    import pytest, pytest_asyncio
+
+    @pytest_asyncio.fixture
+    async def streams():
+        ends = [await asyncio.open_connection(sock=end) for end in socket.socketpair()]
+        yield ends[0][1], ends[1][0]
+
+    @pytest.mark.asyncio
+    async def test_loop(benchmark, streams):
+        loop, ran = asyncio.get_running_loop(), []
+        async def send(): streams[0].write(b"x"); return await streams[1].readexactly(1), asyncio.get_running_loop()
+        loop.call_soon(ran.append, 1)
+        assert await benchmark(send) == (b"x", loop) and ran == [1]
+        assert await send() == (b"x", loop)
+
+    @pytest.mark.timeout(100)
+    def test_timeout_ends_with_the_first_call(benchmark):
+        import signal
+        left = []
+        benchmark(lambda: left.append(signal.getitimer(signal.ITIMER_REAL)[0]))
+        assert left[0] > 0 and not any(left[1:])
+
+    def test_real_classes(benchmark, pytestconfig):
+        benchmark(int)
+        assert [type(x).__module__ for x in (benchmark, benchmark.stats)] == [
+            "pytest_benchmark.fixture", "pytest_benchmark.stats"
+        ]
+        assert pytestconfig.getoption("--benchmark-only") and pytestconfig.getoption("--codspeed")
+
+    def test_codspeed(codspeed_benchmark):
+        assert codspeed_benchmark(gc.isenabled) and type(codspeed_benchmark).__module__ == "pytest_codspeed.plugin"
+
+    def test_setup_gets_no_arguments(benchmark):
+        sizes = []
+        benchmark.pedantic(abs, (2,), setup=lambda size=100: sizes.append(size), rounds=2)
+        assert set(sizes) == {100}
+
+    def test_one_round(benchmark): benchmark.pedantic([1].pop)
+
+    def test_crash(benchmark):
+        print("the cause", file=sys.stderr)
+        benchmark(os.abort)
+"""
+
+
+@needs_posix("an interval timer")
+def test_the_plugins_the_event_loop_and_the_last_words_are_the_tests_own(inline):
+    inline.write("pytest.ini", "[pytest]\naddopts = --benchmark-autosave --benchmark-json=out.json")
+    inline.write("test_traits.py", TRAITS)
+    done = inline.benchctl("run", ".", "repeats=1", *QUICK, code=3)
+    failures = {t["params"]["benchmark"]: t["reason"] for t in inline.journal() if t["status"] != "ok"}
+    assert list(failures) == ["test_traits.py::test_crash"] and len(inline.journal()) == 7
+    assert "the cause" in failures["test_traits.py::test_crash"]
+    assert "--benchmark-json" in done.stderr
+    assert {name.partition("/")[0] for name in inline.files()} == {"pytest.ini", "test_traits.py", "results"}
+
+
+@needs_posix("symbolic links")
+def test_the_options_of_absent_plugins_are_taken_and_an_absent_pytest_is_named(inline, tmp_path):
+    python = python_without(tmp_path / "bare", "pytest_")
+    options = "--cov=pkg --cov-report term -n 2 --benchmark-sort mean --benchmark-size=large"
+    inline.write(
+        "pytest.ini", f"[pytest]\naddopts = {options}\nrequired_plugins = pytest-benchmark pytest-cov"
+    )
+    inline.write(
+        "conftest.py",
+        """
+        def pytest_addoption(parser): parser.addoption("--benchmark-size"); parser.addoption("--codspeed")
+        def pytest_generate_tests(metafunc): metafunc.parametrize("size", [metafunc.config.option.benchmark_size])
+        def pytest_benchmark_update_json(output_json): pass
+        """,
+    )
+    inline.write("test_a.py", "def test_it(benchmark, size): pass")
+    assert inline.benchctl("list", ".", "--python", python).stdout.split() == ["test_a.py::test_it[large]"]
+    python = python_without(tmp_path / "none", "pytest", "_pytest")
+    assert "need pytest" in inline.refusal("list", ".", "--python", python)
+
+
+def test_words_for_pytest_that_cannot_be_used_are_refused(inline):
+    inline.write("test_a.py", "def test_it(benchmark): pass")
+    inline.write("speed.py", "def bench_it(): pass")
+    assert "--absent" in inline.refusal("run", "test_a.py", "--", "--absent")
+    assert "pytest" in inline.refusal("run", "speed.py:bench_it", "--", "-x")
+    assert "pytest" in inline.refusal("run", "speed.py", "--", "-x")
+
+
+def test_words_for_pytest_are_stored_without_secrets_and_end_a_suggested_command(inline, monkeypatch):
+    inline.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--token')")
+    inline.write("test_a.py", "def test_it(benchmark): benchmark(int)")
+    sides = ("--a-env", "X=1", "--budget", "1ms", "repeats=1", *QUICK)
+    printed = inline.benchctl("ab", ".", *sides, "--", "--token=s3cr3t-value")
+    (command,) = [line for line in (printed.stdout + printed.stderr).splitlines() if "benchctl ab " in line]
+    before, _, after = command.partition(" -- ")
+    assert "--budget" in before and "--token" in after and "s3cr3t" not in command
+    stored = (inline.path / "results/a/a/run.json").read_text()
+    assert "--token" in stored and "s3cr3t" not in stored
+
+    monkeypatch.chdir(inline.path)
+    with pytest.raises(benchctl.UsageError, match="--absent"):
+        benchctl.run(".", pytest_args=["--absent"])
+
+
+def test_a_conftest_that_cannot_be_loaded_stands_for_its_tests(inline):
+    inline.write("conftest.py", "import absent")
+    inline.write("test_a.py", "def test_it(benchmark): pass")
+    inline.benchctl("run", ".", "repeats=1", *QUICK, code=3)
+    assert [(t["params"]["benchmark"], t["reason"].partition(":")[0]) for t in inline.journal()] == [
+        ("conftest.py", "ModuleNotFoundError")
     ]
