@@ -23,7 +23,9 @@ _RIVALS = {"budget": "max_time", "max_time": "budget", "threshold": "case_thresh
 def parse_flags(command: str, arguments: list[str]) -> Namespace:
     """The result has `default_targets`, which count only if nothing else names a target."""
     parser = Parser(command)
-    flags = parser.parse_intermixed_args(arguments, Namespace(arguments=arguments))
+    end = arguments.index("--") if "--" in arguments and command in _MEASURING else len(arguments)
+    arguments, pytest_args = arguments[:end], arguments[end + 1 :]
+    flags = parser.parse_intermixed_args(arguments, Namespace(arguments=arguments, pytest_args=pytest_args))
     # One folder of ab's is judged by the terms that it has stored.
     if command not in _MEASURING and not (command == "compare" and flags.b):
         return flags

@@ -52,6 +52,8 @@ SECONDS_PER_CASE = 5.0
 SUSPECT_SHARES = 4
 # If such a case is too slow for that, it gets this many times its least rounds, or MAX_CASE_TIME_S.
 SLOW_SUSPECT_FACTOR = 2
+# If most of its time goes on set-ups, it gets fewer, which comes to about as many set-ups as asv makes.
+SET_UP_SUSPECT_FACTOR = 1.4
 # A machine is busy if this share of the time goes on waiting for a core. The other programs also evict a
 # workload's data, which no count of waits shows, so a case that would end unclear there gets more shares.
 BUSY_SHARE, CROWDED_SHARES = 0.33, 2

@@ -72,7 +72,12 @@ def test_a_conftest_above_the_benchmarks_is_the_working_trees(inline):
 
 
 def test_ignored_data_is_visible_to_all_sides_and_safe_from_them(inline):
-    reading = "import lib\ndef bench_it():\n    open('data/log', 'w').close()\n    return int(open('data/n').read()) + lib.ONE"
+    reading = """
+        import lib
+        def bench_it():
+            open("data/log", "w").close()
+            return int(open("data/n").read()) + lib.ONE
+    """
     commit_all(inline, {".gitignore": "data\nresults", "lib.py": "ONE = 1", "benchmarks/b.py": reading})
     for name, text in {"lib.py": "ONE = 2", "data/n": "40", "data/log": "precious"}.items():
         inline.write(name, text)

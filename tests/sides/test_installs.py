@@ -1,4 +1,4 @@
-"""However the project's environment has the repository's code, a side and its children reach only their own."""
+"""However the repository's code is installed, a side and its children reach only their own."""
 
 import json
 import subprocess
