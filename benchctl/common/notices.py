@@ -69,7 +69,7 @@ class Kind(Enum):
     OWN_DEPENDENCY = "the sides have different dependencies: {name} is {versions}"
     DATA_LEFT_OUT = (
         "the sides lack {paths}, which git ignores, since each gets a copy of at most {size} of such data; "
-        "to use it all the same, keep it outside the repository and link to it"
+        "to use it all the same, name it by its absolute path"
     )
     NO_SUBMODULE = "{path} is empty in {side}, since no clone of that submodule here has its commit"
     UNBUILT = (

@@ -33,10 +33,17 @@ class IgnoredFiles:
     def give_data_to(self, snapshot: Snapshot) -> None:
         """What the revision or its build has at the same place stays, since that is the side's own."""
         source = snapshot.source
-        wanted = (
+        wanted = [
             file for file in self.data if not os.path.lexists(source / file) and _has_room(source, file)
-        )
+        ]
         copy_files(wanted, self.tree, source)
+        for link in (file for file in wanted if (source / file).is_symlink()):
+            # A relative link out of the repository would lead nowhere from the snapshot.
+            target = (self.tree / link).resolve()
+            (source / link).unlink()
+            (source / link).symlink_to(
+                source / target.relative_to(self.tree) if self.tree in target.parents else target
+            )
 
 
 def ignored_files(tree: Path) -> IgnoredFiles:

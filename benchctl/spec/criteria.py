@@ -6,8 +6,9 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 from benchctl.common.errors import UsageError, unknown
-from benchctl.common.records import Metric
+from benchctl.common.records import NAME_AXIS, Case, Metric
 from benchctl.spec.keys import parse_duration
+from benchctl.spec.selection import selector
 
 DEFAULT_THRESHOLD = 0.02
 
@@ -18,6 +19,8 @@ class Criteria:
 
     metric: str | None = None
     threshold: float = DEFAULT_THRESHOLD
+    case_thresholds: tuple[tuple[str, float], ...] = ()
+    """A case whose name matches one of these -k expressions has that threshold."""
     memory_threshold: float | None = None
     fail_on_regression: bool = False
     strict: bool = False
@@ -34,10 +37,16 @@ class Criteria:
                 raise UsageError(f"{name} takes a share, such as 0.02 for 2%, not {value!r}")
         if given.get("better", "lower") not in ("lower", "higher"):
             raise unknown("better", given["better"], ["lower", "higher"])
+        if "threshold" in given or "case_thresholds" in given:
+            given["case_thresholds"] = tuple(map(tuple, given.get("case_thresholds", ())))
         ignore, rename = given.get("ignore") or self.ignore, given.get("rename") or self.rename
         given["ignore"] = (ignore,) if isinstance(ignore, str) else tuple(ignore)
         given["rename"] = tuple(map(tuple, rename.items() if isinstance(rename, Mapping) else rename))
         return replace(self, **given)
+
+    def threshold_of(self, case: Case) -> float:
+        name = str(case.params.get(NAME_AXIS, case.name))
+        return next((own for k, own in self.case_thresholds if selector(k)(name)), self.threshold)
 
     def named_metric(self) -> Metric:
         metric = Metric.named(self.metric or "seconds")
