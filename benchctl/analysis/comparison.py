@@ -79,7 +79,7 @@ def compare(a: Run, b: Run, criteria: Criteria = _DEFAULT_CRITERIA, family: int 
     metric = criteria.named_metric()
     _require_metric(pairs, metric.name)
 
-    outcomes = judge(pairs, metric, criteria.threshold, family)
+    outcomes = judge(pairs, metric, criteria.threshold_of, family)
     notices = [
         *a.notices,
         *b.notices,

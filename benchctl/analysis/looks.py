@@ -11,6 +11,7 @@ from benchctl.analysis import interleaved, long_lives
 from benchctl.analysis.summary import Summary
 from benchctl.analysis.verdicts import Outcome, judge
 from benchctl.common.records import Metric
+from benchctl.spec.criteria import Thresholds
 
 Outcomes = dict[tuple[int, int], Outcome]
 """Each two sides have their outcome under their positions."""
@@ -33,37 +34,41 @@ def share_at(independent_pairs: int) -> float | None:
     return (1 - END_SHARE) / (len(_FIRST_LOOKS) + 1) * math.pow(0.5, halvings)
 
 
-def outcomes_between(sides: Mapping[int, Summary], metric: Metric, threshold: float, tests: int) -> Outcomes:
+def outcomes_between(
+    sides: Mapping[int, Summary], metric: Metric, threshold_of: Thresholds, tests: int
+) -> Outcomes:
     return {
-        (a, b): judge([(sides[a], sides[b])], metric, threshold, tests)[0]
+        (a, b): judge([(sides[a], sides[b])], metric, threshold_of, tests)[0]
         for a, b in combinations(sorted(sides), 2)
     }
 
 
-def sides_done(outcomes: Outcomes, threshold: float) -> set[int]:
+def sides_done(outcomes: Outcomes) -> set[int]:
     """Returns the sides that need no more measuring.
 
     Such a side has its verdict against side 0, and has either lost to another side or been compared
     conclusively with every side that has not lost.
     """
-    known = {pair: outcome.verdict for pair, outcome in outcomes.items() if _is_known(outcome, threshold)}
+    known = {
+        pair: outcome.verdict for pair, outcome in outcomes.items() if _is_known(outcome, outcome.threshold)
+    }
     losers = {b if verdict == "slower" else a for (a, b), verdict in known.items() if verdict != "same"}
     undecided = [pair for pair in outcomes if pair not in known]
     needed = [pair for pair in undecided if 0 in pair or losers.isdisjoint(pair)]
     return {side for pair in outcomes for side in pair} - {side for pair in needed for side in pair}
 
 
-def is_beyond(outcome: Outcome, threshold: float) -> bool:
+def is_beyond(outcome: Outcome) -> bool:
     """Tells whether the best estimate is beyond the threshold, in either direction."""
-    return abs(math.log(outcome.estimate.ratio or 1)) > math.log1p(threshold)
+    return abs(math.log(outcome.estimate.ratio or 1)) > math.log1p(outcome.threshold)
 
 
-def needs_long_life(outcome: Outcome, threshold: float) -> bool:
+def needs_long_life(outcome: Outcome) -> bool:
     """Tells whether a case is heading for `same` without a long-lived pair, or is in doubt because of one."""
     if outcome.statistic == "long_lived":
         return True
     is_lacking = long_lives.is_lacking(outcome.a) or long_lives.is_lacking(outcome.b)
-    return outcome.metric == "seconds" and is_lacking and not is_beyond(outcome, threshold)
+    return outcome.metric == "seconds" and is_lacking and not is_beyond(outcome)
 
 
 def _is_known(outcome: Outcome, threshold: float) -> bool:

@@ -36,6 +36,8 @@ class Outcome:
     profile: Profile | None = None
     side: str | None = None
     """This is the label of B, where there are more than two sides."""
+    threshold: float = 0
+    """The verdict went by this threshold, which may be the case's own."""
     awaits_long_life: bool = False
     """Only what a long-lived process shows, or has yet to show, keeps this case from being `same`."""
 

@@ -43,7 +43,9 @@ def _best(first: str, outcomes: Sequence[Outcome], comparison: Comparison) -> li
     }
     losers = set()
     for a, b in combinations(sides, 2):
-        (outcome,) = judge([(sides[a], sides[b])], comparison.metric, comparison.threshold, len(sides) - 1)
+        (outcome,) = judge(
+            [(sides[a], sides[b])], comparison.metric, lambda _: outcomes[0].threshold, len(sides) - 1
+        )
         if outcome.verdict == "slower":
             losers.add(b)
         elif outcome.verdict == "faster":

@@ -10,6 +10,7 @@ from benchctl.analysis.measures import measures
 from benchctl.analysis.outcome import Outcome, Verdict
 from benchctl.analysis.summary import Summary
 from benchctl.common.records import Metric
+from benchctl.spec.criteria import Thresholds
 from benchctl.spec.keys import KEYS
 
 __all__ = ["Outcome", "Verdict", "has_mixed_clocks", "judge"]
@@ -44,26 +45,27 @@ _TOO_SHORT_LIVED = (
 
 
 def judge(
-    cases: Sequence[tuple[Summary, Summary]], metric: Metric, threshold: float, family: int = 1
+    cases: Sequence[tuple[Summary, Summary]], metric: Metric, threshold_of: Thresholds, family: int = 1
 ) -> list[Outcome]:
     """Returns a verdict for each case.
 
     The cases are one of `family` such sets, which together have one chance of a false alarm.
     """
-    measured = [measures(a, b, b.effective_metric(metric.name), threshold) for a, b in cases]
+    measured = [measures(a, b, b.effective_metric(metric.name), threshold_of(a.case)) for a, b in cases]
     further_p_values = [other.estimate.p_value for _, further in measured for other in further]
     alpha = ALPHA - (_FURTHER_ALPHA if further_p_values else 0)
     changed = significant([typical.estimate.p_value for typical, _ in measured], alpha / family)
     further_changed = iter(significant(further_p_values, _FURTHER_ALPHA / family))
     outcomes = []
     for (typical, further), is_changed in zip(measured, changed, strict=True):
+        threshold = threshold_of(typical.a.case)
         outcome = _decide(typical, is_changed, metric, threshold)
         for other in [_decide(other, next(further_changed), metric, threshold) for other in further]:
             if other.statistic == "floor":
                 outcome = _combine_with_floor(outcome, other)
             else:
                 outcome = _combine(outcome, other, metric, threshold)
-        outcomes.append(_unless_short_lived(outcome))
+        outcomes.append(replace(_unless_short_lived(outcome), threshold=threshold))
     return outcomes
 
 

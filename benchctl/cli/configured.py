@@ -3,6 +3,7 @@
 import os
 from argparse import Action, Namespace
 from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -83,7 +84,8 @@ def _configured_flags(config: ProjectConfig, parser: Parser) -> dict[str, Any]:
             parsed = owner.parse_args([*positional, *_words(flag, action, value)])
             values |= {action.dest: getattr(parsed, action.dest)} if owner is parser else {}
         else:
-            raise unknown("key", key, [*_OWN_KEYS, *flags])
+            known = [*_OWN_KEYS, *flags]
+            raise unknown("key", key, get_close_matches(key, known) or known)
     return values
 
 

@@ -71,12 +71,12 @@ class Commits:
         family: int = 1,
     ) -> list[Outcome]:
         """Returns the verdicts that `ab` would give."""
-        criteria = replace(self.spec.criteria, threshold=threshold or self.spec.criteria.threshold)
+        criteria = self.spec.criteria.with_flags({"threshold": threshold})
         a, b = self._measure(
             [before, after], replace(self.spec, criteria=criteria, family=family), only
         ).values()
         pairs = [(summary, b[case]) for case, summary in a.items() if case in b]
-        return judge(pairs, criteria.named_metric(), criteria.threshold, family)
+        return judge(pairs, criteria.named_metric(), criteria.threshold_of, family)
 
     def _measure(self, commits: Sequence[str], spec: ExperimentSpec, only: Sequence[Case]) -> Measurements:
         """The commits are interleaved. One that does not build or run has no cases."""

@@ -135,7 +135,7 @@ def _add_point(series: Series, commit: str, measured: Measurements, commits: Com
     changes = _estimates(ran[-1], summary_here, metric) or [
         Estimate(series.points[-1].ratio / last.ratio, p_value=0)
     ]
-    least_log = math.log1p(commits.spec.criteria.threshold)
+    least_log = math.log1p(commits.spec.criteria.threshold_of(series.case))
     suspects = blurred_step(series.points, least_log)
     if any(abs(math.log(c.ratio or 1)) > least_log and (c.p_value or 0) < _SUSPICIOUS_P for c in changes):
         suspects.append((last.commit, commit))
@@ -173,7 +173,6 @@ def _confirm_suspects(stored: History, folder: Path, commits: Commits, revisions
     closing_words = commits.spec.secrets.hide(closing_arguments(commits.spec.sides[0].named_target))
     suspects = sorted((ends, at) for at, series in enumerate(stored.cases) for ends in series.suspects)
     family, order = len({ends for ends, _ in suspects}), [entry.commit for entry in stored.commits]
-    least_log = math.log1p(commits.spec.criteria.threshold)
     for (before, after), group in groupby(suspects, key=lambda suspect: suspect[0]):
         commits.observer.say(f"confirming a step before {after[:8]}")
         by_case: dict[Case, Series] = {stored.cases[at].case: stored.cases[at] for _, at in group}
@@ -190,6 +189,7 @@ def _confirm_suspects(stored: History, folder: Path, commits: Commits, revisions
                 command = shell.join([*bisect_words, *chosen, f"{before[:12]}..{after[:12]}", *closing_words])
                 series.steps.append(Step(before, after, ratio, interval, outcome.verdict, command))
                 series.steps.sort(key=lambda step: order.index(step.after))
+            least_log = math.log1p(outcome.threshold)
             may_be_step = outcome.verdict == "unclear" and abs(math.log(ratio or 1)) > 2 * least_log
             if series and not may_be_step:
                 series.suspects.remove((before, after))

@@ -11,6 +11,7 @@ from benchctl.common.observer import Standing
 from benchctl.common.records import Metric, Trial
 from benchctl.engine import tuning
 from benchctl.engine.matching import Match
+from benchctl.spec.criteria import Criteria
 from benchctl.spec.experiment import ExperimentSpec
 
 # An assessment reads all of a case's samples, so during further time it waits for this much growth in them.
@@ -136,7 +137,7 @@ class WhenKnown(StoppingRule):
     """
 
     metric: Metric
-    threshold: float
+    criteria: Criteria
     verdict_count: int
     """This many verdicts share one chance of a false alarm."""
     max_time_s: float | None = None
@@ -211,7 +212,7 @@ class WhenKnown(StoppingRule):
         if share:
             outcomes = self._outcomes(case, share)
             if case.rounds_done >= self.least_rounds:
-                decided = looks.sides_done(outcomes, self.threshold)
+                decided = looks.sides_done(outcomes)
             case.match = {side: own_case for side, own_case in case.match.items() if side not in decided}
             left = {sides: outcome for sides, outcome in outcomes.items() if decided.isdisjoint(sides)}
             verdicts = {outcome.verdict for outcome in self._beyond_threshold(left)}
@@ -237,17 +238,15 @@ class WhenKnown(StoppingRule):
             )
             for side, own_case in case.match.items()
         }
-        return looks.outcomes_between(summaries, self.metric, self.threshold, self.verdict_count)
+        return looks.outcomes_between(summaries, self.metric, self.criteria.threshold_of, self.verdict_count)
 
     def _beyond_threshold(self, outcomes: looks.Outcomes) -> list[Outcome]:
-        return [o for sides, o in outcomes.items() if 0 in sides and looks.is_beyond(o, self.threshold)]
+        return [o for sides, o in outcomes.items() if 0 in sides and looks.is_beyond(o)]
 
     def _assess(self, case: CaseProgress, outcomes: looks.Outcomes, is_ending: bool) -> None:
         """Only a look may clear a suspect by its verdict. To stop at any verdict would be one more look."""
         case.is_suspect = bool(self._beyond_threshold(outcomes)) and not case.has_changed
-        case.wants_long_life = any(
-            looks.needs_long_life(outcome, self.threshold) for outcome in outcomes.values()
-        )
+        case.wants_long_life = any(looks.needs_long_life(outcome) for outcome in outcomes.values())
         if is_ending:
             case.assessed_pairs = len(case.pairs)
             # This is never taken back, since to stop at the first verdict would be to look at every pair.
@@ -258,7 +257,11 @@ class WhenKnown(StoppingRule):
             case.wants_long_life &= case.is_suspect or any(o.awaits_long_life for o in outcomes.values())
 
     def stored(self) -> dict[str, object]:
-        terms = {"metric": self.metric.name, "threshold": self.threshold, "max_time_s": self.max_time_s}
+        terms = {
+            "metric": self.metric.name,
+            "threshold": self.criteria.threshold,
+            "max_time_s": self.max_time_s,
+        }
         return {**super().stored(), "when_known": terms}
 
 
@@ -279,7 +282,7 @@ def stopping_rule(spec: ExperimentSpec, case_count: int) -> StoppingRule:
     return WhenKnown(
         least_rounds,
         metric=spec.criteria.named_metric(),
-        threshold=spec.criteria.threshold,
+        criteria=spec.criteria,
         verdict_count=case_count * (len(spec.sides) - 1) * spec.family,
         max_time_s=timing.max_time_s,
         max_case_time_s=math.inf if has_own_limit else tuning.MAX_CASE_TIME_S,

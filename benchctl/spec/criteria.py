@@ -1,7 +1,7 @@
 """What verdicts go by, and how long `ab` may take to reach them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ from benchctl.spec.keys import parse_duration
 from benchctl.spec.selection import selector
 
 DEFAULT_THRESHOLD = 0.02
+Thresholds = Callable[[Case], float]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -38,6 +38,7 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str, shows_fai
         Column("B/A", [units.ratio(estimate.ratio) for estimate in estimates], True),
         Column("95% interval", [units.interval(estimate.interval) for estimate in estimates], True),
         Column("verdict", [outcome.verdict for outcome in outcomes], styles=VERDICT_STYLES),
+        *_threshold_columns(comparison, outcomes),
         *_bound_columns(comparison, outcomes),
         *_memory_columns(comparison, outcomes),
     ]
@@ -67,6 +68,15 @@ def _b_beside_a(outcome: Outcome) -> float | None:
     """Returns A times the ratio. B's median may come from another state of the machine, and contradict it."""
     (a, b), ratio = outcome.values, outcome.estimate.ratio
     return a * ratio if a and ratio else b
+
+
+def _threshold_columns(comparison: Comparison, outcomes: Sequence[Outcome]) -> list[Column]:
+    cells = [f"{100 * outcome.threshold:g}%" for outcome in outcomes]
+    return [Column("threshold", cells, True)] if _has_own_thresholds(comparison) else []
+
+
+def _has_own_thresholds(comparison: Comparison) -> bool:
+    return any(outcome.threshold != comparison.threshold for outcome in comparison.outcomes)
 
 
 def _bound_columns(comparison: Comparison, outcomes: Sequence[Outcome]) -> list[Column]:
@@ -151,7 +161,8 @@ def headline(comparison: Comparison) -> str:
     mean = f"; geometric mean {units.ratio(comparison.geomean)}" if has_mean else ""
     grown = sum(o.memory.verdict == "larger" for o in comparison.outcomes if o.memory)
     memory = f"; peak memory larger in {grown}" if grown else ""
-    judged = verdicts and f"{verdicts} at a threshold of {100 * comparison.threshold:g}%{mean}{memory}"
+    own = " or a case's own" if _has_own_thresholds(comparison) else ""
+    judged = verdicts and f"{verdicts} at a threshold of {100 * comparison.threshold:g}%{own}{mean}{memory}"
     return "; ".join(filter(None, [judged, others]))
 
 
@@ -201,6 +212,7 @@ def _outcome_json(comparison: Comparison, outcome: Outcome) -> dict[str, Any]:
         "ratio": outcome.estimate.ratio,
         "interval": outcome.estimate.interval,
         "verdict": outcome.verdict,
+        "threshold": outcome.threshold,
         "reason": outcome.reason,
         "statistic": outcome.statistic,
         "pairs": outcome.pair_count,

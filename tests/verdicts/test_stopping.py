@@ -27,7 +27,7 @@ def simulate(
     rule = WhenKnown(
         5,
         metric=Metric("seconds"),
-        threshold=threshold,
+        criteria=Criteria(threshold=threshold),
         verdict_count=len(ratios) * (len(sides) - 1),
         max_case_time_s=300,
     )
@@ -121,7 +121,9 @@ def test_a_case_beyond_the_threshold_gets_more_than_its_share_before_it_ends_unc
         return CaseProgress({0: None, 1: None}, 5, 5, spent_s=1, is_suspect=is_suspect)
 
     cases = [progress(True), progress(False), progress(False)]
-    rule = WhenKnown(5, metric=Metric("seconds"), threshold=0.02, verdict_count=3, max_time_s=30)
+    rule = WhenKnown(
+        5, metric=Metric("seconds"), criteria=Criteria(threshold=0.02), verdict_count=3, max_time_s=30
+    )
     while due := rule.due(cases):
         for case in (cases[at] for at in due):
             case.spent_s, case.independent_pairs = case.spent_s + 1, case.independent_pairs + 1
