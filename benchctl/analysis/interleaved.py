@@ -53,8 +53,10 @@ def _over_independent_pairs(pairs: Partners, logs: Sequence[float], trimmed_shar
         by_pair.setdefault(independent_pair(trial), []).append(log)
     # The side that is set up first can be several percent slower, so the pairs are grouped by that order.
     a_first = {independent_pair(a) for a, b in pairs if _position(a) < _position(b)}
+    # Where slow processes are trimmed, one of them must not spoil a whole round either.
+    centre = median if trimmed_share else fmean
     by_order = [
-        [fmean(mirrored) for name, mirrored in by_pair.items() if (name in a_first) == is_a_first]
+        [centre(mirrored) for name, mirrored in by_pair.items() if (name in a_first) == is_a_first]
         for is_a_first in (True, False)
     ]
     if min(map(len, by_order)) >= _MIN_PAIRS_PER_ORDER:
