@@ -13,7 +13,7 @@ from benchctl.analysis.interval import mean_of
 from benchctl.analysis.notices import merged
 from benchctl.analysis.summary import Summary
 from benchctl.common.notices import Kind, Notice
-from benchctl.common.records import Case, Run, Trial, value_text
+from benchctl.common.records import NAME_AXIS, Case, Run, Trial, value_text
 
 # A trend smaller than this ratio changes the median too little to deserve a warning.
 _MIN_TREND = 1.05
@@ -33,6 +33,8 @@ _BUSY_QUEUED_SHARE = 0.10
 _IDLE_SHARE = 0.4
 # Below these times, the timer's overhead is much of a single call's figure.
 _MIN_CALL_S = {"perf_counter": 2e-6, "CUDA events": 50e-6}
+# A trial's set-ups are worth a warning if they take this long, and this many times as long as its calls.
+_COSTLY_SET_UP_S, _COSTLY_SET_UP_FACTOR = 0.5, 4
 
 _Findings = Iterator[tuple[Kind, dict[str, object]]]
 
@@ -51,6 +53,7 @@ def diagnostics(run: Run, summaries: Sequence[Summary]) -> list[Notice]:
         _short_call,
         _first_call_only,
         _unnamed_backend,
+        _costly_set_up,
     ):
         for summary in measured:
             for kind, details in check(summary):
@@ -104,6 +107,16 @@ def _first_call_only(summary: Summary) -> _Findings:
         yield Kind.FIRST_CALL_ONLY, {}
 
 
+def _costly_set_up(summary: Summary) -> _Findings:
+    """Only the suites of other tools get this, since a workload's author knows what `setup` is for."""
+    trial = summary.good_trials[0]
+    set_up_s = median(t.conditions.get("set_up_s", 0) for t in summary.good_trials)
+    if NAME_AXIS in summary.case.params and set_up_s >= _COSTLY_SET_UP_S:
+        calls_s = (trial.first_call_seconds or 0) + sum(trial.samples) * (trial.batch or 1)
+        if set_up_s > _COSTLY_SET_UP_FACTOR * calls_s:
+            yield Kind.COSTLY_SET_UP, {}
+
+
 def _unnamed_backend(summary: Summary) -> _Findings:
     trial = summary.good_trials[0]
     if trial.measured_by and summary.case.params.get("backend") == "cpu":
@@ -153,7 +166,8 @@ def _trend(trial: Trial) -> float:
 
 def _high_spread(summary: Summary) -> _Findings:
     # Interleaving cancels what the processes of a pair have in common, and an idle device has its warning.
-    if summary.pair_names or _is_launch_bound(summary):
+    # The time of a call that only reports a value is of no interest.
+    if summary.pair_names or _is_launch_bound(summary) or summary.good_trials[0].metric:
         return
     if (summary.spread("seconds") or 0) > _HIGH_SPREAD:
         remedy = "" if summary.case.title else "; raise repeats=, or compare with benchctl ab"

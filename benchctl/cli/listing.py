@@ -8,7 +8,6 @@ from pathlib import Path
 from benchctl.cli.configured import default_targets
 from benchctl.cli.exit_codes import ExitCode
 from benchctl.common.errors import UsageError
-from benchctl.common.kinds import kinds_in, python_files
 from benchctl.common.notices import Kind
 from benchctl.engine.survey import survey_backends
 from benchctl.formats.stored import Stored, stored_in
@@ -38,11 +37,10 @@ def main(flags: Namespace) -> int:
             print()
         except UsageError as error:  # The results, suites and backends are worth listing all the same.
             Terminal().warn(Kind.UNLOADABLE(what="the benchmarks", reason=error))
-    nearby = [*map(str, Path().glob("*.py")), *filter(os.path.isdir, _USUAL_FOLDERS)]
-    if files := sorted({file for kind in kinds_in(list(python_files(nearby))) for file in kind}):
-        print(
-            printable("\n  ".join(["benchmarks, which benchctl list FILE names, are in", *files])), end="\n\n"
-        )
+    elif folders := list(filter(os.path.isdir, _USUAL_FOLDERS)):
+        # Finding benchmarks means importing them, which is not done on a guess.
+        commands = (f"benchctl list {folder}" for folder in folders)
+        print("\n  ".join(["for the benchmarks in a file or folder, name it:", *commands]), end="\n\n")
     if results := stored_in(Path("results")):
         print_table(_stored_table(results[-_LATEST:]))
         print("benchctl list results has the earlier ones\n" * (len(results) > _LATEST))

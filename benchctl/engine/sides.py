@@ -31,7 +31,7 @@ class _Engine:
     observer: Observer
 
     def list_harness(self, side: Side) -> Harness | TrialFailure:
-        with worker_pool() as pool, pool.start(side.env) as worker:
+        with worker_pool() as pool, pool.start(side.env, has_listing_seed=bool(side.paths)) as worker:
             loaded = worker.ask(load_request(side, pool, "cpu", None), start_timeout_s(side))
             return (
                 loaded
