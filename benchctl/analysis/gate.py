@@ -10,7 +10,7 @@ from benchctl.spec.criteria import Criteria
 
 # Noise seldom doubles an estimate, so a case that looks this much worse fails even without a verdict.
 _TOO_SLOW_TO_DOUBT = 2.0
-_BY_OTHER_FILES = "though it runs there by that revision's own benchmark files"
+_BY_OTHER_FILES = "by benchmark files that differ from that revision's own"
 
 
 def is_gated(criteria: Criteria) -> bool:

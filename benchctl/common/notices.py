@@ -85,9 +85,9 @@ class Kind(Enum):
     CAVEAT = "{text}"
     CACHED = "{name} is cached, so every call after the first timed a look-up"
     FIRST_CALL_ONLY = (
-        "only the first call did the work{where}: later ones, which are what is timed, take under a tenth "
-        "of its time; if it uses up, changes or caches its input, undo that in a class's reset(), or "
-        "copy the input inside the call; or go by --metric first_call_seconds"
+        "only the first call did the work{where}: later ones take under a tenth of its time, so verdicts "
+        "go by first calls too, which is less precise; if it uses up, changes or caches its input, undo "
+        "that in a class's reset(), or copy the input inside the call"
     )
     COSTLY_SET_UP = (
         "a costly set-up{where}: most of the time went on setting up, which leaves few samples; make once "

@@ -40,7 +40,13 @@ _EXIT_GRACE_S = 5.0
 _JOB_END_S = 0.5
 _TAIL_CHARACTERS, _TAIL_LINES = 24_000, 12
 # Lines with these words are in every report of faulthandler's, and would push out the workload's own.
-_CRASH_NOISE = (str(_PACKAGE), "Extension modules:", 'File "<string>"', "Current thread 0x", *(f"{os.sep}{name}{os.sep}" for name in ("_pytest", "pluggy")))
+_CRASH_NOISE = (
+    str(_PACKAGE),
+    "Extension modules:",
+    'File "<string>"',
+    "Current thread 0x",
+    *(f"{os.sep}{name}{os.sep}" for name in ("_pytest", "pluggy")),
+)
 
 
 class Process(Protocol):
