@@ -36,7 +36,7 @@ def _read(file: Path) -> AsvConfig:
         config = json5.loads(file.read_text(encoding="utf-8-sig"))
         subdir = config.get("repo_subdir")
         return AsvConfig(
-            (file.parent / config.get("benchmark_dir", "benchmarks")).resolve(), subdir and Path(subdir)
+            (file.parent / (config.get("benchmark_dir") or "benchmarks")).resolve(), subdir and Path(subdir)
         )
     except (OSError, ValueError, TypeError, AttributeError) as error:
         raise UsageError(f"cannot read {file}: {error}") from error
