@@ -37,9 +37,8 @@ def start_s():
     load = Load(
         backend=backend_targets()["cpu"],
         device=None,
-        workload="empty.Empty",
+        target={"kind": "callable", "reference": "empty.Empty"},
         import_paths=[str(HERE)],
-        options={},
     )
     with worker_pool() as pool:
         for _ in range(STARTS):

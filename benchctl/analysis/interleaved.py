@@ -53,8 +53,10 @@ def _over_independent_pairs(pairs: Partners, logs: Sequence[float], trimmed_shar
         by_pair.setdefault(independent_pair(trial), []).append(log)
     # The side that is set up first can be several percent slower, so the pairs are grouped by that order.
     a_first = {independent_pair(a) for a, b in pairs if _position(a) < _position(b)}
+    # Where slow processes are trimmed, one of them must not spoil a whole round either.
+    centre = median if trimmed_share else fmean
     by_order = [
-        [fmean(mirrored) for name, mirrored in by_pair.items() if (name in a_first) == is_a_first]
+        [centre(mirrored) for name, mirrored in by_pair.items() if (name in a_first) == is_a_first]
         for is_a_first in (True, False)
     ]
     if min(map(len, by_order)) >= _MIN_PAIRS_PER_ORDER:
@@ -148,5 +150,6 @@ def _typical_log(a: Trial, b: Trial, metric: str) -> float:
         and min(*a.samples, *b.samples) > 0
     ):
         logs = [math.log(in_b / in_a) for in_a, in_b in zip(a.samples, b.samples, strict=True)]
-        return fmean(trimmed(logs, _TRIMMED_SAMPLES))
+        # Of very few samples that share is none, and one interruption would decide the pair.
+        return fmean(trimmed(logs, _TRIMMED_SAMPLES)) if _TRIMMED_SAMPLES * len(logs) >= 1 else median(logs)
     return math.log((metric_value(b, metric) or 0) / (metric_value(a, metric) or 0))

@@ -69,7 +69,7 @@ class Kind(Enum):
     OWN_DEPENDENCY = "the sides have different dependencies: {name} is {versions}"
     DATA_LEFT_OUT = (
         "the sides lack {paths}, which git ignores, since each gets a copy of at most {size} of such data; "
-        "to use it all the same, keep it outside the repository and link to it"
+        "to use it all the same, name it by its absolute path"
     )
     NO_SUBMODULE = "{path} is empty in {side}, since no clone of that submodule here has its commit"
     UNBUILT = (
@@ -85,9 +85,9 @@ class Kind(Enum):
     CAVEAT = "{text}"
     CACHED = "{name} is cached, so every call after the first timed a look-up"
     FIRST_CALL_ONLY = (
-        "only the first call did the work{where}: later ones, which are what is timed, take under a tenth "
-        "of its time; if it uses up, changes or caches its input, undo that in a class's reset(), or "
-        "copy the input inside the call; or go by --metric first_call_seconds"
+        "only the first call did the work{where}: later ones take under a tenth of its time, so verdicts "
+        "go by first calls too, which is less precise; if it uses up, changes or caches its input, undo "
+        "that in a class's reset(), or copy the input inside the call"
     )
     COSTLY_SET_UP = (
         "a costly set-up{where}: most of the time went on setting up, which leaves few samples; make once "

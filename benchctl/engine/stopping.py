@@ -11,7 +11,11 @@ from benchctl.common.observer import Standing
 from benchctl.common.records import Metric, Trial
 from benchctl.engine import tuning
 from benchctl.engine.matching import Match
+from benchctl.spec.criteria import Criteria
 from benchctl.spec.experiment import ExperimentSpec
+
+# An assessment reads all of a case's samples, so during further time it waits for this much growth in them.
+_REASSESSED_GROWTH = 1.25
 
 Trials = dict[int, Trial]
 """Each trial of a pair stands under its side's position."""
@@ -27,6 +31,8 @@ class CaseProgress:
     set_up_s: float = 0.0
     excused_s: float = 0.0
     """This part of `spent_s` bought no precision, so it does not count against the default time."""
+    queued_s: float = 0.0
+    """This part of `excused_s` went on waiting for a core."""
     has_failed: bool = False
     is_mirrored: bool = False
     never_failed: Match = field(default_factory=dict)
@@ -37,6 +43,8 @@ class CaseProgress:
     """The estimate is beyond the threshold, though the change has not been shown to be real."""
     has_changed: bool = False
     """The latest look has shown a change to be real, though perhaps not that it is beyond the threshold."""
+    is_crowded_out: bool = False
+    """The case was still unclear when its ordinary time was up, on a machine that was busy."""
     wants_long_life: bool = False
     long_lived_pairs: int = 0
     assessed_pairs: int = 0
@@ -52,6 +60,8 @@ class CaseProgress:
         earlier = ok if self.rounds_done == 1 else self.never_failed
         self.never_failed = {side: case for side, case in earlier.items() if side in ok or side not in trials}
         self.has_failed |= len(self.match) > len(ok)
+        if self.has_failed and len(trials) > 1 and any(trial.timeout_s for trial in trials.values()):
+            self.match = {}  # The comparison has failed, and each further round would take the whole timeout.
 
     @property
     def is_comparable(self) -> bool:
@@ -99,7 +109,10 @@ class StoppingRule:
 
     def review(self, case: CaseProgress, trials: Trials, may_stop: bool) -> Trials:
         """Returns the trials as they are to be stored. A case may not stop between a pair and its mirror."""
-        return trials
+        if case.match or not case.has_failed:
+            return trials
+        # A share marks the last trial of a case that ends short of its rounds.
+        return {side: replace(trial, alpha_share=1.0) for side, trial in trials.items()}
 
     def standing(self, cases: Sequence[CaseProgress]) -> Standing:
         undecided, allowance_s = [cases[at] for at in self.due(cases)], self.allowance_s(cases)
@@ -124,7 +137,7 @@ class WhenKnown(StoppingRule):
     """
 
     metric: Metric
-    threshold: float
+    criteria: Criteria
     verdict_count: int
     """This many verdicts share one chance of a false alarm."""
     max_time_s: float | None = None
@@ -173,10 +186,17 @@ class WhenKnown(StoppingRule):
         """A case whose ordinary time is up is assessed first, since its estimate may earn it more."""
         allowance_s = self.allowance_s(cases)
         for case in cases:
-            is_stale = case.is_comparable and len(case.pairs) > case.assessed_pairs
-            if is_stale and (case.spent_s > self.max_case_time_s or not self._has_time(case, allowance_s)):
+            if self._needs_assessing(case, allowance_s):
                 self._assess(case, self._outcomes(case, looks.END_SHARE), is_ending=True)
         return super().due(cases)
+
+    def _needs_assessing(self, case: CaseProgress, allowance_s: float) -> bool:
+        if not case.is_comparable or len(case.pairs) <= case.assessed_pairs:
+            return False
+        if case.spent_s > self.max_case_time_s or not self._has_time(case, self._limit_s(case, allowance_s)):
+            return True
+        has_grown = len(case.pairs) >= _REASSESSED_GROWTH * case.assessed_pairs
+        return has_grown and not self._has_time(case, allowance_s)
 
     def _wants_more(self, case: CaseProgress, allowance_s: float) -> bool:
         if case.is_comparable and case.wants_long_life and not case.long_lived_pairs:
@@ -192,7 +212,7 @@ class WhenKnown(StoppingRule):
         if share:
             outcomes = self._outcomes(case, share)
             if case.rounds_done >= self.least_rounds:
-                decided = looks.sides_done(outcomes, self.threshold)
+                decided = looks.sides_done(outcomes)
             case.match = {side: own_case for side, own_case in case.match.items() if side not in decided}
             left = {sides: outcome for sides, outcome in outcomes.items() if decided.isdisjoint(sides)}
             verdicts = {outcome.verdict for outcome in self._beyond_threshold(left)}
@@ -218,29 +238,37 @@ class WhenKnown(StoppingRule):
             )
             for side, own_case in case.match.items()
         }
-        return looks.outcomes_between(summaries, self.metric, self.threshold, self.verdict_count)
+        return looks.outcomes_between(summaries, self.metric, self.criteria.threshold_of, self.verdict_count)
 
     def _beyond_threshold(self, outcomes: looks.Outcomes) -> list[Outcome]:
-        return [o for sides, o in outcomes.items() if 0 in sides and looks.is_beyond(o, self.threshold)]
+        return [o for sides, o in outcomes.items() if 0 in sides and looks.is_beyond(o)]
 
     def _assess(self, case: CaseProgress, outcomes: looks.Outcomes, is_ending: bool) -> None:
         """Only a look may clear a suspect by its verdict. To stop at any verdict would be one more look."""
         case.is_suspect = bool(self._beyond_threshold(outcomes)) and not case.has_changed
-        case.wants_long_life = any(
-            looks.needs_long_life(outcome, self.threshold) for outcome in outcomes.values()
-        )
+        case.wants_long_life = any(looks.needs_long_life(outcome) for outcome in outcomes.values())
         if is_ending:
             case.assessed_pairs = len(case.pairs)
+            # This is never taken back, since to stop at the first verdict would be to look at every pair.
+            case.is_crowded_out |= case.queued_s > tuning.BUSY_SHARE * case.spent_s and any(
+                o.verdict == "unclear" and not o.awaits_long_life for o in outcomes.values()
+            )
             # A case that ends unclear for other reasons has no use for a long-lived pair.
             case.wants_long_life &= case.is_suspect or any(o.awaits_long_life for o in outcomes.values())
 
     def stored(self) -> dict[str, object]:
-        terms = {"metric": self.metric.name, "threshold": self.threshold, "max_time_s": self.max_time_s}
+        terms = {
+            "metric": self.metric.name,
+            "threshold": self.criteria.threshold,
+            "max_time_s": self.max_time_s,
+        }
         return {**super().stored(), "when_known": terms}
 
 
 def _shares_of(case: CaseProgress) -> int:
-    return tuning.SUSPECT_SHARES if case.is_suspect else 1
+    if case.is_suspect:
+        return tuning.SUSPECT_SHARES
+    return tuning.CROWDED_SHARES if case.is_crowded_out else 1
 
 
 def stopping_rule(spec: ExperimentSpec, case_count: int) -> StoppingRule:
@@ -254,7 +282,7 @@ def stopping_rule(spec: ExperimentSpec, case_count: int) -> StoppingRule:
     return WhenKnown(
         least_rounds,
         metric=spec.criteria.named_metric(),
-        threshold=spec.criteria.threshold,
+        criteria=spec.criteria,
         verdict_count=case_count * (len(spec.sides) - 1) * spec.family,
         max_time_s=timing.max_time_s,
         max_case_time_s=math.inf if has_own_limit else tuning.MAX_CASE_TIME_S,

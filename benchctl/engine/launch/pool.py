@@ -16,6 +16,7 @@ from benchctl.sides.side import Side, WorkerEnv
 class WorkerPool:
     def __init__(self, mark: str, folder: str, sides: Sequence[Side]) -> None:
         self._mark, self._serials, self.folder = mark, count(), folder
+        self._secrets = sides[0].secrets if sides else None
         self.fork_servers = ForkServers(sides, self._new_name)
 
     def start(self, env: WorkerEnv, has_listing_seed: bool = False) -> Worker:
@@ -26,7 +27,9 @@ class WorkerPool:
             env = replace(env, variables={**env.variables, "PYTHONHASHSEED": seed if seed.isdigit() else "0"})
             return Worker(new_process(env, name, "worker.serve", "serve"), name)
         return Worker(
-            self.fork_servers.fork(env, marked(name)) or new_process(env, name, "worker.serve", "serve"), name
+            self.fork_servers.fork(env, marked(name)) or new_process(env, name, "worker.serve", "serve"),
+            name,
+            self._secrets,
         )
 
     def _new_name(self) -> str:

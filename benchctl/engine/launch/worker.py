@@ -28,6 +28,7 @@ from benchctl.common.reaper import (
     python_command,
 )
 from benchctl.sides.side import WorkerEnv
+from benchctl.spec.secrets import Secrets
 
 _Reply = TypeVar("_Reply")
 
@@ -39,7 +40,13 @@ _EXIT_GRACE_S = 5.0
 _JOB_END_S = 0.5
 _TAIL_CHARACTERS, _TAIL_LINES = 24_000, 12
 # Lines with these words are in every report of faulthandler's, and would push out the workload's own.
-_CRASH_NOISE = (str(_PACKAGE), "Extension modules:", 'File "<string>"', "Current thread 0x", *(f"{os.sep}{name}{os.sep}" for name in ("_pytest", "pluggy")))
+_CRASH_NOISE = (
+    str(_PACKAGE),
+    "Extension modules:",
+    'File "<string>"',
+    "Current thread 0x",
+    *(f"{os.sep}{name}{os.sep}" for name in ("_pytest", "pluggy")),
+)
 
 
 class Process(Protocol):
@@ -78,8 +85,8 @@ def new_process(env: WorkerEnv, name: str, module: str, function: str, *descript
 class Worker:
     """A worker is dead after `ask` has reported a crash or a timeout."""
 
-    def __init__(self, process: Process, name: str) -> None:
-        self.name, self._process = name, process
+    def __init__(self, process: Process, name: str, secrets: Secrets | None = None) -> None:
+        self.name, self._process, self._secrets = name, process, secrets
         mark_limit(process.pid, name)
         self._older_pids = frozenset(psutil.pids()) - {process.pid}
         self._interpreter_pid = process.pid
@@ -88,6 +95,8 @@ class Worker:
         self._printed_tail = ""
         self._ended = self._was_suspended = False
         self.waited_s = 0.0
+        self.queued_s = 0.0
+        """The worker had waited this long for a core in all when its last trial ended."""
         self._readers = [
             threading.Thread(target=self._read_replies, args=[self._process.stdout], daemon=True),
             threading.Thread(target=self._relay_prints, args=[self._process.stderr], daemon=True),
@@ -222,7 +231,7 @@ class Worker:
                 text = decoder.decode(chunk)
                 self._printed_tail = (self._printed_tail + text)[-_TAIL_CHARACTERS:]
                 with suppress(OSError, ValueError):  # The worker must not block because nobody listens.
-                    sys.stderr.write(text)
+                    sys.stderr.write(self._secrets.scrub(text) if self._secrets else text)
 
 
 def _signal_name(code: int) -> str | None:
