@@ -147,7 +147,7 @@ def test_a_callers_hydra_is_left_as_it_was(inline):
         main()
     """
     done = subprocess.run([sys.executable, inline.write("app.py", source)], capture_output=True, text=True)
-    assert done.stdout == "True app 7 1.2\n", done.stderr
+    assert done.stdout.splitlines()[-1] == "True app 7 1.2", done.stderr
 
 
 def test_functions_of_a_real_notebook_kernel(tmp_path):

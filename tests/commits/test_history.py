@@ -43,7 +43,8 @@ def test_it_goes_on_after_an_interrupt_adds_what_is_new_and_confirms_each_step(i
         (commits[2], commits[3], pytest.approx(2)),
         (commits[3], commits[4], pytest.approx(0.5)),
     ]
-    assert kinds(found) == ["commit_skipped"] and commits[1][:8] in found["warnings"][0]
+    assert kinds(found) == ["case_dropped", "commit_skipped"] and commits[1][:8] in found["warnings"][1]
+    assert f"track_later,backend=cpu,device=cpu] was left out at {commits[0][:8]}" in found["warnings"][0]
     assert inline.json(*shlex.split(steps[1]["bisect"])[1:])["commit"] == commits[4]
     assert len(inline.benchctl("show", "trend", "--format", "csv").stdout.splitlines()) == 8
     assert "a history of something else" in inline.refusal(*TYPED, "-k", "cost", "main~..main")
