@@ -25,6 +25,8 @@ _DEFAULT_CRITERIA = Criteria()
 # After one of these warnings, times that agree do not show that the code under test is as fast as it was.
 _DOUBTS = {
     Kind.NOTHING_IMPORTED.key: "the sides may have run the same code",
+    Kind.UNDECLARED_DEPENDENCY.key: "a side used a dependency that only another has",
+    Kind.UNREAD_DEPENDENCIES.key: "a change of dependencies was not followed",
     Kind.LAZY.key: "the call returns its work undone",
     Kind.EDITED.key: "the code was edited while it was measured",
     Kind.MIXED_CODE.key: "a side's trials are of more than one version of the code",
@@ -59,6 +61,11 @@ class Comparison:
     def is_empty(self) -> bool:
         """A comparison is empty if no case has a figure on both sides."""
         return all("failed" in (o.a.status, o.b.status) or None in o.values for o in self.outcomes)
+
+    @property
+    def removed_benchmarks(self) -> list[str]:
+        """A's own files have these, but they never ran, since all sides have the working tree's harness."""
+        return [name for n in self.notices if Kind.BENCHMARKS_REMOVED.matches(n) for name in n.cases]
 
     @property
     def geomean(self) -> float | None:

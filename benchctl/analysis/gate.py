@@ -38,6 +38,7 @@ def _case_failures(comparison: Comparison, is_strict: bool) -> Iterator[str]:
     yield from (f"{only.case.name} fails only in B" for only in comparison.only_b if only.status == "failed")
     if is_strict:
         yield from (f"{only.case.name} is missing in B" for only in comparison.only_a)
+        yield from (f"{name} is missing in B" for name in comparison.removed_benchmarks)
 
 
 def _fault_of_outcome(outcome: Outcome, comparison: Comparison, is_strict: bool) -> str | None:

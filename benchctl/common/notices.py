@@ -67,6 +67,15 @@ class Kind(Enum):
         "so its own file served for the benchmarks that are unchanged"
     )
     OWN_DEPENDENCY = "the sides have different dependencies: {name} is {versions}"
+    UNDECLARED_DEPENDENCY = (
+        "{side} does not depend on {name} as another side does, but imported it from your environment, so "
+        "no case is called same; to measure without it, uninstall it"
+    )
+    UNREAD_DEPENDENCIES = (
+        "{files} differs between the sides and was not followed, so they have the same dependencies, and no "
+        "case is called same; name the versions with --a-with, or an environment with --a-python"
+    )
+    BENCHMARKS_REMOVED = "the working tree lacks {names}, which {side} has"
     DATA_LEFT_OUT = (
         "the sides lack {paths}, which git ignores, since each gets a copy of at most {size} of such data; "
         "to use it all the same, name it by its absolute path"

@@ -95,9 +95,15 @@ def visible_files(tree: Path) -> list[Path]:
 def is_generated(tree: Path, place: Path) -> bool:
     folders = [tree / folder for folder in (place, *place.parents[:-1])]
     return (tree / place).is_relative_to(cache_folder()) or any(
-        folder.name == "__pycache__" or any(os.path.exists(folder / mark) for mark in _MARKS_OF_GENERATED)
+        folder.name == "__pycache__"
+        or any(os.path.exists(folder / mark) for mark in _MARKS_OF_GENERATED)
+        or _is_linked_worktree(folder)
         for folder in folders
     )
+
+
+def _is_linked_worktree(folder: Path) -> bool:
+    return os.path.isfile(folder / ".git") and b"/worktrees/" in (folder / ".git").read_bytes()
 
 
 def _copy_working_tree(tree: Path, copy: Path) -> None:

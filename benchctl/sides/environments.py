@@ -113,7 +113,15 @@ def _link_folder(source: Path, target: Path, hidden: Collection[Path], shared: C
         link = target / entry.name
         if entry in hidden or entry.name == "__pycache__":
             continue
-        if entry in shared and entry.is_dir():
+        is_namespace = entry.is_dir() and link.is_dir() and not (link / "__init__.py").exists()
+        is_linked = os.path.lexists(link) and link.resolve() != link
+        if is_namespace and is_linked and entry.name.isidentifier():
+            # Two site folders share this package, and nothing may be written through the link to the first.
+            earlier = link.resolve()
+            link.unlink()
+            for part in (earlier, entry):
+                _link_folder(part, link, hidden, shared)
+        elif not is_linked and entry.is_dir() and (entry in shared or is_namespace):
             _link_folder(entry, link, hidden, shared)
         elif not os.path.lexists(link):
             # A folder is made only for something to go into it, as an empty one is a namespace package.

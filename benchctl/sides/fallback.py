@@ -1,14 +1,21 @@
 """Gives a side the working tree's harness, and its own benchmark files back where it cannot load those."""
 
-from collections.abc import Callable
+import os
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from typing import Literal
 
 from benchctl.analysis.environment_diff import listed
 from benchctl.common.notices import Kind, Notice
 from benchctl.sides.checkouts import Snapshot
 from benchctl.sides.harness import Harness, Listing, drop_bytecode
-from benchctl.sides.unchanged import function_name, is_unchanged
+from benchctl.sides.unchanged import function_name, is_unchanged, only_adds
+
+Replaced = dict[Path, bytes | None]
+Stage = Literal["own", "shared", "own helpers"]
 
 
 @dataclass
@@ -28,45 +35,109 @@ class SharedHarness:
     tree: Path
     unnamed_function: str
     """A target that is one benchmark is defined under this name."""
+    is_selected: Callable[[str], bool]
 
     def give_to(
-        self, snapshot: Snapshot, side_name: str, list_benchmarks: Callable[[], Listing]
+        self, snapshot: Snapshot, side_name: str, list_benchmarks: Callable[[Stage], Listing]
     ) -> HarnessOutcome:
         """`list_benchmarks` asks a worker about the snapshot as it is at that moment."""
         if not any(self.harness.changes_in(snapshot, self.tree)):
             return HarnessOutcome()
-        own = list_benchmarks()
+        own = list_benchmarks("own")
         replaced = self.harness.lay_over(snapshot, self.tree)
-        outcome = HarnessOutcome()
-        reasons = self._unloadable_files(list_benchmarks(), own, replaced)
-        drop_bytecode(snapshot.source / file for file in reasons)
-        for file, reason in reasons.items():
+        shared, outcome = list_benchmarks("shared"), HarnessOutcome()
+
+        def give_back(file: Path, reason: str) -> None:
+            drop_bytecode([snapshot.source / file])
             (snapshot.source / file).write_bytes(replaced[file] or b"")
-            changed = [
-                name
-                for name, files in own.benchmarks.items()
-                if Path(files[0]) == file and not self._is_unchanged(name, own, replaced)
-            ]
+            notice = Kind.OWN_BENCHMARK_FILE(
+                side=side_name, file=file.as_posix(), reason=reason.partition("\n")[0]
+            )
+            outcome.notices.append(notice)
+
+        faults = [why for name, why in shared.failures.items() if name not in own.failures]
+        if (fault := shared.error or next(iter(faults), None)) and (
+            grown := self._grown_helpers(own, replaced)
+        ):
+            for file in grown:
+                give_back(file, fault)
+                del replaced[file]
+            shared = list_benchmarks("own helpers")
+        for file, reason in (reasons := self._unloadable_files(shared, own, replaced)).items():
+            give_back(file, reason)
             text = (
                 f"{side_name} has another version of it, and cannot load the working tree's {file.as_posix()}"
             )
-            outcome.incomparable |= dict.fromkeys(changed, text)
-            outcome.notices.append(
-                Kind.OWN_BENCHMARK_FILE(side=side_name, file=file.as_posix(), reason=reason)
-            )
+            for name, files in own.benchmarks.items():
+                if files[:1] == [file.as_posix()] and not self._is_unchanged(name, own, replaced):
+                    outcome.incomparable[name] = text
         if taken := [file.as_posix() for file in replaced if file not in reasons]:
             outcome.notices.append(Kind.HARNESS_FROM_TREE(side=side_name, files=listed(taken)))
-        has_same_helpers = all(self._holds_benchmarks(file, own) for file in replaced)
-        outcome.own_failures = [
-            name
-            for name in self.listing.files
-            if name not in own.benchmarks or (has_same_helpers and self._is_unchanged(name, own, replaced))
-        ]
+        removed = self._removed(own)
+        if selected := [name for name in removed if self.is_selected(name)]:
+            outcome.notices.append(Kind.BENCHMARKS_REMOVED(selected, names=listed(selected), side=side_name))
+        outcome.own_failures = self._own_failures(own, replaced, removed)
         return outcome
 
-    def _unloadable_files(
-        self, shared: Listing, own: Listing, replaced: dict[Path, bytes | None]
-    ) -> dict[Path, str]:
+    def _grown_helpers(self, own: Listing, replaced: Replaced) -> list[Path]:
+        """The revision's version of such a helper serves its benchmarks just as the working tree's does."""
+        helpers = (f for f in replaced if f.suffix == ".py" and not self._holds_benchmarks(f, own))
+        return [
+            file
+            for file in helpers
+            if (old := replaced[file]) is not None
+            and (self.tree / file).is_file()
+            and only_adds(old, (self.tree / file).read_bytes())
+        ]
+
+    def _removed(self, own: Listing) -> list[str]:
+        """Where the working tree's benchmarks do not all load, nobody knows which of them are gone."""
+        if self.listing.error or self.listing.failures or not self.listing.files:
+            return []
+        return [name for name in own.benchmarks if name not in self.listing.files]
+
+    def _own_failures(self, own: Listing, replaced: Replaced, removed: list[str]) -> list[str]:
+        """A new benchmark may fail at the revision, unless it is an old one from another file."""
+        moved, names = set(map(function_name, removed)), self.listing.files
+        new = [name for name in names if name not in own.benchmarks and function_name(name) not in moved]
+        helpers = {file for file in replaced if not self._holds_benchmarks(file, own)}
+        helpers -= set(self._grown_helpers(own, replaced))
+        is_affected = cache(
+            lambda files: bool(helpers) and not helpers.isdisjoint(self._reach(files, helpers))
+        )
+        return new + [
+            name
+            for name in names
+            if name in own.benchmarks
+            and not is_affected((*own.files[name], *names[name]))
+            and self._is_unchanged(name, own, replaced)
+        ]
+
+    def _reach(self, driving: Iterable[str], helpers: set[Path]) -> list[Path]:
+        """Returns the files of the harness that these name, or whose package they are in."""
+        candidates = self.harness.files | helpers
+        reached = list(dict.fromkeys(map(Path, driving)))
+        for file in reached:  # The list grows as it is read.
+            path = self.tree / file
+            words = (
+                set(re.findall(r"[\w-]+", os.fsdecode(path.read_bytes())))
+                if file.suffix == ".py" and path.is_file()
+                else set()
+            )
+            named = (
+                other
+                for other in candidates.difference(reached)
+                if other.stem in words
+                or (
+                    other.parent in file.parents
+                    if other.name == "__init__.py"
+                    else other.suffix != ".py" and other.parent.name in words
+                )
+            )
+            reached += named
+        return reached
+
+    def _unloadable_files(self, shared: Listing, own: Listing, replaced: Replaced) -> dict[Path, str]:
         """Returns the working tree's files that fail at this revision while the revision's own load."""
         reasons = {
             Path(shared.files[name][0]): why for name, why in shared.failures.items() if shared.files[name]
@@ -86,7 +157,7 @@ class SharedHarness:
             files[:1] == [file.as_posix()] for files in (*own.files.values(), *self.listing.files.values())
         )
 
-    def _is_unchanged(self, name: str, own: Listing, replaced: dict[Path, bytes | None]) -> bool:
+    def _is_unchanged(self, name: str, own: Listing, replaced: Replaced) -> bool:
         if not own.files[name] or (file := Path(own.files[name][0])) not in replaced:
             return True
         if not (self.tree / file).is_file():

@@ -32,6 +32,11 @@ class Distribution:
             names = [name for top in tops for name in (top, f"{top}.py")]
         return [self.record_folder, *(Path(os.path.normpath(site / name)) for name in names)]
 
+    def top_modules(self) -> set[str]:
+        site = self.record_folder.parent
+        tops = (file.relative_to(site).parts[0] for file in self.files() if file.is_relative_to(site))
+        return {top.partition(".")[0] for top in tops}
+
     def requirements(self) -> list[Requirement]:
         return list(parsed_requirements(PathDistribution(self.record_folder).requires or ()))
 

@@ -14,8 +14,9 @@ from benchctl.common.errors import UsageError
 from benchctl.common.notices import Kind, Notice
 from benchctl.common.protocol import Imports
 from benchctl.sides.checkouts import Snapshot
+from benchctl.sides.installed import Distribution
 from benchctl.sides.project_environment import ProjectEnvironment
-from benchctl.sides.projects import CODE_FOLDERS
+from benchctl.sides.projects import CODE_FOLDERS, code_folders_in
 
 _RUNNER = re.compile(r"(python|pypy)[\d.]*|(ba|da|z)?sh|node|perl|ruby|lua|java|Rscript|env|exec|import|from")
 
@@ -31,12 +32,18 @@ class Origins:
     target_file: Path | None
     remedy: str | None
     """With a remedy, the side measures nothing unless it runs some of its revision's code."""
+    undeclared: Sequence[Distribution]
+    """Only other revisions depend on these, so a fresh install of this one would lack them."""
     baseline: "Origins | None" = None
     own_files: set[Path] = field(default_factory=set)
     _has_run: bool = False
+    _borrowed: set[str] = field(default_factory=set)
 
     def check(self, imports: Imports) -> None:
         self._has_run = True
+        self._borrowed |= {
+            other.name for other in self.undeclared if other.top_modules() & imports.files.keys()
+        }
         for module, name in imports.files.items():
             file = Path(name)
             if file.is_relative_to(self.snapshot.folder):
@@ -66,6 +73,7 @@ class Origins:
     def _own_modules(self) -> set[str]:
         homes = (self.snapshot.source, self.snapshot.source / self.snapshot.working_place)
         folders = [home / name for home in homes for name in ("", *CODE_FOLDERS)]
+        folders += code_folders_in(self.snapshot.source, self.snapshot.files)
         packages = {file.parent.name for folder in folders for file in folder.glob("*/__init__.py")}
         return packages | {file.stem for folder in folders for file in folder.glob("*.py")}
 
@@ -87,6 +95,12 @@ class Origins:
                     self.own_files.add(Path(word))
 
     def notices(self) -> list[Notice]:
+        borrowed = [
+            Kind.UNDECLARED_DEPENDENCY(side=self.side_name, name=name) for name in sorted(self._borrowed)
+        ]
+        return [*borrowed, *self._notices_on_code()]
+
+    def _notices_on_code(self) -> list[Notice]:
         if self.baseline and self.target_file:
             folders = (self.baseline.snapshot.folder, self.snapshot.folder)
             changed = {

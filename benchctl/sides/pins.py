@@ -3,12 +3,13 @@
 import re
 import shlex
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from packaging.markers import InvalidMarker, Marker, UndefinedEnvironmentName
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from benchctl.common.errors import UsageError
@@ -38,10 +39,12 @@ def pins_in(folders: Iterable[Path], markers: Markers) -> dict[str, Pin]:
     readers = {
         "uv.lock": _uv_pins,
         "poetry.lock": _poetry_pins,
+        "pdm.lock": _poetry_pins,
         "pylock.toml": _pylock_pins,
         "requirements.txt": _requirement_pins,
-        "requirements*.txt": _requirement_pins,
+        "*requirements*.txt": _requirement_pins,
         "requirements/*.txt": _requirement_pins,
+        "constraints*.txt": _requirement_pins,
     }
     for pattern, read in readers.items():
         for file in (file for folder in dict.fromkeys(folders) for file in sorted(folder.glob(pattern))):
@@ -119,22 +122,37 @@ def _pylock_pins(file: Path, markers: Markers) -> Iterator[Pin]:
             yield _pin(package, url, package.get("index"), file)
 
 
-def _requirement_pins(file: Path, markers: Markers, including: tuple[Path, ...] = ()) -> Iterator[Pin]:
-    import chardet  # PowerShell saves the output of `pip freeze` as UTF-16.
+def listed_requirements(folders: Sequence[Path], *patterns: str) -> Iterator[Requirement]:
+    for file in (file for pattern in patterns for folder in folders for file in sorted(folder.glob(pattern))):
+        yield from (requirement for requirement, _ in _requirements_in(file))
 
-    content = file.read_bytes()
-    text = content.decode(chardet.detect(content)["encoding"] or "utf-8", errors="replace")
-    lines = [re.sub(r"(^|\s)#.*", "", line).strip() for line in re.sub(r"\\\r?\n", " ", text).splitlines()]
-    option_lines = [shlex.split(line.replace("=", " ", 1)) for line in lines if line.startswith("-")]
-    options = tuple(word for words in option_lines if words[0] in _INDEX_OPTIONS for word in words)
-    for requirement in parsed_requirements(re.split(r"\s--", line)[0] for line in lines):
+
+def _requirement_pins(file: Path, markers: Markers) -> Iterator[Pin]:
+    for requirement, options in _requirements_in(file):
         exact = [
             s.version for s in requirement.specifier if s.operator in ("==", "===") and "*" not in s.version
         ]
         if (exact or requirement.url) and _applies([str(requirement.marker or "")], markers):
             yield Pin(canonicalize_name(requirement.name), next(iter(exact), None), requirement.url, options)
+
+
+def _requirements_in(
+    file: Path, including: tuple[Path, ...] = ()
+) -> Iterator[tuple[Requirement, tuple[str, ...]]]:
+    """Yields each requirement with the options that say where its file's packages are found."""
+    import chardet  # PowerShell saves the output of `pip freeze` as UTF-16.
+
+    content = file.read_bytes()
+    text = content.decode(chardet.detect(content)["encoding"] or "utf-8", errors="replace")
+    lines = [re.sub(r"(^|\s)#.*", "", line).strip() for line in re.sub(r"\\\r?\n", " ", text).splitlines()]
+    option_lines = [
+        shlex.split(re.sub(r"^(--[\w-]+)=", r"\1 ", line)) for line in lines if line.startswith("-")
+    ]
+    options = tuple(word for words in option_lines if words[0] in _INDEX_OPTIONS for word in words)
+    for requirement in parsed_requirements(re.split(r"\s--", line)[0] for line in lines):
+        yield requirement, options
     for flag, *names in option_lines:
         if flag in ("-r", "--requirement", "-c", "--constraint") and names:
             included = (file.parent / names[0]).resolve()
             if included.is_file() and included not in including:
-                yield from _requirement_pins(included, markers, (*including, included))
+                yield from _requirements_in(included, (*including, included))

@@ -1,8 +1,10 @@
 """The Python projects in a checkout, and which of them a side has to build."""
 
+import ast
 import configparser
 import re
 import tomllib
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,6 +23,7 @@ _COMPILING = re.compile(
 )
 # A project in such a folder is a sample or a copy of another's, even if it has an installed package's name.
 _SAMPLES = re.compile("test|example|doc|vendor|fixture|template|third.party|node_modules")
+_PROJECT_FILES = ("pyproject.toml", "setup.py")
 CODE_FOLDERS = ("src", "python", "lib")
 _DEFAULT_BUILD_TOOLS = ["setuptools>=70.1"]
 
@@ -41,47 +44,56 @@ class Project:
             return tomllib.loads((self.folder / "pyproject.toml").read_text(encoding="utf-8-sig"))
         return {}
 
+    def _table(self, *keys: str) -> dict[str, Any]:
+        """A repository may hold faulty files as samples, so whatever is no table counts as an empty one."""
+        table = self.settings
+        for key in keys:
+            table = inner if isinstance(inner := table.get(key), dict) else {}
+        return table
+
     @property
     def is_package(self) -> bool:
         """A pyproject.toml may hold nothing but the settings of tools, or say that there is no package."""
-        tools = self.settings.get("tool", {})
-        if (
-            tools.get("uv", {}).get("package") is False
-            or tools.get("poetry", {}).get("package-mode") is False
+        if False in (
+            self._table("tool", "uv").get("package"),
+            self._table("tool", "poetry").get("package-mode"),
         ):
             return False
         return (
-            bool(self.settings.keys() & {"build-system", "project"}) or (self.folder / "setup.py").is_file()
+            bool(self._table("build-system") or self._table("project"))
+            or (self.folder / "setup.py").is_file()
         )
 
     @cached_property
     def name(self) -> str | None:
         """This is None where only running setup.py would tell."""
-        tables = (self.settings.get("project", {}), self.settings.get("tool", {}).get("poetry", {}))
-        name = next((table["name"] for table in tables if "name" in table), None)
+        name = self._table("project").get("name") or self._table("tool", "poetry").get("name")
         with suppress(configparser.Error, UnicodeError):
             (config := configparser.ConfigParser()).read(self.folder / "setup.cfg", encoding="utf-8")
             name = name or config.get("metadata", "name")
+        name = name or _name_in_setup(self.folder / "setup.py")
         return canonicalize_name(str(name)) if name else None
 
-    def declared_requirements(self) -> list[Requirement] | None:
-        """Returns None where only a build would tell. An extra's requirement has a marker that says so."""
-        table = self.settings.get("project")
-        if table is None or "dependencies" in table.get("dynamic", ()):
-            return None
-        texts = list(table.get("dependencies", ()))
-        for extra, optional in table.get("optional-dependencies", {}).items():
+    def declared_requirements(self) -> list[Requirement]:
+        """Only a build tells of those that are dynamic. An extra's requirement has a marker that says so."""
+        texts = list(self._table("project").get("dependencies", ()))
+        for extra, optional in self._table("project", "optional-dependencies").items():
             for requirement in parsed_requirements(optional):
                 condition = f"({requirement.marker}) and " if requirement.marker else ""
                 requirement.marker = None
                 texts.append(f"{requirement} ; {condition}extra == '{extra}'")
         return list(parsed_requirements(texts))
 
+    def grouped_requirements(self) -> Iterator[Requirement]:
+        return parsed_requirements(
+            text for group in self._table("dependency-groups").values() for text in group
+        )
+
     def has_build_tools_in(self, environment: ProjectEnvironment) -> bool:
         installed = environment.distributions
         if "build-system" not in self.settings and {"setuptools", "wheel"} <= installed.keys():
             return True
-        tools = self.settings.get("build-system", {}).get("requires", _DEFAULT_BUILD_TOOLS)
+        tools = self._table("build-system").get("requires", _DEFAULT_BUILD_TOOLS)
         return all(
             (name := canonicalize_name(tool.name)) in installed
             and tool.specifier.contains(installed[name].version, prereleases=True)
@@ -91,11 +103,11 @@ class Project:
 
     @property
     def may_compile(self) -> bool:
-        tools, setup = self.settings.get("tool", {}), self.folder / "setup.py"
+        setup = self.folder / "setup.py"
         texts = [
-            self.settings.get("build-system"),
-            tools.get("setuptools"),
-            tools.get("hatch", {}).get("build"),
+            self._table("build-system"),
+            self._table("tool", "setuptools"),
+            self._table("tool", "hatch", "build"),
         ]
         return bool(_COMPILING.search(str([*texts, setup.read_bytes() if setup.is_file() else ""])))
 
@@ -113,7 +125,7 @@ def projects_to_build(
 
     `files` are those of the checkout, and `homes` are folders of it whose own project is always wanted.
     """
-    places = dict.fromkeys(file.parent for file in files if file.name in ("pyproject.toml", "setup.py"))
+    places = dict.fromkeys(file.parent for file in files if file.name in _PROJECT_FILES)
     every = [project for place in sorted(places) if (project := Project(root, place)).is_package]
     regular = [project for project in every if not _SAMPLES.search(project.place.as_posix())]
     from_repository = environment.installed_from_repository
@@ -125,9 +137,38 @@ def projects_to_build(
     if not wanted:
         wanted = [project for project in regular if any(map(project.place.is_relative_to, homes))]
     for project in wanted:  # The list grows by the members of a workspace that its projects require.
-        required = {canonicalize_name(r.name) for r in project.declared_requirements() or () if not r.marker}
+        required = {canonicalize_name(r.name) for r in project.declared_requirements() if not r.marker}
         wanted += [member for member in regular if member.name in required and member not in wanted]
-    return list(dict.fromkeys(wanted))
+    # Of several copies of a project, only one can be installed, and the others would replace its files.
+    by_name: dict[object, Project] = {}
+    closeness = {project: _closeness(project, homes, environment) for project in wanted}
+    for project in sorted(closeness, key=closeness.__getitem__):
+        by_name[project.name or project.place] = project
+    return [project for project in closeness if project in by_name.values()]
+
+
+def _closeness(project: Project, homes: Sequence[Path], environment: ProjectEnvironment) -> tuple[int, ...]:
+    is_installed = project.place in environment.installed_from_repository.values()
+    depth, is_home = len(project.place.parts), any(home.is_relative_to(project.place) for home in homes)
+    return is_installed, is_home, depth if is_home else -depth
+
+
+def _name_in_setup(setup: Path) -> object:
+    with suppress(OSError, SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+        for call in ast.walk(ast.parse(setup.read_bytes())):
+            if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("setup"):
+                for keyword in call.keywords:
+                    if keyword.arg == "name":
+                        return ast.literal_eval(keyword.value)
+    return None
+
+
+def code_folders_in(root: Path, files: Sequence[Path]) -> list[Path]:
+    """Returns where the repository's projects usually have their packages, whether or not they are built."""
+    places = {
+        file.parent for file in files if file.name in _PROJECT_FILES and not _SAMPLES.search(str(file.parent))
+    }
+    return [root / place / name for place in places for name in ("", *CODE_FOLDERS)]
 
 
 def _nearest(projects: Sequence[Project], folder: Path) -> Iterator[Project]:

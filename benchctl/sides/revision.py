@@ -3,22 +3,21 @@
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import structs
-from packaging.requirements import Requirement
 
 from benchctl.common.notices import Kind
 from benchctl.sides.builds import build
 from benchctl.sides.checkouts import make_snapshot
-from benchctl.sides.dependencies import DependencyInstaller, Needs, own_dependencies
+from benchctl.sides.dependencies import DependencyInstaller
 from benchctl.sides.environments import create_environment
 from benchctl.sides.installed import Distribution, distributions_in
 from benchctl.sides.installer import BuildFailed
-from benchctl.sides.pins import pins_in
+from benchctl.sides.needs import Needs, needs_of, own_dependencies, undeclared
 from benchctl.sides.preparation import Preparation
-from benchctl.sides.project_environment import ProjectEnvironment
-from benchctl.sides.projects import Project, projects_to_build
+from benchctl.sides.projects import projects_to_build
 from benchctl.sides.side import Side
 from benchctl.spec.targets import CallableTarget, PathsTarget
 
@@ -38,7 +37,7 @@ class Revision:
     ) -> None:
         assert preparation.tree
         self.side, self.commit, self._tree, self._preparation = side, commit, preparation.tree, preparation
-        self._installer = preparation.installer(side)
+        self._installer, self._homes = preparation.installer(side), homes
         self.project_environment = self._installer.project
         self.snapshot = make_snapshot(self._tree, commit, preparation.scratch / folder_name)
         self.projects = projects_to_build(
@@ -50,6 +49,7 @@ class Revision:
         self.failure: BuildFailed | None = None
         self.built: dict[str, Distribution] = {}
         self.own_dependencies: dict[str, Distribution] = {}
+        self.undeclared: list[Distribution] = []
         self.code_folders: list[Path] = []
         side.secrets.add(f"{self.snapshot.source}{os.sep}", "")
         side.secrets.add(str(preparation.scratch), "<cache>")
@@ -77,31 +77,33 @@ class Revision:
         editable = (snapshot.source / folder for folder in self.project_environment.editable_folders)
         self.code_folders = list(dict.fromkeys([*self.code_folders, *filter(Path.is_dir, editable)]))
 
-    def needs(self) -> Needs:
-        """A build's metadata is the authority, and until there is one pyproject.toml stands in."""
-        if self.side.spec.build_command or not self.built:
-            return declared_needs(
-                self.snapshot.source, self.projects, self.project_environment, self.snapshot.working_place
-            )
-        requirements = [requirement for built in self.built.values() for requirement in built.requirements()]
-        return _needs(
-            self.snapshot.source,
-            self.projects,
-            requirements,
-            self.project_environment,
-            self.snapshot.working_place,
+    @cached_property
+    def _declared_needs(self) -> Needs:
+        return needs_of(
+            self.snapshot.source, self._homes, self.projects, {}, self.project_environment.markers
         )
+
+    @cached_property
+    def _built_needs(self) -> Needs:
+        markers = self.project_environment.markers
+        return needs_of(self.snapshot.source, self._homes, self.projects, self.built, markers)
+
+    def needs(self) -> Needs:
+        return self._built_needs if self.built else self._declared_needs
 
     def complete_environment(self, others: Sequence[Needs], hidden: Collection[str]) -> None:
         """Installs the dependencies that are this side's own, and moves the side into its snapshot."""
-        needs, environment = self.needs(), self.snapshot.environment
+        needs, environment, project = self.needs(), self.snapshot.environment, self.project_environment
         dependencies = DependencyInstaller(self._installer, environment, needs.pins, {*hidden, *self.built})
         dependencies.install(
-            self.side.spec.requirements, own_dependencies(needs, others, self.project_environment)
+            self.side.spec.requirements, disputed := own_dependencies(needs, others, project)
         )
+        if disputed:
+            dependencies.replace_dependents([*needs.required, *needs.listed])
         self.own_dependencies = dependencies.installed
+        self.undeclared = [other for other in undeclared(needs, others, project) if other.name not in hidden]
         environment.add_scripts(self.side.interpreter.scripts, self.side.interpreter)
-        layer = self._preparation.layers.without({*hidden, *dependencies.installed}, self.project_environment)
+        layer = self._preparation.layers.without({*hidden, *dependencies.installed}, project)
         side = self._moved_side()
         self.side = replace(side, env=side.env.within(environment, layer, self.code_folders))
 
@@ -141,26 +143,3 @@ class Revision:
         if not self.project_environment.is_repository_code(place):
             return Path(path).absolute()
         return self.snapshot.source / place.relative_to(self._tree)
-
-
-def declared_needs(
-    root: Path, projects: Sequence[Project], environment: ProjectEnvironment, working_place: Path
-) -> Needs:
-    requirements = [
-        requirement for project in projects for requirement in project.declared_requirements() or ()
-    ]
-    return _needs(root, projects, requirements, environment, working_place)
-
-
-def _needs(
-    root: Path,
-    projects: Sequence[Project],
-    requirements: Sequence[Requirement],
-    environment: ProjectEnvironment,
-    working_place: Path,
-) -> Needs:
-    folders = [
-        *(root / place for place in (working_place, *working_place.parents)),
-        *(p.folder for p in projects),
-    ]
-    return Needs.of(pins_in(folders, environment.markers), requirements, environment.markers)

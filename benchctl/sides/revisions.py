@@ -7,16 +7,17 @@ from benchctl.analysis.environment_diff import listed
 from benchctl.common.errors import UsageError
 from benchctl.common.notices import Kind
 from benchctl.sides import git
-from benchctl.sides.dependencies import Needs
-from benchctl.sides.fallback import SharedHarness
+from benchctl.sides.fallback import SharedHarness, Stage
 from benchctl.sides.harness import Harness, Listing
 from benchctl.sides.ignored import MOST_BYTES, IgnoredFiles, has_libraries, ignored_files, not_made_in
 from benchctl.sides.installer import BuildFailed
+from benchctl.sides.needs import Needs, needs_of
 from benchctl.sides.origins import Origins
 from benchctl.sides.preparation import Preparation
-from benchctl.sides.revision import NO_BUILD, Revision, declared_needs
+from benchctl.sides.revision import NO_BUILD, Revision
 from benchctl.sides.side import Side
 from benchctl.sides.working_tree import WorkingTree, lacking_error
+from benchctl.spec.selection import selector
 from benchctl.spec.targets import CallableTarget, CommandTarget
 
 
@@ -94,6 +95,12 @@ class _Steps:
                 f"{revision.version_of(name)} in {revision.side.title}" for revision in self._revisions
             ]
             self._revisions[0].notices.append(Kind.OWN_DEPENDENCY(name=name, versions=" and ".join(versions)))
+        unread = [revision.needs().unread for revision in self._revisions]
+        names = dict.fromkeys(name for files in unread for name in files)
+        if changed := [
+            name for name in names if any(files.get(name) != unread[0].get(name) for files in unread)
+        ]:
+            self._revisions[0].notices.append(Kind.UNREAD_DEPENDENCIES(files=listed(changed)))
 
     def _complete_environment(self, revision: Revision) -> None:
         needs = [other.needs() for other in self._revisions]
@@ -123,7 +130,7 @@ class _Steps:
             raise UsageError(
                 f"the working tree has the compiled {listed(names)}, which git ignores and the build did not "
                 "make, so the sides would run without it\n"
-                "  Say how to build it with --build CMD, or remove it if the benchmarks do not use it"
+                "  Say how to build it with --build CMD, or remove it; --build true goes on without it"
             )
 
     def share_harness(self) -> list[Side]:
@@ -152,9 +159,18 @@ class _Steps:
             remedy = ", since that revision lacks it; commit it first"
         listing = self._listings.get(in_place.target, Listing())
         name = side.target.name if isinstance(side.target, CallableTarget) else ""
-        states = iter([snapshot.digest(), (snapshot.digest(), self._tree.state)])
-        outcome = SharedHarness(harness, listing, self._tree.root, name).give_to(
-            snapshot, side.title, lambda: self._tree.listing(side, snapshot.source, next(states))
+
+        def list_benchmarks(stage: Stage) -> Listing:
+            state = (
+                snapshot.digest(),
+                sorted(revision.own_dependencies),
+                stage,
+                stage != "own" and self._tree.state,
+            )
+            return self._tree.listing(side, snapshot.source, state)
+
+        outcome = SharedHarness(harness, listing, self._tree.root, name, selector(side.spec.select)).give_to(
+            snapshot, side.title, list_benchmarks
         )
         must_run_own_code = revision.commit and not side.spec.build_command
         origins = Origins(
@@ -166,6 +182,7 @@ class _Steps:
             harness.files,
             side.file,
             (remedy or self._remedy(in_place, harness)) if must_run_own_code else None,
+            revision.undeclared,
         )
         return replace(
             side,
@@ -192,10 +209,8 @@ class _Steps:
         return self._tree.harness(side, self._listings.get(side.target, Listing()))
 
     def _tree_needs(self, side: Side) -> Needs:
-        environment = self._preparation.project_environment(side)
-        return declared_needs(
-            self._tree.root, self._tree.projects_of(side), environment, self._tree.working_place
-        )
+        markers = self._preparation.project_environment(side).markers
+        return needs_of(self._tree.root, self._tree.homes_of(side), self._tree.projects_of(side), {}, markers)
 
     def _built_tree(self, like: Revision) -> Revision:
         """Returns the working tree as a built side, which is made only if no side is that already."""

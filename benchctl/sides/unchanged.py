@@ -26,6 +26,29 @@ def is_unchanged(old: bytes, new: bytes, function: str, all_functions: Collectio
     return reaches[0] is not None and reaches[0] == reaches[1]
 
 
+def only_adds(old: bytes, new: bytes) -> bool:
+    """Tells whether a module is as it was, but for new imports and definitions that wait to be used."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            before, after = (list(_one_name_each(ast.parse(text))) for text in (old, new))
+    except (SyntaxError, ValueError):
+        return False
+    kept = set(map(ast.dump, before))
+    added = [statement for statement in after if ast.dump(statement) not in kept]
+    old_names = {name for statement in before for name in (*_bound_names(statement), *_mentions(statement))}
+    is_idle = all(
+        (names := _bound_names(statement)) and names.isdisjoint(old_names) and not _is_implicit(statement)
+        for statement in added
+    )
+    return is_idle and kept <= set(map(ast.dump, after))
+
+
+def _is_implicit(statement: ast.stmt) -> bool:
+    is_import = isinstance(statement, ast.Import)  # `import pytest` has such a name, and does nothing by it.
+    has_name = not is_import and any(map(_IMPLICIT.fullmatch, _bound_names(statement)))
+    return has_name or "autouse" in ast.dump(statement)
+
+
 def _reach(module: ast.Module, function: str, other_functions: set[str]) -> list[str] | None:
     statements = list(_one_name_each(module))
     mentioned_anywhere = {name for statement in statements for name in _mentions(statement)}
@@ -37,8 +60,7 @@ def _reach(module: ast.Module, function: str, other_functions: set[str]) -> list
         bound = _bound_names(statement)
         if not other_functions.isdisjoint({*bound, *_definitions(statement)}):
             return False
-        is_implicit = any(map(_IMPLICIT.fullmatch, bound)) or "autouse" in ast.dump(statement)
-        return is_implicit or bound.isdisjoint(mentioned_anywhere)
+        return _is_implicit(statement) or bound.isdisjoint(mentioned_anywhere)
 
     reached = [*own, *(s for s in statements if s not in own and may_act_unasked(s))]
     for statement in reached:  # The list grows as it is read.

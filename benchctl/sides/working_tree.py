@@ -113,10 +113,9 @@ class WorkingTree:
         declared = (
             [config.benchmark_folder] if config and config.benchmark_folder.is_relative_to(self.root) else []
         )
-        names = [project.name for project in self.projects_of(side)]
-        harness = harness_of(
-            driving, [f.relative_to(self.root) for f in declared], self.root, self.files, names
-        )
+        folders = [folder.relative_to(self.root) for folder in declared]
+        harness = harness_of(driving, folders, self.root, self.files, self.projects_of(side))
+        harness = replace(harness, uses_pytest=any("::" in name for name in listing.files))
         if isinstance(side.target, PathsTarget) and side.spec.benchmarks_from != "tree":
             return without_code_under_test(harness, self.root, self.files)
         return harness

@@ -173,7 +173,9 @@ def case_counts(comparison: Comparison) -> dict[str, int]:
         "failed in A" if o.a.status == "failed" != o.b.status else o.verdict for o in comparison.outcomes
     )
     counts.update(gap.kind for gap in comparison.gaps)
-    counts.update(new=len(comparison.only_b), removed=len(comparison.only_a))
+    counts.update(
+        new=len(comparison.only_b), removed=len(comparison.only_a) + len(comparison.removed_benchmarks)
+    )
     return {name: count for name, count in counts.items() if count}
 
 
