@@ -150,6 +150,5 @@ def _typical_log(a: Trial, b: Trial, metric: str) -> float:
         and min(*a.samples, *b.samples) > 0
     ):
         logs = [math.log(in_b / in_a) for in_a, in_b in zip(a.samples, b.samples, strict=True)]
-        # Of very few samples that share is none, and one interruption would decide the pair.
-        return fmean(trimmed(logs, _TRIMMED_SAMPLES)) if _TRIMMED_SAMPLES * len(logs) >= 1 else median(logs)
+        return fmean(trimmed(logs, _TRIMMED_SAMPLES))
     return math.log((metric_value(b, metric) or 0) / (metric_value(a, metric) or 0))
