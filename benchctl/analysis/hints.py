@@ -23,7 +23,7 @@ def longer_ab_arguments(a: Run, comparison: Comparison) -> list[str] | None:
     """Returns the stored `ab` command for just the unclear cases, with more time."""
     spec = decode_spec(a.experiment, a.overrides)
     unclear = [outcome for outcome in comparison.outcomes if outcome.verdict == "unclear"]
-    if not (spec.arguments and any(outcome.pair_count for outcome in unclear)):
+    if not (spec.arguments and any(outcome.turns for outcome in unclear)):
         return None
     cases = case_flags(comparison)
     kept = without(spec.arguments, "--budget", "--max-time", *(["--case"] if cases else []))
