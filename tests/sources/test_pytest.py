@@ -316,7 +316,7 @@ def test_words_for_pytest_are_stored_without_secrets_and_end_a_suggested_command
     assert "--token" in stored and "s3cr3t" not in stored
 
     monkeypatch.chdir(inline.path)
-    with pytest.raises(benchctl.UsageError, match="--absent"):
+    with pytest.raises(ValueError, match="--absent"):
         benchctl.run(".", pytest_args=["--absent"])
 
 

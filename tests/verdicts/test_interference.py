@@ -54,8 +54,8 @@ def kept_alive(ms):
 
 def needs_cores(ms):
     "As work that is split among children, it takes twice as long on a single core."
-    until = time.monotonic() + ms / 1000 / min(2, len(os.sched_getaffinity(0)))
-    while time.monotonic() < until: pass
+    until = time.thread_time() + ms / 1000 / min(2, len(os.sched_getaffinity(0)))
+    while time.thread_time() < until: pass
 
 calls = 0
 def stalls_rarely():
@@ -106,8 +106,8 @@ def test_a_pin_to_one_core_does_not_slow_a_side_that_would_use_more(inline, monk
 
 
 def test_same_says_how_many_calls_it_vouches_for(inline):
-    typed = ("bench.py:stalls_rarely", *BRIEF, "--threshold", "100%")
+    typed = ("bench.py:stalls_rarely", "--max-time", "1ms", *BRIEF[2:], "--threshold", "100%")
     printed = inline.benchctl("ab", *typed).stdout
     (case,) = inline.json("compare", "results/a", "--threshold", "100%")["cases"]
-    assert case["verdict"] == "same" and 2 <= case["calls"] < 100
-    assert f"same: a cost rarer than once in {case['calls']} calls may be missed" in printed
+    assert case["verdict"] == "same" and 100 <= case["calls"] < 1100
+    assert f"same: a cost rarer than once in {case['calls']:,} calls may be missed" in printed
