@@ -171,7 +171,9 @@ def write_suite(project):
     project.write("speed/build/__init__.py", "")
     project.write("speed/build/levels.py", LEVELS)
     project.write("speed/rank_test.py", "def time_rank(): pass")
-    project.write("speed/made.py", "class Made: pass\nfor n in 'ab': setattr(Made, f'time_{n}', lambda self: 1)")
+    project.write(
+        "speed/made.py", "class Made: pass\nfor n in 'ab': setattr(Made, f'time_{n}', lambda self: 1)"
+    )
     project.write("speed/no_package/unseen.py", "def time_unseen(): pass")
 
 

@@ -9,7 +9,10 @@ pytestmark = [pytest.mark.thorough, needs_posix("symbolic links")]
 
 CONFTEST = """
     import os, pytest
+    from importlib.metadata import distributions
     from notes import note
+
+    assert not {d.name for d in distributions()} & set(os.environ.get("ABSENT", "").split())
 
     def pytest_addoption(parser): parser.addoption("--benchmark-size", default="small")
 
@@ -294,6 +297,7 @@ def test_a_suite_does_what_it_does_under_its_plugin(under_pytest, tmp_path, plug
     project = write_suite(tmp_path / "project", plugin)
     words = [*WORDS, *(["--codspeed"] if (plugin, installed) == ("codspeed", "with the other") else [])]
     variables = {"EVENTS": str(tmp_path / "events"), "SWITCH": SWITCHES[plugin]}
+    variables["ABSENT"] = " ".join(f"pytest-{name}" for name in absent)
 
     project.benchctl(
         "run", "tests", "--python", python, "repeats=1", *QUICK, "--", *words, env=variables, code=3

@@ -52,6 +52,7 @@ def by_case(trials, field):
     return values
 
 
+@pytest.mark.thorough
 def test_each_name_has_one_value_in_all_processes_of_both_sides_and_in_the_next_run(inline, monkeypatch):
     monkeypatch.delenv("PYTHONHASHSEED", raising=False)
     inline.write("pytest.ini", "[pytest]\naddopts = -p no:hypothesispytest -p no:benchmark -p no:codspeed")
@@ -83,6 +84,7 @@ def test_only_a_parameter_that_no_other_process_has_gets_a_fixed_hash_seed(inlin
     assert {"hash_seed_fixed", "parameter_varies"} <= set(kinds(inline.json("show", "results/a")))
 
 
+@pytest.mark.thorough
 def test_asvs_parameters_are_recognised_too(inline, monkeypatch):
     monkeypatch.delenv("PYTHONHASHSEED", raising=False)
     inline.write("sets.py", ASV)

@@ -154,6 +154,7 @@ def test_inherited_benchmarks_and_asvs_beside_tests_are_found(inline):
     assert "tests/helpers.py" in listed.stderr and "tests/test_plain.py" in listed.stderr
 
 
+@pytest.mark.thorough
 def test_a_test_that_comes_by_the_fixture_through_a_conftest_above_the_target_is_compared(inline):
     fixture = "import pytest\n@pytest.fixture\ndef timed(benchmark): return benchmark"
     commit(inline, "tests/conftest.py", fixture)
@@ -304,10 +305,11 @@ def test_words_for_pytest_that_cannot_be_used_are_refused(inline):
     assert "pytest" in inline.refusal("run", "speed.py", "--", "-x")
 
 
+@pytest.mark.thorough
 def test_words_for_pytest_are_stored_without_secrets_and_end_a_suggested_command(inline, monkeypatch):
     inline.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--token')")
-    inline.write("test_a.py", "def test_it(benchmark): benchmark(int)")
-    sides = ("--a-env", "X=1", "--budget", "1ms", "repeats=1", *QUICK)
+    inline.write("test_a.py", "def test_it(benchmark): benchmark(map, abs, [])")  # It is never called same.
+    sides = ("--a-env", "X=1", "--budget", "1ms", "--threshold", "10000%", "repeats=2", *QUICK)
     printed = inline.benchctl("ab", ".", *sides, "--", "--token=s3cr3t-value")
     (command,) = [line for line in (printed.stdout + printed.stderr).splitlines() if "benchctl ab " in line]
     before, _, after = command.partition(" -- ")
