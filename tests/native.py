@@ -1,4 +1,4 @@
-"""What the comparisons with pytest and asv share: a log of what a suite did, and interpreters to run it in."""
+"""What the tests beside pytest and asv share: a log of what a suite did, and interpreters to run it in."""
 
 import json
 import os
@@ -40,10 +40,18 @@ def pattern_of(events):
 
 def python_without(folder, *packages):
     """Returns an interpreter that has all that this one has, but for these packages and some slow plugins."""
+    return _python(folder, lambda name: not name.startswith((*packages, *_SLOW_PLUGINS)))
+
+
+def python_with(folder, *packages):
+    return _python(folder, lambda name: name.startswith(packages))
+
+
+def _python(folder, is_kept):
     venv.create(folder, symlinks=True)
     (own_packages,) = Path(folder).glob("lib/*/site-packages")
     for entry in Path(sysconfig.get_path("purelib")).iterdir():
-        if not entry.name.startswith((*packages, *_SLOW_PLUGINS)):
+        if is_kept(entry.name):
             (own_packages / entry.name).symlink_to(entry)
     return str(Path(folder, "bin", "python"))
 

@@ -6,7 +6,7 @@ import sys
 from itertools import product
 
 import pytest
-from native import NOTES, events_in, pattern_of, run_in
+from native import NOTES, events_in, pattern_of, python_with, run_in
 
 from support import QUICK, Project, commit, git, needs_posix
 
@@ -177,7 +177,7 @@ def write_suite(project):
     project.write("speed/no_package/unseen.py", "def time_unseen(): pass")
 
 
-def results_of_asv(project, tmp_path):
+def results_of_asv(project, python, tmp_path):
     variables = {"events": tmp_path / "asv's events", "HOME": str(tmp_path)}
     variables["events"].touch()
     run_in(project, sys.executable, "asv", "machine", "--yes", **variables)
@@ -187,7 +187,7 @@ def results_of_asv(project, tmp_path):
         sys.executable,
         "asv",
         "run",
-        "--python=same",
+        f"--environment=existing:{python}",
         "--quick",
         "--set-commit-hash",
         head,
@@ -205,9 +205,10 @@ def results_of_asv(project, tmp_path):
 
 def test_a_suite_does_what_it_does_under_asv(tmp_path):
     write_suite(project := Project(tmp_path / "project"))
-    wanted, wanted_events = results_of_asv(project, tmp_path)
+    python = python_with(tmp_path / "env", "asv_runner", "pympler")  # A small environment starts quickly.
+    wanted, wanted_events = results_of_asv(project, python, tmp_path)
 
-    command = ("benchctl", "run", ".", "repeats=1", *QUICK, "out=own")
+    command = ("benchctl", "run", ".", "--python", python, "repeats=1", *QUICK, "out=own")
     run_in(project, sys.executable, *command, events=tmp_path / "events")
 
     trials = {trial["params"]["benchmark"]: trial for trial in project.journal("own")}

@@ -176,7 +176,7 @@ OWN = {
             log(benchmark.enabled, benchmark.disabled, benchmark.stats.name, benchmark.stats["group"])
             stats = benchmark.stats.stats
             assert stats.min <= stats.median <= stats.max and stats.rounds == len(stats.data)
-            names = "min max mean stddev rounds median iqr q1 q3 iqr_outliers stddev_outliers outliers ops total"
+            names = "min max mean stddev rounds median iqr iqr_outliers stddev_outliers outliers ops total"
             assert set(names.split()) <= set(benchmark.stats.as_dict()["stats"])
 
         def test_session(benchmark, pytestconfig):

@@ -1,10 +1,10 @@
 """Suites for asv, and files of plain functions."""
 
 import pytest
+from native import python_without
 
 from benchctl.common.limits import CASES
 from benchctl.engine.launch.open_trial import OpenTrial
-from native import python_without
 from support import BRIEF, QUICK, kinds, needs_posix
 
 SUITE = """

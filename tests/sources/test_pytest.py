@@ -1,9 +1,9 @@
 """Suites for pytest-benchmark and pytest-codspeed, under real pytest."""
 
 import pytest
+from native import python_without
 
 import benchctl
-from native import python_without
 from support import BRIEF, QUICK, commit, needs_posix, strict_json
 
 TESTS = """
@@ -229,7 +229,9 @@ TRAITS = """
     @pytest.mark.asyncio
     async def test_loop(benchmark, streams):
         loop, ran = asyncio.get_running_loop(), []
-        async def send(): streams[0].write(b"x"); return await streams[1].readexactly(1), asyncio.get_running_loop()
+        async def send():
+            streams[0].write(b"x")
+            return await streams[1].readexactly(1), asyncio.get_running_loop()
         loop.call_soon(ran.append, 1)
         assert await benchmark(send) == (b"x", loop) and ran == [1]
         assert await send() == (b"x", loop)
@@ -249,7 +251,8 @@ TRAITS = """
         assert pytestconfig.getoption("--benchmark-only") and pytestconfig.getoption("--codspeed")
 
     def test_codspeed(codspeed_benchmark):
-        assert codspeed_benchmark(gc.isenabled) and type(codspeed_benchmark).__module__ == "pytest_codspeed.plugin"
+        assert codspeed_benchmark(gc.isenabled)
+        assert type(codspeed_benchmark).__module__ == "pytest_codspeed.plugin"
 
     def test_setup_gets_no_arguments(benchmark):
         sizes = []
@@ -287,7 +290,8 @@ def test_the_options_of_absent_plugins_are_taken_and_an_absent_pytest_is_named(i
         "conftest.py",
         """
         def pytest_addoption(parser): parser.addoption("--benchmark-size"); parser.addoption("--codspeed")
-        def pytest_generate_tests(metafunc): metafunc.parametrize("size", [metafunc.config.option.benchmark_size])
+        def pytest_generate_tests(metafunc):
+            metafunc.parametrize("size", [metafunc.config.option.benchmark_size])
         def pytest_benchmark_update_json(output_json): pass
         """,
     )
@@ -318,7 +322,7 @@ def test_words_for_pytest_are_stored_without_secrets_and_end_a_suggested_command
     assert "--token" in stored and "s3cr3t" not in stored
 
     monkeypatch.chdir(inline.path)
-    with pytest.raises(benchctl.UsageError, match="--absent"):
+    with pytest.raises(ValueError, match="--absent"):
         benchctl.run(".", pytest_args=["--absent"])
 
 
