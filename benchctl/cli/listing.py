@@ -51,7 +51,7 @@ def main(flags: Namespace) -> int:
 
 
 def _list_benchmarks(flags: Namespace) -> int:
-    # Only this form of the command needs Hydra.
+    # Only this form of the command needs the engine's planning.
     from benchctl.cli.options import project_catalog
     from benchctl.commands.listing import benchmark_names
 

@@ -7,7 +7,6 @@ from benchctl.cli.configured import default_targets
 from benchctl.common.errors import UsageError
 from benchctl.sides.interpreters import find_project_python
 from benchctl.spec.catalog import Catalog, find_catalog
-from benchctl.spec.grammar import values_of
 from benchctl.spec.operands import Operand, parse_operand
 from benchctl.spec.options import ExperimentOptions
 from benchctl.spec.overrides import Override
@@ -46,6 +45,8 @@ def _names_target(operand: Operand) -> bool:
 
 
 def _one_override_per_side(text: str) -> list[Override]:
+    from benchctl.spec.grammar import values_of  # It loads Hydra, which `list` does without.
+
     if not (override := Override.parse(text)).value:
         raise UsageError(f"--sides takes KEY=A,B,..., not {text!r}")
     return [replace(override, value=value) for value in values_of(override)]

@@ -8,12 +8,16 @@ from benchctl.engine.planning import make_plans
 from benchctl.engine.sides import opened_sides
 from benchctl.sides.side import interpreters_of
 from benchctl.spec.catalog import Catalog
-from benchctl.spec.compose import one_sided_spec
+from benchctl.spec.checking import checked_side
+from benchctl.spec.experiment import ExperimentSpec
 from benchctl.spec.options import ExperimentOptions
+from benchctl.spec.side_options import lone_side
 
 
 def benchmark_names(options: ExperimentOptions, catalog: Catalog, observer: Observer) -> list[str]:
-    spec = one_sided_spec(options, catalog, observer)
+    """No key changes the names, so this spares Hydra's composing, which takes as long as a collection."""
+    side = checked_side(lone_side(options, observer), {}, catalog)
+    spec = ExperimentSpec(title=side.suite.name, sides=(side,))
     with opened_sides(spec, catalog, observer) as sides, worker_pool() as pool:
         (plan,) = make_plans(spec, sides, pool)
     observer.say(interpreters_of([plan.side]))

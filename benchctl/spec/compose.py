@@ -1,23 +1,19 @@
 """Has Hydra compose each side's config, checks it, and so makes an `ExperimentSpec`."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-
-from msgspec import structs
 
 from benchctl.common.errors import UsageError
 from benchctl.common.observer import Observer
 from benchctl.spec.catalog import Catalog
+from benchctl.spec.checking import checked_side
 from benchctl.spec.experiment import ExperimentSpec, SideOptions, SideSpec
 from benchctl.spec.grammar import translate
 from benchctl.spec.hydra_app import JobConfig, hydra_app
-from benchctl.spec.keys import parse_keys
 from benchctl.spec.options import ExperimentOptions
-from benchctl.spec.overrides import last_value
 from benchctl.spec.side_options import compared_sides, lone_side
-from benchctl.spec.suite import check_keys_against, parse_suite
-from benchctl.spec.targets import COMMAND_AXIS, CallableTarget, CommandTarget
+from benchctl.spec.targets import CommandTarget
 
 
 @dataclass(frozen=True)
@@ -46,7 +42,7 @@ def ab_spec(options: ExperimentOptions, catalog: Catalog, observer: Observer) ->
 
 
 def one_sided_spec(options: ExperimentOptions, catalog: Catalog, observer: Observer) -> ExperimentSpec:
-    """`list` needs just the one side, and `bisect` and `history` copy it for each commit."""
+    """`bisect` and `history` copy the one side for each commit."""
     return _composed(options, [lone_side(options, observer)], catalog)
 
 
@@ -80,22 +76,4 @@ def _composed(options: ExperimentOptions, sides: list[SideOptions], catalog: Cat
 
 
 def side_spec(side: SideOptions, job: JobConfig, catalog: Catalog) -> SideSpec:
-    """This is the one place where a config is checked."""
-    target, suite_config = side.named_target, job.values.get("suite")
-    if not target and suite_config is None:
-        raise catalog.no_suite_named()
-    suite_config = suite_config or {}
-    # A suite that gives itself no name has that of its file, or else that of its target.
-    default_name = (target or CallableTarget(str(suite_config.get("_target_")))).suite_name
-    suite_config = {"name": last_value(side.overrides, "suite") or default_name, **suite_config}
-    suite, keys = parse_suite(suite_config, needs_reference=not target), parse_keys(job.values)
-    check_keys_against(suite, keys)
-    if isinstance(target, CommandTarget):
-        suite = structs.replace(suite, grid={COMMAND_AXIS: list(target.commands), **suite.grid})
-    return SideSpec(
-        **{member.name: getattr(side, member.name) for member in fields(SideOptions)},
-        config={**job.values, "suite": suite_config},
-        suite=suite,
-        keys=keys,
-        interpolated_variables=job.variables,
-    )
+    return checked_side(side, job.values, catalog, job.variables)

@@ -50,7 +50,7 @@ def benchmark_of(item: Any, runner: ItemRunner, tool: str) -> tuple[str, Benchma
     )
     return name, Benchmark(
         partial(runner.run, item),
-        [str(item.path), *inherited, *_configuring_files(item.config, item.path.parent)],
+        [str(item.path), *inherited, *_configuring_files(item.config, item.path)],
         origin=(tool, file),
         family=name.removesuffix(f"[{call.id}]") if call else name,
         parameters=list(parameters.values()),
@@ -63,15 +63,14 @@ def benchmark_of(item: Any, runner: ItemRunner, tool: str) -> tuple[str, Benchma
 def _scopes_of(item: Any) -> tuple[str, ...]:
     """Returns the nodes around a test, outermost first, each with the parameters of its own fixtures."""
     call = getattr(item, "callspec", None)
-
-    def parameters(*scopes: str) -> str:
-        wide = [name for name, scope in call._arg2scope.items() if scope.value in scopes] if call else []
-        return " ".join(f"{name}={call.indices[name]}" for name in wide) if call else ""
-
-    scopes = [parameters("session", "package")]
+    parameters = dict.fromkeys(("session", "package", "module", "class", "function"), "")
+    if call:
+        for name, scope in call._arg2scope.items():
+            parameters[scope.value] += f"{name}={call.indices[name]} "
+    scopes = [parameters["session"] + parameters["package"]]
     for node in item.listchain()[1:-1]:
-        scopes += [node.name, parameters("module") if isinstance(node, pytest.Module) else ""]
-    return (*scopes, parameters("class"))
+        scopes += [node.name, parameters["module"] if isinstance(node, pytest.Module) else ""]
+    return (*scopes, parameters["class"])
 
 
 def _timeout_of(item: pytest.Item) -> float | None:
@@ -83,11 +82,11 @@ def _timeout_of(item: pytest.Item) -> float | None:
 
 
 @cache
-def _configuring_files(config: pytest.Config, folder: Path) -> list[str]:
-    """Returns each conftest.py that pytest has loaded for a folder, outermost first, and its config file."""
+def _configuring_files(config: pytest.Config, test_file: Path) -> list[str]:
+    """Returns each conftest.py that pytest has loaded for a file, outermost first, and its config file."""
     modules = (plugin for plugin in config.pluginmanager.get_plugins() if isinstance(plugin, ModuleType))
     plugin_files = (Path(getattr(module, "__file__", None) or "") for module in modules)
-    files = [f for f in plugin_files if f.name == "conftest.py" and folder.is_relative_to(f.parent)]
+    files = [f for f in plugin_files if f.name == "conftest.py" and test_file.is_relative_to(f.parent)]
     files.sort(key=lambda file: len(file.parts))
     if config.inipath and config.inipath.name not in _PROJECT_FILES:
         files.append(config.inipath)
