@@ -225,3 +225,13 @@ def test_an_installed_package_wins_over_an_unbuilt_one_and_asv_runner_is_benchct
     )
     inline.benchctl("run", "benchmarks", "--python", python, "repeats=1", *QUICK)
     assert [trial["metrics"] for trial in inline.journal()] == [{"value": 8}]
+
+
+def test_a_declared_suite_is_asvs_alone_and_has_asvs_names(inline):
+    inline.write("asv.conf.json", '{"benchmark_dir": "library/speed", /* A comment. */}')
+    inline.write("conftest.py", "import absent")
+    inline.write("library/__init__.py", "def time_ago(then): pass")
+    inline.write("library/speed/__init__.py", "")
+    inline.write("library/speed/t_test.py", "def time_it(): pass")
+    listed = inline.benchctl("list", ".")
+    assert listed.stdout.split() == ["t_test.time_it"] and "conftest.py" not in listed.stderr

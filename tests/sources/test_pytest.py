@@ -329,7 +329,7 @@ def test_words_for_pytest_are_stored_without_secrets_and_end_a_suggested_command
 def test_a_conftest_that_cannot_be_loaded_stands_for_its_tests(inline):
     inline.write("conftest.py", "import absent")
     inline.write("test_a.py", "def test_it(benchmark): pass")
-    inline.benchctl("run", ".", "repeats=1", *QUICK, code=3)
+    inline.benchctl("run", "test_a.py", "repeats=1", *QUICK, code=3)
     assert [(t["params"]["benchmark"], t["reason"].partition(":")[0]) for t in inline.journal()] == [
         ("conftest.py", "ModuleNotFoundError")
     ]

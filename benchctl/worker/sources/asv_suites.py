@@ -60,15 +60,20 @@ def settings_in(config: str) -> dict[str, Any]:
         raise UsageError(f"cannot read {shown_path(config)}: {describe(error)}") from None
 
 
+def declared_suites(path: str) -> dict[str, str]:
+    """Returns the folder that each asv.conf.json in or around the path names, with that file."""
+    above = (os.path.join(folder, name) for folder in folders_above(path) for name in _CONFIG_NAMES)
+    within = (os.path.abspath(file) for file in files_in(path) if os.path.basename(file) in _CONFIG_NAMES)
+    suites = {}
+    for config in (*filter(os.path.isfile, above), *within):
+        folder = settings_in(config).get("benchmark_dir") or "benchmarks"
+        suites[os.path.normpath(os.path.join(os.path.dirname(config), folder))] = config
+    return suites
+
+
 def _modules_in(path: str, load: Load) -> list[Module]:
-    claims, all_files = claims_of(load), list(files_in(path))
-    configs = {
-        os.path.join(
-            os.path.dirname(config), settings_in(config).get("benchmark_dir") or "benchmarks"
-        ): config
-        for config in _configs_for(path, all_files)
-    }
-    files = [file for file in all_files if file.endswith(".py")]
+    claims, configs = claims_of(load), declared_suites(path)
+    files = [file for file in files_in(path) if file.endswith(".py")]
     modules: list[Module] = []
     for suite, config in configs.items():
         if is_package(suite) and (is_within(suite, path) or is_within(path, suite)):
@@ -129,12 +134,6 @@ def _package_modules(package: str, path: str, config: str) -> Iterator[Module]:
                 yield f"{place}.py"
 
     return (Module(shown_path(file), package, config) for file in files_of(package) if is_within(file, path))
-
-
-def _configs_for(path: str, files: list[str]) -> list[str]:
-    above = (os.path.join(folder, name) for folder in folders_above(path) for name in _CONFIG_NAMES)
-    within = (os.path.abspath(file) for file in files if os.path.basename(file) in _CONFIG_NAMES)
-    return list(dict.fromkeys([*filter(os.path.isfile, above), *within]))
 
 
 def _is_declared(file: str, configs: dict[str, str]) -> bool:

@@ -144,6 +144,9 @@ def refuse_unused_paths(load: Load, benchmarks: Benchmarks) -> None:
         used = {file for benchmark in benchmarks.values() for file in benchmark.harness}
         if benchmarks:  # Beside other files, one whose tests are all deselected is no mistake.
             used.update(claims_of(load).test_files)
+        # A conftest.py that cannot be loaded hides which files pytest would take.
+        if any(os.path.basename(name) == "conftest.py" for name in benchmarks):
+            used.update(named_files)
         used_real_paths = set(map(os.path.realpath, used))
         for file in named_files:
             if os.path.realpath(file) not in used_real_paths:

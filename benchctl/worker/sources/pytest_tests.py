@@ -16,6 +16,7 @@ from benchctl.worker.sources.paths import (
     claims_of,
     files_in,
     folders_above,
+    is_within,
     listed_origins,
     paths_of,
     python_files_of,
@@ -59,6 +60,8 @@ def find(load: Load, serve: Serve) -> None:
 
     def narrow(file_patterns: Sequence[str], function_patterns: Sequence[str]) -> list[str]:
         if files is not None:
+            if any(os.path.basename(file) == "conftest.py" for file in files):  # It failed, and must again.
+                return paths
             return [path for path in paths if os.path.isdir(path) or os.path.abspath(path) in files]
         return _collectable_paths(load, file_patterns, function_patterns)
 
@@ -70,11 +73,23 @@ def _collectable_paths(load: Load, files: Sequence[str], functions: Sequence[str
 
     pytest imports any file that is named to it. One without a test is kept from it, as it may be a script.
     """
+    from benchctl.worker.sources.asv_suites import declared_suites
     from benchctl.worker.sources.outline import outline_of
 
     def is_test_file(file: str) -> bool:
         path, name = os.path.abspath(file), os.path.basename(file)
         return any(fnmatch(path, f"*/{one}") if "/" in one else fnmatch(name, one) for one in files)
+
+    def has_test_file(path: str) -> bool:
+        """In an asv suite, `t_test.py` is one of asv's modules unless it speaks of pytest."""
+        candidates = list(filter(is_test_file, files_in(path)))
+        suites = declared_suites(path) if candidates else {}
+        return any(
+            not any(is_within(file, suite) for suite in suites)
+            or {"pytest", "benchmark", "codspeed_benchmark"}
+            & {*outline_of(file).imported, *outline_of(file).mentioned}
+            for file in candidates
+        )
 
     def may_hold_tests(file: str) -> bool:
         names = outline_of(file).functions | outline_of(file).imported
@@ -87,11 +102,7 @@ def _collectable_paths(load: Load, files: Sequence[str], functions: Sequence[str
         path
         for path in paths_of(load)
         if (os.path.isdir(path) or path.endswith(".py"))
-        and (
-            has_own_collector
-            or any(map(is_test_file, files_in(path)))
-            or (os.path.isfile(path) and may_hold_tests(path))
-        )
+        and (has_own_collector or has_test_file(path) or (os.path.isfile(path) and may_hold_tests(path)))
     ]
 
 
