@@ -81,9 +81,8 @@ def test_a_file_that_only_b_cannot_import_fails_each_of_its_benchmarks(inline):
     inline.write(
         "benchmarks.py", "import os\nassert 'BREAK' not in os.environ\ndef time_a(): pass\ndef time_b(): pass"
     )
-    result = inline.json(
-        "ab", "benchmarks.py", "--b-env", "BREAK=1", *BRIEF, "repeats=1", "--fail-on-regression", code=1
-    )
+    sides = ("--b-env", "BREAK=1", "-k", "time_")  # A selection must not make a mere warning of it.
+    result = inline.json("ab", "benchmarks.py", *sides, *BRIEF, "repeats=1", "--fail-on-regression", code=1)
     assert [case["reason"] for case in result["cases"]] == ["in B: AssertionError"] * 2
 
 
