@@ -126,7 +126,8 @@ class Reader:
                 self.planned += [side_in_place(spec, Secrets(), catalog) for spec in specs]
 
     def run(self, arguments, values):
-        command = arguments[0]
+        end = arguments.index("--") if "--" in arguments else len(arguments)
+        command, arguments, for_pytest = arguments[0], arguments[:end], arguments[end:]
         if command in ("show", "compare", "report"):
             for word in arguments:
                 self.stand_in(word)
@@ -134,7 +135,7 @@ class Reader:
             arguments = [*arguments, "repeats=1", "isolation=round", *QUICK]
         if command in ("ab", "doctor"):
             arguments = [*arguments, "--budget", "1ms"]
-        done = self.project.benchctl(*arguments, code=None)
+        done = self.project.benchctl(*arguments, *for_pytest, code=None)
         if done.returncode == 2 and f"backend {values.get('backend')} " in done.stderr:
             lacking(f"a backend: {done.stderr}")
         assert done.returncode == 0 or "\ngate: " in f"\n{done.stderr}", f"{arguments}\n{done.stderr}"

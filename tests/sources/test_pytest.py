@@ -305,6 +305,7 @@ def test_words_for_pytest_that_cannot_be_used_are_refused(inline):
     inline.write("test_a.py", "def test_it(benchmark): pass")
     inline.write("speed.py", "def bench_it(): pass")
     assert "--absent" in inline.refusal("run", "test_a.py", "--", "--absent")
+    assert "repeats=1" in inline.refusal("run", "test_a.py", "--", "repeats=1")
     assert "pytest" in inline.refusal("run", "speed.py:bench_it", "--", "-x")
     assert "pytest" in inline.refusal("run", "speed.py", "--", "-x")
 

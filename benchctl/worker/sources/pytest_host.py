@@ -131,13 +131,6 @@ class _Host:
 
     pytest_keyboard_interrupt = pytest_internalerror  # pytest.exit() is reported by this hook.
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_collection(self) -> Generator[None, Any, Any]:
-        try:
-            return (yield)
-        except pytest.UsageError as error:
-            raise UsageError(_first_error_line(error)) from None
-
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         files = self._collection.files
         is_unwanted = files is not None and str(collection_path) not in files and collection_path.is_file()
