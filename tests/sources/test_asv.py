@@ -1,10 +1,10 @@
 """Suites for asv, and files of plain functions."""
 
 import pytest
+from native import python_without
 
 from benchctl.common.limits import CASES
 from benchctl.engine.launch.open_trial import OpenTrial
-from native import python_without
 from support import BRIEF, QUICK, kinds, needs_posix
 
 SUITE = """
@@ -81,9 +81,8 @@ def test_a_file_that_only_b_cannot_import_fails_each_of_its_benchmarks(inline):
     inline.write(
         "benchmarks.py", "import os\nassert 'BREAK' not in os.environ\ndef time_a(): pass\ndef time_b(): pass"
     )
-    result = inline.json(
-        "ab", "benchmarks.py", "--b-env", "BREAK=1", *BRIEF, "repeats=1", "--fail-on-regression", code=1
-    )
+    sides = ("--b-env", "BREAK=1", "-k", "time_")  # A selection must not make a mere warning of it.
+    result = inline.json("ab", "benchmarks.py", *sides, *BRIEF, "repeats=1", "--fail-on-regression", code=1)
     assert [case["reason"] for case in result["cases"]] == ["in B: AssertionError"] * 2
 
 
@@ -225,3 +224,13 @@ def test_an_installed_package_wins_over_an_unbuilt_one_and_asv_runner_is_benchct
     )
     inline.benchctl("run", "benchmarks", "--python", python, "repeats=1", *QUICK)
     assert [trial["metrics"] for trial in inline.journal()] == [{"value": 8}]
+
+
+def test_a_declared_suite_is_asvs_alone_and_has_asvs_names(inline):
+    inline.write("asv.conf.json", '{"benchmark_dir": "library/speed", /* A comment. */}')
+    inline.write("conftest.py", "import absent")
+    inline.write("library/__init__.py", "def time_ago(then): pass")
+    inline.write("library/speed/__init__.py", "")
+    inline.write("library/speed/t_test.py", "def time_it(): pass")
+    listed = inline.benchctl("list", ".")
+    assert listed.stdout.split() == ["t_test.time_it"] and "conftest.py" not in listed.stderr

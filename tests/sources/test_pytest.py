@@ -1,9 +1,9 @@
 """Suites for pytest-benchmark and pytest-codspeed, under real pytest."""
 
 import pytest
+from native import python_without
 
 import benchctl
-from native import python_without
 from support import BRIEF, QUICK, commit, needs_posix, strict_json
 
 TESTS = """
@@ -154,6 +154,7 @@ def test_inherited_benchmarks_and_asvs_beside_tests_are_found(inline):
     assert "tests/helpers.py" in listed.stderr and "tests/test_plain.py" in listed.stderr
 
 
+@pytest.mark.thorough
 def test_a_test_that_comes_by_the_fixture_through_a_conftest_above_the_target_is_compared(inline):
     fixture = "import pytest\n@pytest.fixture\ndef timed(benchmark): return benchmark"
     commit(inline, "tests/conftest.py", fixture)
@@ -228,7 +229,9 @@ TRAITS = """
     @pytest.mark.asyncio
     async def test_loop(benchmark, streams):
         loop, ran = asyncio.get_running_loop(), []
-        async def send(): streams[0].write(b"x"); return await streams[1].readexactly(1), asyncio.get_running_loop()
+        async def send():
+            streams[0].write(b"x")
+            return await streams[1].readexactly(1), asyncio.get_running_loop()
         loop.call_soon(ran.append, 1)
         assert await benchmark(send) == (b"x", loop) and ran == [1]
         assert await send() == (b"x", loop)
@@ -248,7 +251,8 @@ TRAITS = """
         assert pytestconfig.getoption("--benchmark-only") and pytestconfig.getoption("--codspeed")
 
     def test_codspeed(codspeed_benchmark):
-        assert codspeed_benchmark(gc.isenabled) and type(codspeed_benchmark).__module__ == "pytest_codspeed.plugin"
+        assert codspeed_benchmark(gc.isenabled)
+        assert type(codspeed_benchmark).__module__ == "pytest_codspeed.plugin"
 
     def test_setup_gets_no_arguments(benchmark):
         sizes = []
@@ -286,7 +290,8 @@ def test_the_options_of_absent_plugins_are_taken_and_an_absent_pytest_is_named(i
         "conftest.py",
         """
         def pytest_addoption(parser): parser.addoption("--benchmark-size"); parser.addoption("--codspeed")
-        def pytest_generate_tests(metafunc): metafunc.parametrize("size", [metafunc.config.option.benchmark_size])
+        def pytest_generate_tests(metafunc):
+            metafunc.parametrize("size", [metafunc.config.option.benchmark_size])
         def pytest_benchmark_update_json(output_json): pass
         """,
     )
@@ -300,14 +305,16 @@ def test_words_for_pytest_that_cannot_be_used_are_refused(inline):
     inline.write("test_a.py", "def test_it(benchmark): pass")
     inline.write("speed.py", "def bench_it(): pass")
     assert "--absent" in inline.refusal("run", "test_a.py", "--", "--absent")
+    assert "repeats=1" in inline.refusal("run", "test_a.py", "--", "repeats=1")
     assert "pytest" in inline.refusal("run", "speed.py:bench_it", "--", "-x")
     assert "pytest" in inline.refusal("run", "speed.py", "--", "-x")
 
 
+@pytest.mark.thorough
 def test_words_for_pytest_are_stored_without_secrets_and_end_a_suggested_command(inline, monkeypatch):
     inline.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--token')")
-    inline.write("test_a.py", "def test_it(benchmark): benchmark(int)")
-    sides = ("--a-env", "X=1", "--budget", "1ms", "repeats=1", *QUICK)
+    inline.write("test_a.py", "def test_it(benchmark): benchmark(map, abs, [])")  # It is never called same.
+    sides = ("--a-env", "X=1", "--budget", "1ms", "--threshold", "10000%", "repeats=2", *QUICK)
     printed = inline.benchctl("ab", ".", *sides, "--", "--token=s3cr3t-value")
     (command,) = [line for line in (printed.stdout + printed.stderr).splitlines() if "benchctl ab " in line]
     before, _, after = command.partition(" -- ")
@@ -323,7 +330,7 @@ def test_words_for_pytest_are_stored_without_secrets_and_end_a_suggested_command
 def test_a_conftest_that_cannot_be_loaded_stands_for_its_tests(inline):
     inline.write("conftest.py", "import absent")
     inline.write("test_a.py", "def test_it(benchmark): pass")
-    inline.benchctl("run", ".", "repeats=1", *QUICK, code=3)
+    inline.benchctl("run", "test_a.py", "repeats=1", *QUICK, code=3)
     assert [(t["params"]["benchmark"], t["reason"].partition(":")[0]) for t in inline.journal()] == [
         ("conftest.py", "ModuleNotFoundError")
     ]
