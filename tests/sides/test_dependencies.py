@@ -3,7 +3,7 @@
 import pytest
 
 from projects import ONCE, Environment, commit_all, message_of, pyproject, returned, wheel
-from support import git
+from support import git, kinds
 
 FILES = {
     "src/pkg/__init__.py": "from dep import VERSION",
@@ -105,3 +105,59 @@ def test_a_build_may_update_its_submodules(inline, tmp_path):
     commit_all(inline, {})
     build = "git -c protocol.file.allow=always submodule update --init --recursive"
     assert returned(inline, "--build", build)[0] == {"bench_it": "equal"}
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("requirements.txt", "dep{}"),
+        ("dev-requirements.txt", "dep{}"),
+        ("benchmarks/requirements.txt", "dep{}"),
+        ("pyproject.toml", '[project]\nname = "app"\ndependencies = ["dep{}"]\n[tool.uv]\npackage = false'),
+        ("pyproject.toml", '[dependency-groups]\nbench = ["dep{}"]'),
+    ],
+)
+def test_a_range_is_followed_without_a_package_and_a_stale_pin_is_not(inline, tmp_path, file, text):
+    wheel(tmp_path / "wheels", "dep", 1, "VERSION = 1")
+    files = {"pkg.py": "from dep import VERSION", "benchmarks/b.py": FILES["benchmarks/b.py"]}
+    stale = {"requirements-docs.txt": "dep==1"} if "[project]" in text else {}
+    commit_all(inline, {**files, **stale, file: text.format("<2")})
+    inline.write(file, text.format(">=2"))
+    Environment(inline.path / ".venv").install(wheel(tmp_path / "wheels", "dep", 2, "VERSION = 2"))
+    assert returned(inline)[0] == {"bench_it": "output is 1 against 2"}
+
+
+def test_a_requirement_that_the_branch_has_removed_is_installed_for_the_baseline(inline, tmp_path):
+    wheel(tmp_path / "wheels", "dep", 1, "VERSION = 1")
+    files = {"pkg.py": "from dep import VERSION", "benchmarks/b.py": FILES["benchmarks/b.py"]}
+    commit_all(inline, {**files, "requirements.txt": "dep==1"})
+    inline.write("requirements.txt", "")
+    inline.write("pkg.py", "VERSION = 2")
+    assert returned(inline)[0] == {"bench_it": "output is 1 against 2"}
+
+
+@pytest.mark.parametrize(
+    ("file", "kind"),
+    [("requirements.txt", "undeclared_dependency"), ("environment.yml", "unread_dependencies")],
+)
+def test_a_change_of_dependencies_that_was_not_followed_is_never_the_same(inline, tmp_path, file, kind):
+    commit_all(
+        inline,
+        {"pkg.py": "from dep import VERSION", "benchmarks/b.py": FILES["benchmarks/b.py"], file: "dep"},
+    )
+    inline.write(file, "")
+    Environment(inline.path / ".venv").install(wheel(tmp_path / "wheels", "dep", 1, "VERSION = 1"))
+    document = inline.json("ab", "--threshold", "1000%")
+    assert kind in kinds(document) and document["counts"] == {"unclear": 1}
+
+
+def test_a_package_that_does_not_go_with_a_sides_own_gives_no_verdict(inline, tmp_path):
+    wheel(tmp_path / "wheels", "low", 1, "")
+    commit_all(inline, {**FILES, "requirements.txt": "dep\nlow<2"})
+    inline.write("requirements.txt", "dep\nlow>=2")
+    newer = [
+        wheel(tmp_path / "wheels", "low", 2, ""),
+        wheel(tmp_path / "wheels", "dep", 1, "VERSION = 1", ["low>=2"]),
+    ]
+    Environment(inline.path / ".venv").install(*newer)
+    assert "your environment's dep 1 needs low>=2" in inline.benchctl("ab", *ONCE, code=2).stderr

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from projects import ONCE, commit_all, message_of, returned
-from support import git, kinds
+from support import BRIEF, git, kinds
 
 SLEEPS = "from time import sleep\ndef parse(): sleep({})\n"
 ONE = "from lib import parse\ndef bench_parse(): parse()\n"
@@ -121,3 +121,69 @@ def test_with_no_arguments_the_branch_is_compared_with_its_merge_base(inline, ba
     git(inline.path, "checkout", "-q", "feature")
     commit_all(inline, {"lib.py": "VERSION = 4"})
     assert returned(inline)[0] == {"bench_it": f"output is {1 if base else 2} against 4"}
+
+
+def test_a_helper_that_has_only_grown_may_import_something_new(inline):
+    test = "import lib\ndef test_it(benchmark): benchmark(lambda: lib.ONE)"
+    commit_all(inline, {"lib.py": "ONE = 1", "conftest.py": "import pytest", "benchmarks/test_b.py": test})
+    inline.write("lib.py", "ONE = NEW = 2")
+    inline.write("conftest.py", "import pytest\nfrom lib import NEW\n@pytest.fixture\ndef new(): return NEW")
+    assert returned(inline)[0] == {"test_it": "output is 1 against 2"}
+
+
+def test_pytests_settings_are_the_working_trees_wherever_they_stand(inline):
+    settings = '[tool.pytest.ini_options]\naddopts = "--size={}"'
+    files = {
+        "pyproject.toml": settings.format(10),
+        "conftest.py": "def pytest_addoption(parser): parser.addoption('--size', type=int)",
+        "tests/samples/setup.py": "",
+        "tests/extra.py": "MORE = 100",
+        "tests/test_b.py": """
+            import extra, lib
+            def test_it(benchmark, pytestconfig):
+                benchmark(lambda: extra.MORE + pytestconfig.option.size + lib.ONE)
+        """,
+    }
+    commit_all(inline, {**files, "lib.py": "ONE = 1"})
+    for name, text in {
+        "lib.py": "ONE = 2",
+        "pyproject.toml": settings.format(20),
+        "tests/extra.py": "MORE = 200",
+    }.items():
+        inline.write(name, text)
+    assert returned(inline, "tests")[0] == {"test_it": "output is 221 against 222"}
+
+
+def test_a_librarys_own_package_named_perf_is_code_under_test(inline):
+    files = {
+        "pkg/__init__.py": "from .perf.core import ONE",
+        "pkg/perf/__init__.py": "",
+        "pkg/perf/core.py": "ONE = 1",
+        "pkg/perf/bench_a.py": "import pkg\ndef bench_it(): return pkg.ONE",
+    }
+    commit_all(inline, files)
+    inline.write("pkg/perf/core.py", "ONE = 2")
+    assert returned(inline, "pkg/perf")[0] == {"bench_it": "output is 1 against 2"}
+
+
+def test_a_benchmark_that_was_removed_or_has_moved_out_of_reach_is_counted(inline):
+    other = "import lib\ndef bench_other(): pass"
+    commit_all(inline, {"lib.py": SLEEPS.format(0), "benchmarks/b.py": ONE, "benchmarks/other.py": other})
+    (inline.path / "benchmarks/b.py").unlink()
+    done = inline.benchctl("ab", *BRIEF, "--strict", code=1)
+    assert "gate: benchmarks/b.py:bench_parse is missing in B" in done.stderr and "1 removed" in done.stdout
+    inline.write("lib.py", SLEEPS.format(0) + "def many(): pass")
+    inline.write("benchmarks/moved.py", TWO)
+    said = inline.benchctl("ab", *BRIEF, "--fail-on-regression", "--threshold=1000%", code=1).stderr
+    assert "bench_parse,backend=cpu,device=cpu] could not be compared" in said
+
+
+@pytest.mark.parametrize(("edited", "code"), [("unused.py", 0), ("limits.py", 1)])
+def test_a_skip_on_both_sides_fails_the_gate_only_if_an_edited_helper_may_cause_it(inline, edited, code):
+    skipped = "import limits\ndef setup(): raise NotImplementedError\ndef time_skipped(): pass"
+    files = {"b.py": ONE, "c.py": skipped, "limits.py": "N = 1", "unused.py": "N = 1"}
+    commit_all(
+        inline, {"lib.py": SLEEPS.format(0), **{f"benchmarks/{name}": text for name, text in files.items()}}
+    )
+    inline.write(f"benchmarks/{edited}", "N = 2")
+    inline.benchctl("ab", *BRIEF, "--fail-on-regression", "--threshold=1000%", code=code)

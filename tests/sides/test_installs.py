@@ -1,12 +1,18 @@
 """However the repository's code is installed, a side and its children reach only their own."""
 
 import json
+import os
 import subprocess
+import sys
+from dataclasses import replace
 
 import pytest
 
+from benchctl.sides.environments import Layers
+from benchctl.sides.interpreters import interpreter_at
+from benchctl.sides.project_environment import ProjectEnvironment
 from projects import ONCE, UV, Environment, commit_all, pyproject, returned
-from support import outputs
+from support import git, outputs
 
 BY_EVERY_WAY = """
     import subprocess, sys
@@ -111,3 +117,42 @@ def test_a_forked_worker_is_in_its_sides_environment(inline):
     inline.suite(workload)
     inline.benchctl("ab", "suite=demo", "--a-rev", "main", *ONCE)
     assert outputs(inline) == [{"1 1 True True"}, {"2 2 True True"}]
+
+
+def test_other_copies_of_the_project_in_its_tree_are_not_built(inline):
+    files = {"pyproject.toml": pyproject(), "src/pkg/__init__.py": LIBRARY.format(1)}
+    faulty = {"tests/samples/pyproject.toml": "project = 1\ntool = 1"}
+    benchmark = {"benchmarks/b.py": "import pkg\ndef bench_it(): return pkg.VERSION"}
+    commit_all(
+        inline, {**files, **{f"legacy/{name}": text for name, text in files.items()}, **faulty, **benchmark}
+    )
+    git(inline.path, "worktree", "add", "-q", "--detach", "other")
+    inline.write("src/pkg/__init__.py", LIBRARY.format(2))
+    Environment(inline.path / ".venv").install("--editable", inline.path)
+    assert returned(inline)[0] == {"bench_it": "output is 1 against 2"}
+
+
+def test_a_member_that_was_installed_from_another_checkout_is_built(inline, tmp_path):
+    files = {
+        "pyproject.toml": pyproject(),
+        "src/pkg/__init__.py": "from core import VERSION",
+        "libs/core/setup.py": "from setuptools import setup\nsetup(name='core', py_modules=['core'])",
+        "libs/core/core.py": "VERSION = 1",
+        "benchmarks/b.py": "import pkg\ndef bench_it(): return pkg.VERSION",
+    }
+    commit_all(inline, files)
+    git(inline.path, "worktree", "add", "-q", "--detach", tmp_path / "other")
+    inline.write("libs/core/core.py", "VERSION = 2")
+    Environment(inline.path / ".venv").install("--editable", tmp_path / "other/libs/core")
+    assert returned(inline)[0] == {"bench_it": "output is 1 against 2"}
+
+
+def test_a_namespace_in_two_site_folders_is_joined_without_writing_to_either(tmp_path):
+    sites = [tmp_path / "inner", tmp_path / "outer"]
+    for site in sites:
+        (site / "space").mkdir(parents=True)
+        (site / "space" / f"{site.name}.py").touch()
+    interpreter = replace(interpreter_at(sys.executable), site_folders=tuple(sites))
+    layer = Layers(tmp_path).without((), ProjectEnvironment(interpreter, None))
+    found = [sorted(os.listdir(folder / "space")) for folder in (layer.site_packages, *sites)]
+    assert found == [["inner.py", "outer.py"], ["inner.py"], ["outer.py"]]
