@@ -122,7 +122,7 @@ def compare(a: Run, b: Run, criteria: Criteria = _DEFAULT_CRITERIA, family: int 
 
 
 def _unclear_if_doubted(outcome: Outcome, doubts: Sequence[Notice]) -> Outcome:
-    if outcome.verdict != "same":
+    if outcome.verdict != "same" and not (outcome.awaits_long_life and outcome.statistic != "long_lived"):
         return outcome
     for doubt in doubts:
         if not doubt.cases or {outcome.a.case.name, outcome.b.case.name}.intersection(doubt.cases):

@@ -59,6 +59,8 @@ def _list_benchmarks(flags: Namespace) -> int:
     for operand in operands:
         if not isinstance(operand, PathsTarget):
             raise UsageError(f"{operand} is no file or folder of benchmarks")
+    if not operands:
+        raise UsageError("name a file or folder of benchmarks, or set targets in [tool.benchctl]")
     options = ExperimentOptions.from_flags({**vars(flags), "operands": operands})
     print(printable("\n".join(benchmark_names(options, project_catalog(flags), Terminal()))))
     return ExitCode.DONE

@@ -48,7 +48,9 @@ class Catalog:
 
     def no_suite_named(self) -> UsageError:
         suites = ", ".join(self.suites())
-        return UsageError(f"name a function, as in bench.py:fn, or a suite=NAME; choose from: {suites}")
+        return UsageError(
+            f"name a folder of benchmarks, a function as in bench.py:fn, or a suite=NAME; choose from: {suites}"
+        )
 
     def no_such_suite(self, name: str) -> UsageError:
         for folder in self.user_folders:

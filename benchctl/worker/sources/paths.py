@@ -156,7 +156,8 @@ def refuse_unused_paths(load: Load, benchmarks: Benchmarks) -> None:
             raise UsageError(f"no benchmark was found in {', '.join(paths)}: {notices[0].message}")
         raise UsageError(
             f"there is no benchmark in {', '.join(paths)}: no test with the benchmark fixture or mark, "
-            "none of asv's, and no bench_* function; to time any other, name it as FILE.py:NAME"
+            "none of asv's, and no bench_* function; name the folder that has them, "
+            "or any other function as FILE.py:NAME"
         )
 
 
