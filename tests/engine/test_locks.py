@@ -162,7 +162,7 @@ def test_a_run_and_a_sweep_that_start_together_never_overlap_a_call(project):
     with running(project, "suite.grid.x=1") as one, running(project, "-m", "suite.grid.x=2,3") as other:
         for run in (one, other):
             threading.Thread(target=lambda run=run: said.put(run.stderr.readline())).start()
-        message = said.get(timeout=60)
+        (message,) = (line for line in (said.get(timeout=60), said.get(timeout=60)) if "waiting" in line)
         project.write("go", "")  # Without the lock, both would now be in their first trial.
         assert (one.wait(60), other.wait(60)) == (0, 0)
     assert message.startswith("waiting for the CPU, in use by demo")

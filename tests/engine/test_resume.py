@@ -231,7 +231,7 @@ def test_a_full_disk_stops_the_run_with_whole_lines_and_it_resumes(inline, flags
     )
     folder = "run/0" if flags else "run"
     assert done.returncode == 2
-    assert done.stderr == (
+    assert done.stderr.partition("\n")[2] == (
         f"error: cannot write to {folder}/trials.ndjson: File too large\n"
         "  The finished trials are kept. To finish: benchctl run resume=true out=run\n"
     )

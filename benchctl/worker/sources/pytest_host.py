@@ -49,6 +49,9 @@ def serve_tests(collection: Collection, claims: Claims, serve: Serve) -> None:
     # pytest writes the bytecode of the tests that it rewrites wherever it can make this folder.
     make_folder = rewrite.try_makedirs
     rewrite.try_makedirs = lambda cache_dir: may_hold_caches(str(cache_dir)) and make_folder(cache_dir)
+    # If a test under xdist has called benchctl, plugins would take this pytest for one of xdist's workers.
+    for name in [name for name in os.environ if name.startswith("PYTEST_XDIST_")]:
+        del os.environ[name]
     host = _Host(collection, claims, serve)
     arguments = [*collection.paths, *collection.words, *pytest_options.ARGUMENTS]
     try:
