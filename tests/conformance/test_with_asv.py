@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 from itertools import product
 
@@ -156,18 +157,156 @@ CACHES = """
         def time_it(self): pass
 """
 
+ATTRIBUTES = """
+    import sys, time
+    from asv_runner.benchmarks.mark import SkipNotImplemented
+    from asv_runner.benchmarks.mark import skip_benchmark_if, skip_for_params, skip_params_if
+    from .notes import note
 
-def write_suite(project):
+    def TrackCamel(): return 1
+    def MemCamel(): return [0] * 100
+    def TimerawCamel(): return "pass"
+
+    def track_grouped(): return 2
+    track_grouped.benchmark_name = "Two words.track_grouped"
+    def time_loses_its_prefix(): pass
+    time_loses_its_prefix.benchmark_name = "other.unprefixed"
+
+    def time_dressed(): pass
+    time_dressed.pretty_source, time_dressed.timer = "shown", time.process_time
+    time_dressed.repeat = (1, 2, 0.01)
+
+    def track_pairs(n, kind): return len(kind(range(n)))
+    track_pairs.params = ([1, 2], [list, tuple])
+    track_pairs.setup = lambda n, kind: note(f"pair {n} {kind}", "setup")
+    track_pairs.teardown = lambda n, kind: note(f"pair {n} {kind}", "teardown")
+
+    def track_twins(n): return n
+    track_twins.params = [3, 3]
+
+    @skip_benchmark_if(True)
+    def time_left_out(): pass
+
+    @skip_params_if([(1,)], False)
+    def track_kept(n): return n
+    track_kept.params = [1]
+
+    class Skipped:
+        params = [1]
+        def setup_cache(self): note("skipped", "cache")
+        def setup(self, n): note("skipped", "setup")
+        @skip_for_params([(1,)])
+        def time_it(self, n): note("skipped", "call")
+
+    class SkipsInSetUp:
+        def setup(self): raise SkipNotImplemented("no")
+        def time_it(self): pass
+
+    def track_skips_itself(): raise SkipNotImplemented("no")
+
+    class BadTeardown:
+        def teardown(self): raise KeyError
+        def time_it(self): pass
+
+    class Wrong:
+        def teardown(self): note("wrong", "teardown")
+        def time_it(self): 1 / 0
+
+    class Limited:
+        timeout, params = 0.5, [1]
+        def time_too_long(self, n): time.sleep(30)
+        def track_own_parameters(self, n): return n
+        track_own_parameters.params, track_own_parameters.timeout = [8, 9], 60
+
+    class Batched:
+        number = 3
+        def setup(self): self.items, self.repeat = [1], 2
+        def time_it(self): self.items.pop()
+
+    class Raw:
+        params = [4]
+        def setup_cache(self): return 2
+        def setup(self, cache, n): sys.set_up = True; note("raw", "setup", cache, n)
+        def teardown(self, cache, n): note("raw", "teardown", cache, n)
+        def timeraw_it(self, cache, n):
+            return f"  import sys\\n  assert {cache * n} == 8 and not hasattr(sys, 'set_up')"
+
+    def rows_of_a_plugin(): return 6
+"""
+
+MODULE_WIDE = """
+    params, param_names = [1, 2], ["n"]
+    def setup_cache(): return {"rows": 10}
+    def track_function(cache, n): return cache["rows"] * n
+
+    class Inside:
+        def track_method(self, cache, n): return cache["rows"] + n
+"""
+
+PLUGIN = """
+import re
+from asv_runner.benchmarks.track import TrackBenchmark
+
+class Rows(TrackBenchmark):
+    name_regex = re.compile("^rows_.+$")
+
+export_as_benchmark = [Rows]
+"""
+
+PATIENT = """
+    import time
+
+    class Cached:
+        def setup_cache(self): time.sleep(1); return 1
+        def track_brief(self, cache): return cache
+        def track_patient(self, cache): return cache
+        track_brief.timeout, track_patient.timeout = 0.5, 60
+"""
+
+TRACES = """
+    made = []
+
+    class Cached:
+        def setup_cache(self): made.append(1)
+        def time_it(self): assert not made
+"""
+
+VARIABLES = """
+    import os, shutil, sys
+
+    def time_it():
+        assert [os.environ[n] for n in ("ASV", "ASV_PROJECT", "ASV_ENV_TYPE")] == ["true", "p", "existing"]
+        assert os.environ["ASV_ENV_NAME"] and os.environ["ASV_ENV_DIR"] == sys.prefix
+        assert os.path.exists(os.path.join(os.environ["ASV_BUILD_DIR"], "asv.conf.json"))
+        assert os.path.dirname(shutil.which("python")) == os.path.dirname(sys.executable)
+"""
+
+
+def declare_suite(project):
     config = """{
         "version": 1, "project": "p", "repo": ".", "branches": ["main"], "environment_type": "existing",
         "benchmark_dir": "speed", // Comments are allowed.
     }"""
     commit(project, "asv.conf.json", config)
     project.write("speed/__init__.py", "def time_in_init(): pass")
+
+
+def install_plugin(environment):
+    (packages,) = environment.glob("lib/*/site-packages")
+    site = Project(packages)
+    site.write("asv_bench_rows-1.dist-info/METADATA", "Name: asv_bench_rows\nVersion: 1\n")
+    site.write("asv_bench_rows/__init__.py", "")
+    site.write("asv_bench_rows/benchmarks/rows.py", PLUGIN)
+
+
+def write_suite(project):
+    declare_suite(project)
     project.write("speed/notes.py", NOTES)
     project.write("speed/helpers.py", "def bench_rows(n): return n\ndef time_imported(): pass")
     project.write("speed/kinds.py", KINDS)
     project.write("speed/caches.py", CACHES)
+    project.write("speed/attributes.py", ATTRIBUTES)
+    project.write("speed/module_wide.py", MODULE_WIDE)
     project.write("speed/build/__init__.py", "")
     project.write("speed/build/levels.py", LEVELS)
     project.write("speed/rank_test.py", "def time_rank(): pass")
@@ -206,6 +345,7 @@ def results_of_asv(project, python, tmp_path):
 def test_a_suite_does_what_it_does_under_asv(tmp_path):
     write_suite(project := Project(tmp_path / "project"))
     python = python_with(tmp_path / "env", "asv_runner", "pympler")  # A small environment starts quickly.
+    install_plugin(tmp_path / "env")
     wanted, wanted_events = results_of_asv(project, python, tmp_path)
 
     command = ("benchctl", "run", ".", "--python", python, "repeats=1", *QUICK, "out=own")
@@ -224,10 +364,42 @@ def test_a_suite_does_what_it_does_under_asv(tmp_path):
     assert peak == pytest.approx(wanted["kinds.peakmem_block"], abs=40e6)
     assert values == {name: wanted[name] for name in values}
     assert values.keys() == {
-        n for n, t in trials.items() if t["status"] == "ok" and (".track_" in n or ".mem_" in n)
+        n for n, t in trials.items() if t["status"] == "ok" and re.search(r"\.(track|mem|rows)", n, re.I)
     }
     events = events_in(tmp_path / "events")
     assert {owner: pattern_of(listed) for owner, listed in events.items()} == {
         owner: pattern_of(listed) for owner, listed in wanted_events.items()
     }
     assert [len(events[owner]) for owner in ("cache", "peak")] == [1, 1]
+
+
+def statuses_under_benchctl(project, *words):
+    arguments = ("benchctl", "run", ".", "repeats=1", *QUICK, "out=own", *words)
+    (events := project.path.parent / "events").touch()
+    run_in(project, sys.executable, *arguments, events=events)
+    return {trial["params"]["benchmark"]: trial["status"] for trial in project.journal("own")}
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="benchctl differs from asv")
+@pytest.mark.parametrize("suite", [PATIENT, TRACES], ids=["has the longest timeout", "leaves no trace"])
+def test_setup_cache(tmp_path, suite):
+    declare_suite(project := Project(tmp_path / "project"))
+    project.write("speed/__init__.py", "")
+    project.write("speed/b.py", suite)
+    python = python_with(tmp_path / "env", "asv_runner")
+    wanted, _ = results_of_asv(project, python, tmp_path)
+    if not wanted or None in wanted.values():
+        pytest.fail(f"asv itself gave {wanted}")
+
+    found = statuses_under_benchctl(project, "--python", python, "seed=1")  # track_brief comes first.
+
+    assert found == dict.fromkeys(wanted, "ok")
+
+
+def test_the_variables_are_those_that_asv_documents(tmp_path):
+    """asv is no measure here: in an existing environment, benchmarks see none of them."""
+    declare_suite(project := Project(tmp_path / "project"))
+    project.write("speed/b.py", VARIABLES)
+    python = python_with(tmp_path / "env", "asv_runner")
+
+    assert set(statuses_under_benchctl(project, "--python", python).values()) == {"ok"}

@@ -81,6 +81,18 @@ SHARED = """
         def target(items, k): return log("call", items, k) or items.pop()
         assert benchmark.pedantic(target, setup=setup, teardown=teardown, rounds=3) == 1
 
+    def test_teardown_alone(benchmark, log):
+        def teardown(*a, **k): log("teardown", a, k)
+        benchmark.pedantic(lambda *a, **k: log(a, k), [1], {"k": 2}, teardown=teardown, iterations=3)
+
+    def test_warm_up_is_set_up(benchmark, log):
+        steps = {"setup": lambda: log("setup"), "teardown": lambda: log("teardown")}
+        benchmark.pedantic(lambda: log("call"), **steps, warmup_rounds=2)
+
+    def test_setup_raises(benchmark): benchmark.pedantic(int, setup=lambda: 1 / 0)
+    def test_teardown_raises(benchmark): benchmark.pedantic(int, teardown=lambda: 1 / 0, rounds=2)
+    def test_negative_warm_up(benchmark): benchmark.pedantic(int, warmup_rounds=-1)
+    def test_both_ways(benchmark): benchmark(int); benchmark.pedantic(int)
     def test_setup_with_iterations(benchmark): benchmark.pedantic(int, setup=list, iterations=2)
     def test_two_kinds_of_arguments(benchmark): benchmark.pedantic(abs, (1,), setup=lambda *_: ((2,), {}))
     def test_no_iterations(benchmark): benchmark.pedantic(int, iterations=0)
@@ -152,7 +164,7 @@ INDIRECT = """
 
 OWN = {
     "benchmark": """
-        import pytest
+        import time, pytest
         from pytest_benchmark.fixture import BenchmarkFixture
 
         class Parser:
@@ -187,6 +199,17 @@ OWN = {
             benchmark.weave(Parser.step, lazy=True)
             assert Parser().parse() == 1
 
+        def test_no_rounds(benchmark): benchmark.pedantic(int, rounds=0)
+
+        def test_patch(benchmark):
+            benchmark.patch(Parser.step, lazy=True)
+            assert Parser().parse() == 1
+
+        @pytest.mark.benchmark(timer=time.process_time, min_time=0.0001, warmup=True, warmup_iterations=2)
+        def test_own_timer(benchmark, log): benchmark(log, "call")
+
+        def test_words_as_extra_info(benchmark): benchmark.extra_info["kind"] = "text"; benchmark(int)
+
         def test_weave_fixture(benchmark_weave):
             benchmark_weave(Parser.step, lazy=True)
             assert Parser().parse() == 1
@@ -202,6 +225,13 @@ OWN = {
             codspeed_benchmark.pedantic(log, ("call",), setup=lambda *a: log("setup", a), rounds=2)
 
         def test_keyword(benchmark): benchmark(target=int)
+
+        @pytest.mark.parametrize("n", [1, pytest.param(2, marks=pytest.mark.benchmark(group="g"))])
+        def test_one_marked_parameter(log, n): log(n)
+
+        @pytest.mark.codspeed_benchmark(min_time=0.0001, max_time=0.001, max_rounds=2)
+        @pytest.mark.parametrize("n", [1, 2])
+        def test_marked_with_options(log, n): log(n)
 
         @pytest.mark.benchmark
         def test_mark_alone(log): log("call")
@@ -223,7 +253,8 @@ OWN = {
 }
 ADDOPTS = {
     "benchmark": "--benchmark-max-time 0.001 --benchmark-min-rounds 2 --benchmark-sort mean",
-    "codspeed": "--codspeed-warmup-time 0 --codspeed-max-rounds 1 --codspeed-max-time=0.001",
+    "codspeed": "--codspeed-warmup-time 0 --codspeed-max-rounds 1 --codspeed-max-time=0.001"
+    " --codspeed-mode walltime",
 }
 HOOKS = {
     "benchmark": "def pytest_benchmark_update_machine_info(config, machine_info): pass",
@@ -255,6 +286,9 @@ def write_suite(folder, plugin):
     project.write("tests/test_shared.py", SHARED)
     project.write("tests/inner/speed_indirect.py", INDIRECT)
     project.write("tests/test_own.py", OWN[plugin])
+    if plugin == "codspeed":
+        marked = "import pytest\npytestmark = pytest.mark.benchmark\ndef test_it(log): log('call')"
+        project.write("tests/test_marked_module.py", marked)
     project.write("tests/uncollected.py", "def test_it(benchmark): benchmark(int)")
     return project
 
