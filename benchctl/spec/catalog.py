@@ -49,7 +49,8 @@ class Catalog:
     def no_suite_named(self) -> UsageError:
         suites = ", ".join(self.suites())
         return UsageError(
-            f"name a folder of benchmarks, a function as in bench.py:fn, or a suite=NAME; choose from: {suites}"
+            "name a folder of benchmarks, a function as in bench.py:fn, or a suite=NAME; "
+            f"choose from: {suites}"
         )
 
     def no_such_suite(self, name: str) -> UsageError:

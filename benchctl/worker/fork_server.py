@@ -15,6 +15,7 @@ from benchctl.common import protocol
 from benchctl.common.preloading import SLOW_TO_IMPORT
 from benchctl.common.protocol import Child, Fork, Poll, Preload, Preloaded
 from benchctl.worker import trial  # noqa: F401  Every worker needs this module, so it is imported once.
+from benchctl.worker.forking import is_fork_safe
 from benchctl.worker.meters.children import has_children
 from benchctl.worker.serve import serve, take_standard_streams
 
@@ -56,13 +57,10 @@ def _preload(modules: list[str]) -> Preloaded:
             import_module(module)
     sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not missing]
     gc.freeze()  # Otherwise a garbage collection in a worker would copy every shared page.
-    open_files = (os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd"))
-    # A fork cannot use a GPU that its parent has touched, and gets none of its threads or children.
-    is_busy = (
-        threading.active_count() > 1 or has_children() or any("/dev/nvidia" in path for path in open_files)
-    )
     return Preloaded(
-        can_fork=not is_busy and any(name in sys.modules for name in SLOW_TO_IMPORT),
+        can_fork=is_fork_safe()
+        and not has_children()
+        and any(name in sys.modules for name in SLOW_TO_IMPORT),
         packages=list({name.partition(".")[0] for name in (*sys.modules, *missing)}),
     )
 

@@ -380,7 +380,6 @@ def statuses_under_benchctl(project, *words):
     return {trial["params"]["benchmark"]: trial["status"] for trial in project.journal("own")}
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="benchctl differs from asv")
 @pytest.mark.parametrize("suite", [PATIENT, TRACES], ids=["has the longest timeout", "leaves no trace"])
 def test_setup_cache(tmp_path, suite):
     declare_suite(project := Project(tmp_path / "project"))

@@ -57,12 +57,18 @@ class _Suite:
         self._tool = tool
         self._load, self._modules, self._case_count = load, modules, 0
         self._cache_owners: dict[str, CacheOwner] = {}
+        self._cache_timeouts_s: dict[str, list[float | None]] = {}
         self._cache_keys: dict[Benchmark, str] = {}
 
     def benchmarks(self) -> Benchmarks:
         benchmarks = load_each(self._modules, self._benchmarks_in, self._origin_of)
+        for key, timeouts_s in self._cache_timeouts_s.items():  # asv gives a cache its users' longest time.
+            longest_s = None if None in timeouts_s else max(filter(None, timeouts_s))
+            self._cache_owners[key] = self._cache_owners[key]._replace(timeout_s=longest_s)
         for benchmark, key in self._cache_keys.items():
-            benchmark.origin += (self._cache_owners[key].file,)
+            owner = self._cache_owners[key]
+            benchmark.origin += (owner.file,)
+            benchmark.timeout_s = benchmark.timeout_s and benchmark.timeout_s + (owner.timeout_s or 0)
         return benchmarks
 
     def _origin_of(self, file: str) -> tuple[str, ...]:
@@ -86,6 +92,8 @@ class _Suite:
                 self._cache_owners[key] = CacheOwner(name, file, build)
             default_s = settings_in(place.config).get("default_benchmark_timeout") if place.config else None
             timeout_s = float(definition.timeout or default_s or 0) or None
+            if key:
+                self._cache_timeouts_s.setdefault(key, []).append(definition.setup_cache_timeout or timeout_s)
             harness = [os.path.abspath(file), *defining_files(owner, attribute, function)]
             harness += [os.path.abspath(place.config)] if place.config else []  # The names depend on it.
             named = []
@@ -98,7 +106,7 @@ class _Suite:
                     family=name,
                     parameters=values,
                     is_numbered=any(text.endswith(")") and " (" in text for text in texts),
-                    timeout_s=timeout_s and timeout_s + (definition.setup_cache_timeout or 0),
+                    timeout_s=timeout_s,
                 )
                 named.append((f"{name}({', '.join(texts)})" if texts else name, benchmark))
                 if key:

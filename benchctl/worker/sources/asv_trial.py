@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from benchctl.common.clocks import Clock
 from benchctl.common.errors import ReportedFailure, Skip, UsageError, describe
 from benchctl.common.protocol import Begin, Finished
+from benchctl.worker.forking import is_fork_safe
 from benchctl.worker.median import median
 from benchctl.worker.meters.host import host_memory
 from benchctl.worker.seeding import seed_generators
@@ -28,6 +29,7 @@ class CacheOwner(NamedTuple):
     name: str
     file: str
     build: Callable[[], Any]
+    timeout_s: float | None = None
 
 
 class _TimedOut(BaseException):
@@ -70,7 +72,7 @@ def run_benchmark(
 
     from asv_runner.benchmarks.mark import SkipNotImplemented
 
-    cache_timeout_s = definition.setup_cache_timeout or timeout_s
+    cache_timeout_s = cache_owner.timeout_s if cache_owner else None
     if not begin.keeps_own_timeout:
         timeout_s = cache_timeout_s = None
     os.makedirs(shared_folder, exist_ok=True)
@@ -203,7 +205,7 @@ def _cache(owner: CacheOwner, timeout_s: float | None, must_leave_no_trace: bool
 
     path = os.path.join(folder := os.getcwd(), "cache.pickle")
     if not os.path.exists(path):
-        if must_leave_no_trace and hasattr(os, "fork"):
+        if is_fork_safe() or (must_leave_no_trace and hasattr(os, "fork")):
             _call_in_child(write)
         else:
             write()
