@@ -18,7 +18,8 @@ def _folders_of_the_session(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BENCHCTL_LOCK_DIR", str(tmp_path_factory.mktemp("locks")))
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Users do not set it.
-        for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):  # A test that wants a project's environment makes one.
+        # A test that wants a project's environment makes one.
+        for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
             patch.delenv(name, raising=False)
         patch.setenv("BENCHCTL_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield

@@ -57,6 +57,7 @@ def _python(folder, is_kept):
 
 
 def run_in(project, python, *arguments, events, **variables):
+    variables["PYTEST_XDIST_WORKER"] = ""  # pytest-benchmark is off under xdist.
     done = subprocess.run(
         [python, "-P", "-m", *map(str, arguments)],
         cwd=project.path,

@@ -231,5 +231,5 @@ def test_sides_whose_variables_differ_are_each_built(inline):
 )
 def test_a_commands_input_is_no_proof_that_it_ran_the_revisions_code(inline, command, verdict):
     commit(inline, "program.sh", "")
-    (case,) = inline.json("ab", "--cmd", command, "--a-rev", "main", *BRIEF, "--threshold=100000%")["cases"]
+    (case,) = inline.json("ab", "--cmd", command, "--a-rev", "main", "--threshold=100000%")["cases"]
     assert case["verdict"] == verdict

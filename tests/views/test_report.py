@@ -199,7 +199,7 @@ def test_the_page_draws_a_long_history_a_screen_at_a_time(inline, browser):
         commits[249].commit, commits[250].commit, 2, (1.9, 2.1), "slower", "benchctl bisect <i>"
     )
     cases = [history.Series("demo", {"n": n}, points, [step] * (n == 199)) for n in range(200)]
-    history.write_history(inline.path, history.History([], "seconds", commits, cases))
+    history.write_history(inline.path, history.History([], "seconds", commits=commits, cases=cases))
     inline.benchctl("report", ".", "-o", "page.html")
     page, troubles = opened(browser, inline.path / "page.html", "light")
     assert (page.locator("h2").first.inner_text(), page.locator("figcaption").first.inner_text()) == (
