@@ -119,22 +119,9 @@ class SharedHarness:
         reached = list(dict.fromkeys(map(Path, driving)))
         for file in reached:  # The list grows as it is read.
             path = self.tree / file
-            words = (
-                set(re.findall(r"[\w-]+", os.fsdecode(path.read_bytes())))
-                if file.suffix == ".py" and path.is_file()
-                else set()
-            )
-            named = (
-                other
-                for other in candidates.difference(reached)
-                if other.stem in words
-                or (
-                    other.parent in file.parents
-                    if other.name == "__init__.py"
-                    else other.suffix != ".py" and other.parent.name in words
-                )
-            )
-            reached += named
+            text = os.fsdecode(path.read_bytes()) if file.suffix == ".py" and path.is_file() else ""
+            words = set(re.findall(r"[\w-]+", text))
+            reached += [other for other in candidates.difference(reached) if _may_use(file, words, other)]
         return reached
 
     def _unloadable_files(self, shared: Listing, own: Listing, replaced: Replaced) -> dict[Path, str]:
@@ -165,3 +152,12 @@ class SharedHarness:
         functions = {function_name(other) for other in (*own.benchmarks, *self.listing.benchmarks)}
         function = function_name(name) if name else self.unnamed_function
         return is_unchanged(replaced[file] or b"", (self.tree / file).read_bytes(), function, functions)
+
+
+def _may_use(file: Path, words: set[str], other: Path) -> bool:
+    """`words` are those of `file`. It may use what it names, its own packages, and data in a named folder."""
+    if other.stem in words:
+        return True
+    if other.name == "__init__.py":
+        return other.parent in file.parents
+    return other.suffix != ".py" and other.parent.name in words

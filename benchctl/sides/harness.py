@@ -6,7 +6,6 @@ import glob
 import os
 import re
 import tomllib
-import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -17,6 +16,7 @@ from benchctl.common.errors import UsageError
 from benchctl.sides.checkouts import Snapshot, content_digest
 from benchctl.sides.environments import copy_files
 from benchctl.sides.projects import Project
+from benchctl.sides.syntax import parsed_module
 
 # No tool knows whether a module beside a benchmark is its helper or the code under test. In a folder with
 # one of these names it is a helper, and anywhere else it stays the revision's own, which hides no change.
@@ -173,10 +173,7 @@ def without_code_under_test(harness: Harness, tree: Path, visible: Sequence[Path
 
 
 def _imported_names(text: bytes) -> set[str]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            module = ast.parse(text)
-    except (SyntaxError, ValueError):
+    if not (module := parsed_module(text)):
         return set()
     dotted = []
     for node in ast.walk(module):

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.metadata import PathDistribution
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -32,6 +33,7 @@ class Distribution:
             names = [name for top in tops for name in (top, f"{top}.py")]
         return [self.record_folder, *(Path(os.path.normpath(site / name)) for name in names)]
 
+    @cached_property
     def top_modules(self) -> set[str]:
         site = self.record_folder.parent
         tops = (file.relative_to(site).parts[0] for file in self.files() if file.is_relative_to(site))

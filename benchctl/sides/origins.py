@@ -42,7 +42,7 @@ class Origins:
     def check(self, imports: Imports) -> None:
         self._has_run = True
         self._borrowed |= {
-            other.name for other in self.undeclared if other.top_modules() & imports.files.keys()
+            other.name for other in self.undeclared if other.top_modules & imports.files.keys()
         }
         for module, name in imports.files.items():
             file = Path(name)

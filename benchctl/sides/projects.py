@@ -4,7 +4,6 @@ import ast
 import configparser
 import re
 import tomllib
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from packaging.utils import canonicalize_name
 
 from benchctl.sides.installed import parsed_requirements
 from benchctl.sides.project_environment import ProjectEnvironment
+from benchctl.sides.syntax import parsed_module
 
 _COMPILING = re.compile(
     r"extension|ext.modules|cython|mypyc|maturin|meson|scikit.build|cffi_modules|backend-path", re.IGNORECASE
@@ -154,8 +154,9 @@ def _closeness(project: Project, homes: Sequence[Path], environment: ProjectEnvi
 
 
 def _name_in_setup(setup: Path) -> object:
-    with suppress(OSError, SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
-        for call in ast.walk(ast.parse(setup.read_bytes())):
+    with suppress(OSError, ValueError):
+        module = parsed_module(setup.read_bytes())
+        for call in ast.walk(module) if module else ():
             if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("setup"):
                 for keyword in call.keywords:
                     if keyword.arg == "name":

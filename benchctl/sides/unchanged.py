@@ -2,8 +2,9 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Collection, Iterator
+
+from benchctl.sides.syntax import parsed_module
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 # pytest and asv use what has such a name without any benchmark mentioning it.
@@ -16,23 +17,17 @@ def function_name(benchmark: str) -> str:
 
 def is_unchanged(old: bytes, new: bytes, function: str, all_functions: Collection[str]) -> bool:
     """Compares the function and all that it can reach in its file. Any doubt counts as a change."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            reaches = [
-                _reach(ast.parse(text), function, {*all_functions} - {function}) for text in (old, new)
-            ]
-    except (SyntaxError, ValueError):
+    if not ((old_module := parsed_module(old)) and (new_module := parsed_module(new))):
         return False
+    reaches = [_reach(module, function, {*all_functions} - {function}) for module in (old_module, new_module)]
     return reaches[0] is not None and reaches[0] == reaches[1]
 
 
 def only_adds(old: bytes, new: bytes) -> bool:
     """Tells whether a module is as it was, but for new imports and definitions that wait to be used."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            before, after = (list(_one_name_each(ast.parse(text))) for text in (old, new))
-    except (SyntaxError, ValueError):
+    if not ((old_module := parsed_module(old)) and (new_module := parsed_module(new))):
         return False
+    before, after = list(_one_name_each(old_module)), list(_one_name_each(new_module))
     kept = set(map(ast.dump, before))
     added = [statement for statement in after if ast.dump(statement) not in kept]
     old_names = {name for statement in before for name in (*_bound_names(statement), *_mentions(statement))}
