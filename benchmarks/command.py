@@ -9,11 +9,13 @@ HERE = Path(__file__).resolve().parent
 TARGETS = HERE / "targets"
 
 
-def benchctl(command, *arguments, cwd=None, env=None, config_dir=HERE / "conf", python=sys.executable):
-    """Returns the standard output."""
+def benchctl(
+    command, *arguments, cwd=None, env=None, config_dir=HERE / "conf", python=sys.executable, codes=()
+):
+    """Returns the standard output. The exit codes in `codes` are no failure."""
     words = [python, "-P", "-m", "benchctl", command, "--config-dir", config_dir, *arguments]
     done = subprocess.run(list(map(str, words)), cwd=cwd, env=env, capture_output=True, text=True)
-    if done.returncode:
+    if done.returncode not in (0, *codes):
         sys.exit(done.stderr)
     return done.stdout
 

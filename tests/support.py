@@ -212,3 +212,8 @@ def store(folder, trials, **run_fields):
         writer.append(trial)
     writer.mark_complete()
     return folder
+
+
+def by_side(document):
+    """The cases of a ranking among functions, by the name of each side's function."""
+    return {case["side"].rpartition(":")[2]: case for case in document["cases"]}

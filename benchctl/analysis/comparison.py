@@ -76,7 +76,7 @@ class Comparison:
 def compare(a: Run, b: Run, criteria: Criteria = _DEFAULT_CRITERIA, family: int = 1) -> Comparison:
     """`family` such comparisons share one chance of a false alarm."""
     side_a, side_b = every_case(a), every_case(b)
-    across = dict.fromkeys([*criteria.ignore, *axes_between_partners(side_a, side_b)])
+    across = dict.fromkeys([*criteria.ignore, *(axes_between_partners(side_a, side_b) or _own_suite(b))])
     pairing = pair_cases(side_a, side_b, list(across))
     pairs = [pair for pair in pairing.pairs if ran_on_both(*pair)]
     gaps = list(gaps_in(pairing))
@@ -98,6 +98,7 @@ def compare(a: Run, b: Run, criteria: Criteria = _DEFAULT_CRITERIA, family: int 
     outcomes = [_unclear_if_doubted(outcome, doubts) for outcome in outcomes]
     if not (a.complete and b.complete):
         outcomes = list(map(_unclear_if_interrupted, outcomes))
+    outcomes = list(map(_unclear_if_unverified, outcomes))
     if criteria.check_outputs:
         outcomes = list(map(_failed_if_different, outcomes))
     if criteria.memory_threshold is not None:
@@ -119,6 +120,12 @@ def compare(a: Run, b: Run, criteria: Criteria = _DEFAULT_CRITERIA, family: int 
         gaps=gaps,
         own_failures=a.own_failures,
     )
+
+
+def _own_suite(b: Run) -> list[str]:
+    """A side of `ab`'s that could not be loaded has no pairs to show that its function's name differs."""
+    has_no_pairs = all(trial.status == "failed" and not trial.pair for trial in b.trials)
+    return ["suite"] if has_no_pairs and "suite" in b.experiment.get("varied_axes", ()) else []
 
 
 def _unclear_if_doubted(outcome: Outcome, doubts: Sequence[Notice]) -> Outcome:
@@ -144,6 +151,12 @@ def _unclear_if_interrupted(outcome: Outcome) -> Outcome:
     has_stopped_early = (outcome.b.good_trials[-1].alpha_share or 1) < looks.END_SHARE
     reason = "ab was interrupted before it had finished this case"
     return outcome if has_stopped_early else replace(outcome, verdict="unclear", reason=reason)
+
+
+def _unclear_if_unverified(outcome: Outcome) -> Outcome:
+    if outcome.verdict not in ("same", "faster") or not outcome.is_unverified:
+        return outcome
+    return replace(outcome, verdict="unclear", reason=outcome.outputs[1])
 
 
 def _with_memory(outcome: Outcome, threshold: float) -> Outcome:

@@ -46,16 +46,15 @@ def _fault_of_outcome(outcome: Outcome, comparison: Comparison, is_strict: bool)
     if outcome.a.status == "failed":
         is_excused = is_own_fault(outcome.a.case, comparison.own_failures)
         return None if is_excused else f"{name} could not be compared: it fails in A, {_BY_OTHER_FILES}"
-    if outcome.b.status == "failed":
-        return f"{name} fails only in B"
     if outcome.verdict == "failed":
-        return f"the outputs of {name} differ"
+        is_wrong = outcome.outputs[0] == "different"
+        return f"the outputs of {name} differ" if is_wrong else f"{name} fails only in B"
     if outcome.verdict == "slower" or (is_strict and outcome.verdict == "unclear"):
         return f"{name} is {outcome.verdict}"
     if outcome.verdict != "unclear":
         return None
     is_lost_in_b = outcome.values[0] is not None and outcome.values[1] is None
-    if is_lost_in_b or (outcome.metric == "seconds" and has_mixed_clocks(outcome)):
+    if is_lost_in_b or outcome.is_unverified or (outcome.metric == "seconds" and has_mixed_clocks(outcome)):
         return f"{name} could not be compared: {outcome.reason}"
     if outcome.slowdown(comparison.metric) >= _TOO_SLOW_TO_DOUBT:
         return f"{name} is unclear, and its best estimate is twice as slow or more"

@@ -13,7 +13,7 @@ from benchctl.spec.operands import ONE_PROCESS_PER_ROUND
 from benchctl.spec.overrides import Override, last_value
 from benchctl.spec.selection import case_text
 from benchctl.spec.stored import decode_spec
-from benchctl.spec.targets import CallableTarget, CommandTarget, closing_arguments
+from benchctl.spec.targets import CallableTarget, CommandTarget, closing_arguments, inputs_of
 
 # Measuring for four times as long halves the interval.
 _LONGER = 4
@@ -42,6 +42,8 @@ def new_ab_arguments(a: Run, b: Run, comparison: Comparison) -> list[str] | None
         return None
     if closing_arguments(sides[0].named_target) != closing_arguments(sides[1].named_target):
         return None  # The sides of `ab` share those.
+    if (inputs := inputs_of(sides[0].named_target)) != inputs_of(sides[1].named_target):
+        return None
     in_a, in_b = map(_overrides, sides)
     shared = {key: override for key, override in in_a.items() if in_b.get(key) == override}
     cases = [outcome.b.case for outcome in comparison.outcomes]
@@ -62,6 +64,7 @@ def new_ab_arguments(a: Run, b: Run, comparison: Comparison) -> list[str] | None
         *(_as_typed(override, sides[0]) for override in shared.values()),
         *side_flags,
         *revisions,
+        *([f"--inputs={inputs}"] if inputs else []),
         *([f"-k={sides[1].select}"] if sides[1].select else []),
         *([f"--build={sides[1].build}"] if sides[1].build else []),
         *(case_flags(comparison) if len(cases) > len(unclear) else ()),

@@ -12,7 +12,7 @@ from benchctl.analysis.interval import Estimate
 from benchctl.analysis.memory import MemoryChange
 from benchctl.analysis.profiles import Profile
 from benchctl.analysis.summary import Summary
-from benchctl.common.records import Metric, Trial
+from benchctl.common.records import Metric, OutputError, Trial
 
 Verdict = Literal["slower", "faster", "same", "unclear", "failed"]
 Statistic = Literal["typical", "mean", "floor", "first_call", "long_lived", "elapsed"]
@@ -71,10 +71,32 @@ class Outcome:
     @property
     def outputs(self) -> tuple[str, str | None]:
         """Returns whether the sides computed the same, and if not, how they differ or why that is unknown."""
-        checked = [trial for pair in self._partners for trial in pair if trial.outputs]
-        if not checked:
+        if not (trial := self._checked_trial):
             return "unknown", "only ab compares them, where both sides run"
-        return str(checked[0].outputs), checked[0].outputs_reason
+        return str(trial.outputs), trial.outputs_reason
+
+    @property
+    def error(self) -> OutputError | None:
+        return self._checked_trial.error if self._checked_trial else None
+
+    @property
+    def checked_calls(self) -> int | None:
+        """This is None unless benchctl made the inputs."""
+        return self._checked_trial.checked_calls if self._checked_trial else None
+
+    @property
+    def is_unverified(self) -> bool:
+        return self.checked_calls is not None and self.outputs[0] == "unknown"
+
+    @cached_property
+    def _checked_trial(self) -> Trial | None:
+        """A later trial knows all that the earlier ones did. The sides may come in either order."""
+        if set(self.a.pair_names).isdisjoint(self.b.pair_names):
+            return None
+        trials = (
+            trial for side in (self.b, self.a) for trial in (*side.failed_trials, *side.good_trials[::-1])
+        )
+        return next((trial for trial in trials if trial.outputs), None)
 
     @property
     def turns(self) -> str | None:

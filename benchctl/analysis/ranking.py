@@ -8,12 +8,14 @@ from benchctl.analysis.comparison import Comparison, Ranking
 from benchctl.analysis.notices import merged
 from benchctl.analysis.summary import Summary
 from benchctl.analysis.verdicts import Outcome, judge
+from benchctl.common.notices import Kind
 from benchctl.common.records import Case
 
 
 def ranked(first: str, against_first: Mapping[str, Comparison]) -> Comparison:
     parts = list(against_first.values())
     outcomes = [replace(o, side=side) for side, part in against_first.items() for o in part.outcomes]
+    is_any_ok = any(outcome.verdict != "failed" for outcome in outcomes)
     by_case: dict[Case, list[Outcome]] = {}
     for outcome in outcomes:
         by_case.setdefault(outcome.a.case, []).append(outcome)
@@ -24,7 +26,7 @@ def ranked(first: str, against_first: Mapping[str, Comparison]) -> Comparison:
         only_b=[only for part in parts for only in part.only_b],
         gaps=[gap for part in parts for gap in part.gaps],
         across={axis: values for part in parts for axis, values in part.across.items()},
-        notices=merged(notice for part in parts for notice in part.notices),
+        notices=merged(n for part in parts for n in part.notices if not (is_any_ok and Kind.ALL_FAILED.matches(n))),
         ranking=[
             Ranking(case, _best(first, case_outcomes, parts[0])) for case, case_outcomes in by_case.items()
         ],
@@ -34,10 +36,10 @@ def ranked(first: str, against_first: Mapping[str, Comparison]) -> Comparison:
 def _best(first: str, outcomes: Sequence[Outcome], comparison: Comparison) -> list[str]:
     """Returns the sides that no other side beats, with the best ratio first.
 
-    A side that failed is left out.
+    A side that failed is left out, and so is one that has yet to be verified.
     """
     sides: dict[str, Summary] = {first: outcomes[0].a, **{str(o.side): o.b for o in outcomes}}
-    failed = {o.side for o in outcomes if o.verdict == "failed" and o.a.status == "ok"}
+    failed = {o.side for o in outcomes if o.is_unverified or (o.verdict == "failed" and o.a.status == "ok")}
     sides = {
         name: summary for name, summary in sides.items() if summary.status == "ok" and name not in failed
     }

@@ -20,7 +20,7 @@ from benchctl.common.records import Trial
 from benchctl.formats.folders import read_folder
 from benchctl.formats.reading import read_result
 from benchctl.spec.catalog import Catalog, find_catalog
-from benchctl.spec.criteria import CRITERIA, Criteria
+from benchctl.spec.criteria import CRITERIA, CRITERIA_OF_OUTPUTS, Criteria
 from benchctl.spec.secrets import Secrets
 
 _OBSERVER = LoggingObserver()
@@ -39,6 +39,7 @@ def run(
     /,
     *,
     out: _Place | None = None,
+    inputs: _Target | None = None,
     rev: str | None = None,
     build: str | None = None,
     benchmarks_from: _Source = None,
@@ -51,7 +52,8 @@ def run(
     """Measure a function, a workload class, or a target as it is typed. `keys`: `grid`, and run keys."""
     from benchctl.commands import run as running  # Hydra is slow to load, and reading needs none of it.
 
-    flags = {"rev": rev, "build": build, "benchmarks_from": benchmarks_from, "multirun": multirun}
+    flags: dict[str, Any] = {"rev": rev, "build": build, "benchmarks_from": benchmarks_from}
+    flags |= {"inputs": inputs, "multirun": multirun}
     with _calling(config_dir) as catalog, _result_folder(out) as folder:
         targets = [] if target is None else [target]
         options = experiment_options(targets, {**keys, **flags, "out": folder}, list(flags))
@@ -64,6 +66,7 @@ def ab(
     *targets: _Target,
     a: _Target | Mapping[str, Any] | None = None,
     b: _Target | Mapping[str, Any] | None = None,
+    inputs: _Target | None = None,
     a_rev: str | None = None,
     b_rev: str | None = None,
     a_python: _Place | None = None,
@@ -96,8 +99,9 @@ def compare(
 ) -> Verdicts:
     """Give a verdict on each case of two results, or of the sides in a folder that `ab` wrote."""
     with _calling(config_dir) as catalog:
-        for name in flags.keys() - CRITERIA:
-            raise unknown("keyword", name, CRITERIA)
+        keywords = [name for name in CRITERIA if name not in CRITERIA_OF_OUTPUTS]
+        for name in flags.keys() - keywords:
+            raise unknown("keyword", name, keywords)
         if b is None:
             if isinstance(a, Result):
                 raise UsageError("compare needs a second result")

@@ -11,7 +11,7 @@ from typing import Any
 
 from benchctl.common.errors import UsageError, describe, unknown
 from benchctl.spec.keys import KEYS
-from benchctl.spec.operands import Operand, parse_operand
+from benchctl.spec.operands import Operand, parse_inputs, parse_operands
 from benchctl.spec.options import ExperimentOptions, command_targets
 from benchctl.spec.overrides import Override, literal
 from benchctl.spec.targets import HANDED_OVER, CallableTarget
@@ -35,6 +35,8 @@ def experiment_options(
         own = flags.get(side)
         if own is not None:
             flags[side] = reader.operands([], own) if isinstance(own, Mapping) else reader.operands([own], {})
+    if flags.get("inputs") is not None:
+        flags["inputs"] = reader.inputs(flags["inputs"])
     if flags.get("sides"):
         flags["sides"] = _one_override_per_side(flags["sides"])
     return ExperimentOptions.from_flags({**flags, "operands": reader.operands(targets, keys)})
@@ -58,7 +60,7 @@ class _OperandReader:
         operands: list[Operand] = [*command_targets({name: _as_flag(name, keys[name]) for name in keys})]
         for target in targets:
             is_text = isinstance(target, str | os.PathLike)
-            operands.append(parse_operand(f"{target}") if is_text else self._callable_target(target))
+            operands += parse_operands(f"{target}") if is_text else [self._callable_target(target)]
         for key, value in keys.items():
             if key == "grid":
                 if not isinstance(value, Mapping):
@@ -77,6 +79,9 @@ class _OperandReader:
                     f"{unknown('keyword', key, ['grid', 'suite', *KEYS])}; an argument goes in grid="
                 )
         return operands
+
+    def inputs(self, function: object) -> CallableTarget:
+        return parse_inputs(function) if isinstance(function, str) else self._callable_target(function)
 
     def _callable_target(self, function: object) -> CallableTarget:
         if not callable(function):

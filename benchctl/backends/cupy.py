@@ -15,6 +15,7 @@ from benchctl.backends.cuda import (
     release_kept_lines,
     uuid_of,
 )
+from benchctl.backends.events import CYCLES_PER_S
 from benchctl.backends.extras import require
 from benchctl.backends.nvml import ManagedCard
 
@@ -38,6 +39,7 @@ class CupyBackend:
         self._uuid = uuid_of(self._card.id)
         self._managed = ManagedCard(self._uuid)
         self._flush_buffer: Any = None
+        self._stream = _CurrentStream(cupy)
 
     @staticmethod
     def device_in_use() -> str | None:
@@ -71,7 +73,10 @@ class CupyBackend:
         return self._managed.throttling()
 
     def device_timer(self) -> AbstractContextManager[Any]:
-        return best_timer(_CurrentStream(self._cupy), self.synchronize)
+        return best_timer(self._stream, self.synchronize)
+
+    def stall(self, seconds: float) -> None:
+        self._stream.stall(int(seconds * CYCLES_PER_S))
 
     def flush_cache(self) -> None:
         size = FLUSH_BYTES_PER_CACHE_BYTE * self._properties["l2CacheSize"]

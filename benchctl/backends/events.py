@@ -10,7 +10,7 @@ from benchctl.common.errors import Skip
 # A stall keeps the stream busy while the host launches the call's work. It ends by itself within
 # these bounds, because one that waited for the host would deadlock a workload that synchronises.
 _SHORTEST_STALL_S, _LONGEST_STALL_S = 100e-6, 5e-3
-_CYCLES_PER_S = 3e9  # This is above any GPU's clock, so that a stall is never too short.
+CYCLES_PER_S = 3e9  # This is above any GPU's clock, so that a stall is never too short.
 _TRIES = 5  # Each calibration goes by the median of this many calls, which one hiccup cannot move.
 _STRAY_WORK_S = 5e-6  # A wait for the device that is longer by this much means work on another stream.
 _LEAST_WORK_S = 0.7e-6  # Even an empty kernel parts two events by more.
@@ -62,7 +62,7 @@ class EventTimer:
     def _between_events(self, call: Callable[[], None]) -> float:
         # Behind a stall, the host has queued the call's work before the first event is reached.
         stall_s = min(_SHORTEST_STALL_S + 2 * min(self._host_s), _LONGEST_STALL_S)
-        self._stream.stall(int(stall_s * _CYCLES_PER_S))
+        self._stream.stall(int(stall_s * CYCLES_PER_S))
         start = self._stream.record()
         call()
         end = self._stream.record()

@@ -7,6 +7,7 @@ from typing import Any
 
 from benchctl.backends.ceilings import gpu_ceilings, host_ceilings
 from benchctl.backends.cuda import FLUSH_BYTES_PER_CACHE_BYTE, best_timer, device_index, release_kept_lines
+from benchctl.backends.events import CYCLES_PER_S
 from benchctl.backends.extras import require
 from benchctl.backends.nvml import ManagedCard
 from benchctl.common.errors import Skip
@@ -88,6 +89,10 @@ class TorchBackend:
     def device_timer(self) -> AbstractContextManager[Any]:
         self._require_cuda("torch has a device timer")
         return best_timer(_CurrentStream(self._torch.cuda), self.synchronize)
+
+    def stall(self, seconds: float) -> None:
+        if self._card is not None:
+            _CurrentStream(self._torch.cuda).stall(int(seconds * CYCLES_PER_S))
 
     def flush_cache(self) -> None:
         self._require_cuda("the cache can be flushed")

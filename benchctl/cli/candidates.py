@@ -74,7 +74,7 @@ def _overrides(earlier: Sequence[str], word: str) -> Iterable[str]:
     file, colon, _ = word.rpartition(":")
     if colon and file.endswith(".py"):
         return [f"{file}:{name}" for name in definitions(Path(os.path.expanduser(file))) if name[0] != "_"]
-    arguments = arguments_of(parse_operand(text) for text in earlier if ":" in text)
+    arguments = arguments_of([parse_operand(text) for text in earlier if ":" in text], None)
     keys = ["suite", *KEYS, *(arguments or ()), *(f"suite.grid.{axis}" for axis in _axes(suite))]
     if "-m" in earlier or "--multirun" in earlier:
         keys.append("hydra/launcher")

@@ -79,6 +79,8 @@ def _configured_flags(config: ProjectConfig, parser: Parser) -> dict[str, Any]:
             flag, owner = flags[key]
             if key in _PATHS and isinstance(value, str) and (config.file.parent / value).exists():
                 value = os.path.relpath(config.file.parent / value)
+            if key == "inputs" and isinstance(value, str):
+                value = _target_from_here(value, config.file.parent)
             action = owner.flags[flag]
             positional = ["a", "b"] if owner.prog.endswith("compare") else []
             parsed = owner.parse_args([*positional, *_words(flag, action, value)])

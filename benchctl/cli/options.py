@@ -7,7 +7,7 @@ from benchctl.cli.configured import default_targets
 from benchctl.common.errors import UsageError
 from benchctl.sides.interpreters import find_project_python
 from benchctl.spec.catalog import Catalog, find_catalog
-from benchctl.spec.operands import Operand, parse_operand
+from benchctl.spec.operands import Operand, parse_inputs, parse_operand, parse_operands
 from benchctl.spec.options import ExperimentOptions
 from benchctl.spec.overrides import Override
 from benchctl.spec.secrets import HIDDEN
@@ -20,7 +20,9 @@ def experiment_options(flags: Namespace) -> ExperimentOptions:
         )
     values = dict(vars(flags))
     for name in ("operands", "a", "b"):
-        values[name] = [parse_operand(word) for word in values.get(name, ())]
+        values[name] = [operand for word in values.get(name, ()) for operand in parse_operands(word)]
+    if values.get("inputs"):
+        values["inputs"] = parse_inputs(values["inputs"])
     if values.get("sides"):
         values["sides"] = _one_override_per_side(values["sides"])
     operands = [*values["operands"], *values["a"], *values["b"], *(values.get("sides") or ())]

@@ -55,6 +55,7 @@ def _run(parser: Parser) -> None:
     add("--multirun", "-m", action="store_true", help="run a job for each value of KEY=a,b")
     add("--rev", metavar="REV", help="measure a snapshot of this git revision")
     _targets(parser)
+    _inputs(parser)
     _config_dir(parser)
     add("--cfg", "-c", choices=["job", "hydra", "all"], help="print the config and stop")
     add("--resolve", action="store_true", help="with --cfg, resolve interpolations")
@@ -112,6 +113,10 @@ def _ab(parser: Parser) -> None:
         )
     _targets(parser)
     add("--sides", metavar=_WORD, help="a side for each of several values, as in block=32,64,128")
+    _inputs(parser)
+    add("--inputs-as-given", action="store_true", help="do not also check negated and scaled inputs")
+    add("--rtol", type=float, metavar="R", help="the error that an output may have, as a share of its value")
+    add("--atol", type=float, metavar="A", help="the absolute error that it may have besides")
     add("--profile", action="store_true", help="then name the functions or kernels that changed")
     _timing(parser)
     _verdicts(parser)
@@ -182,6 +187,11 @@ def _targets(parser: Parser) -> None:
     add("--shell", action="store_true", help="with --cmd: run it by sh, for pipes and the like")
     add("--build", metavar="CMD", help="a shell command that builds a revision, in place of pip")
     add("--benchmarks-from", choices=["tree", "revision"], help="whose benchmark files a revision runs")
+
+
+def _inputs(parser: Parser) -> None:
+    help_text = "a function that returns the arguments, anew for each call; ab then verifies the outputs"
+    parser.add_argument("--inputs", metavar="FILE.py:NAME", help=help_text)
 
 
 def _timing(parser: Parser) -> None:

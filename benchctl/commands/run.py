@@ -21,7 +21,7 @@ from benchctl.spec.grammar import out_override
 from benchctl.spec.hydra_app import App, hydra_app, job_overrides, resolved
 from benchctl.spec.options import ExperimentOptions
 from benchctl.spec.side_options import lone_side
-from benchctl.spec.targets import CallableTarget
+from benchctl.spec.targets import CallableTarget, inputs_of
 from benchctl.storage.folder import refuse_unusable
 from benchctl.sweeps.launchers import chosen_launcher, require_extra
 from benchctl.sweeps.sweep import run_sweep
@@ -49,7 +49,7 @@ def run(job: RunOptions, catalog: Catalog, observer: Observer) -> Path:
             return (run_sweep if job.is_sweep else _run_once)(app, job, observer, progress)
     except (KeyboardInterrupt, UsageError) as stop:
         target = job.side.named_target
-        is_copy = isinstance(target, CallableTarget) and target.is_handed_over
+        is_copy = any(isinstance(t, CallableTarget) and t.is_handed_over for t in (target, inputs_of(target)))
         if is_copy or not (progress.folder and is_unfinished(progress.folder)):
             raise
         hint = f"To finish: {resume_command(progress.folder, catalog)}"

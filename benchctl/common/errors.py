@@ -32,3 +32,10 @@ def unknown(kind: str, name: object, choices: Iterable[object]) -> UsageError:
 
 def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def is_out_of_memory(description: str) -> bool:
+    """This goes by what `describe` gives, since torch and JAX raise other types than MemoryError."""
+    text = description.lower()
+    is_said = any(words in text for words in ("out of memory", "can't allocate memory", "_alloc_failed"))
+    return "memoryerror" in text or (is_said and ("runtimeerror" in text or "acceleratorerror" in text))

@@ -116,6 +116,10 @@ class Kind(Enum):
     )
     OUTPUTS_DIFFER = "the outputs differ{where}: {reason}; --check-outputs would fail that"
     OUTPUTS_UNKNOWN = "the outputs were not checked{where}: {reason}"
+    SEED_IGNORED = (
+        "{name} returns the same inputs under every seed, so calls differed only by a factor; "
+        "let it draw from a generator that it does not seed, or take an argument `seed`"
+    )
     LAZY = "a benchmark returns a {kind} without consuming it, so only the making of that is timed"
     FALLBACK = "a fallback{where}: {note}"
     MIXED_TIMERS = (

@@ -11,7 +11,7 @@ SHAREABLE = (*SLOW_TO_IMPORT, "numpy", "array_api_compat")
 # Those libraries and pytest set these variables themselves, so a change in them is not the workload's.
 _LIBRARY_VARIABLES = (
     *("KMP_DUPLICATE_LIB_OK", "KMP_INIT_AT_FORK", "CUDA_MODULE_LOADING", "TORCHINDUCTOR_CACHE_DIR"),
-    *("TRITON_CACHE_DIR", "PYTEST_VERSION", "PYTEST_CURRENT_TEST"),
+    *("TRITON_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "CUPY_SEED", "PYTEST_VERSION", "PYTEST_CURRENT_TEST"),
 )
 
 

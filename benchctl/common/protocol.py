@@ -31,7 +31,21 @@ if TYPE_CHECKING:
         """Benchmarks share fixtures as far as these are alike, so they should then run in a row."""
         timeout_s: float | None
 
+    class InputTerms(TypedDict):
+        """These are for a workload whose inputs benchctl makes."""
+
+        first_seed: int
+        may_scale: bool
+        kept_calls: int
+        """The worker keeps a copy of the output of up to this many timed calls, chosen at random."""
+        changed_arguments: list[str]
+        """The reference changes these in place, so they count as outputs."""
+        adopts_weights: bool
+
     Listing = dict[str, Listed]
+
+    Draw = tuple[int, float, str | None]
+    """One set of inputs has a seed, a factor, and the only argument that gets the factor, or None for all."""
 
     @dataclass_transform(kw_only_default=True)
     class Message: ...
@@ -73,7 +87,6 @@ class Load(Request[Loaded]):
     """These paths win over all others, even over those that a workload or pytest puts first."""
     target: dict[str, Any] | None = None
     """The target's `kind` chooses its sources, which read its other fields. None opens only the backend."""
-    pickled: bytes | None = None
     scratch: str | None = None
     shared_folder: str = ""
     """All processes of a side share this folder, for caches such as that of asv's setup_cache."""
@@ -84,6 +97,10 @@ class Load(Request[Loaded]):
     """With a listing, the worker loads just those benchmarks, and gives them those names."""
     has_listing_seed: bool = False
     """The worker was started with the hash seed of the one that made the listing."""
+    is_seeded: bool = False
+    """The target's import and each set-up then begin with the same random state, on every side."""
+    has_own_extensions: bool = False
+    """What torch compiles for this side then stays apart, since another's code may have the same name."""
 
 
 class Report(Message):
@@ -176,6 +193,15 @@ class Begin(Request[Ready]):
     """Of a larger output, only a sample is saved."""
     reports_waits: bool = False
     """The trial's fields then have each sample's wait for a core, where that is not the workload's doing."""
+    pauses_after_set_up: bool = False
+    """The reply is then a SetUp, and the first call waits for a WarmUp."""
+    inputs: InputTerms | None = None
+
+
+class SetUp(Message): ...
+
+
+class WarmUp(Request[Ready]): ...
 
 
 LONG_LIFE_CALLS, LONG_LIFE_S = 1000, 1.0
@@ -197,6 +223,103 @@ class Sample(Request[Sampled]):
     is_kept: bool = True
     is_pinned: bool = False
     until_long_lived: bool = False
+
+
+class OutputSaved(Message): ...
+
+
+class SaveOutput(Request[OutputSaved]):
+    """The worker saves the output of its latest call in this folder."""
+
+    folder: str
+
+
+class Inputs(Message):
+    float_arguments: list[str]
+    size_bytes: int
+
+
+class DescribeInputs(Request[Inputs]): ...
+
+
+class Weights(Message):
+    have_changed: bool
+
+
+class AdoptWeights(Request[Weights]):
+    """A torch module takes the reference's weights in place of those that its constructor drew."""
+
+
+class ShownCall(Message):
+    """This describes one call's results. Their values stay in the worker until WantPiece asks for them."""
+
+    draw: Draw | None
+    """This is None if there is no call left to show."""
+    layout: dict[str, str]
+    """Each part of the output has its type and shape, or its value if it is no number."""
+    digests: dict[str, int]
+    """Each part of the arguments has a digest of what it holds after the call."""
+    at_hand: list[str]
+    """The values of these parts can be asked for."""
+    unfinished: str | None = None
+    """This part of the output was still being written after the call had returned."""
+
+
+class ShowCall(Request[ShownCall]):
+    """With a draw, the worker makes an untimed call. Without one, it shows a timed call that it has kept."""
+
+    draw: Draw | None = None
+    makes_call: bool = True
+    """Without a call, the digests are those of the arguments as they were made."""
+
+
+class Expectation(Message):
+    is_usable: bool
+    """The reference has given a finite answer."""
+    changed_arguments: list[str]
+    digests: dict[str, int]
+    """These are of the arguments as they were made."""
+
+
+class Expect(Request[Expectation]):
+    """This request and the next go to a judge, which is a worker of the first side that times nothing."""
+
+    draw: Draw
+
+
+class Ruling(Message):
+    fault: str | None = None
+    absolute: float = 0
+    relative: float = 0
+    needed_atol: float = 0
+    """This, with `relative` as the rtol, would have been just enough."""
+    lacked_memory: bool = False
+    """The reference's own error is unknown for want of memory."""
+
+
+class Piece(Request["WantPiece | Ruling"]):
+    data: bytes | None = None
+    """This is None if the values are in the judge's mailbox on the GPU."""
+    is_lost: bool = False
+
+
+class WantPiece(Request[Piece]):
+    """The engine passes this from the judge to the side, and the side's reply back."""
+
+    place: str
+    start: int
+    stop: int
+    mailbox: bytes | None
+
+
+class JudgeCall(Request["WantPiece | Ruling"]):
+    """The judge holds a side's call against its answer to the last Expect."""
+
+    layout: dict[str, str]
+    digests: dict[str, int]
+    at_hand: list[str]
+    rtol: float | None
+    atol: float | None
 
 
 class Finished(Message):

@@ -153,6 +153,14 @@ class Rss:
     peak_after: int | None
 
 
+@dataclass(frozen=True, slots=True)
+class OutputError:
+    """These are an output's largest differences from the reference's. None means that no number says it."""
+
+    absolute: float | None = None
+    relative: float | None = None
+
+
 Frame = tuple[str, str | None]
 """A frame is a function's name and file, or a kernel's name and None."""
 
@@ -208,6 +216,9 @@ class Trial:
     turns: Turns | None = None
     outputs: Literal["equal", "different", "unknown"] | None = None
     outputs_reason: str | None = None
+    error: OutputError | None = None
+    checked_calls: int | None = None
+    """So many of this side's timed calls had been held against the reference when this trial ended."""
     alpha_share: float | None = None
     """This share of the 5% chance of error is left for an interval that ends here. None means all of it."""
     profile: Sequence[Stack] | None = None

@@ -73,9 +73,10 @@ def _record(
         rule = stopping_rule(spec, len(matches))
         scopes = [plans[min(match)].scopes_of(match[min(match)]) for match in matches]
         schedule = Schedule([_available(match, plans) for match in matches], rule, earlier, seed, scopes)
-        runner = Runner(spec, schedule, RoundWorkers(plans, pool, locks), earlier.elapsed_s)
+        workers = RoundWorkers(plans, pool, locks, is_seeded=spec.criteria.check_outputs)
+        runner = Runner(spec, schedule, workers, earlier.elapsed_s)
         measured = stack.enter_context(closing(runner.trials()))
-        pairs = chain(_skipped(matches, plans), measured)
+        pairs = chain(_not_run(matches, plans), measured)
         if any(side.origins for side in sides):
             # The first trials show whether each side imports its own code. If not, no folder is left.
             pairs = chain([next(pairs)], pairs)
@@ -119,12 +120,16 @@ def _available(match: Match, plans: Sequence[Plan]) -> Match:
     return {side: case for side, case in match.items() if case not in plans[side].unavailable}
 
 
-def _skipped(matches: Sequence[Match], plans: Sequence[Plan]) -> Iterator[Trials]:
-    """Yields a trial for each case whose backend does not work here."""
+def _not_run(matches: Sequence[Match], plans: Sequence[Plan]) -> Iterator[Trials]:
+    """Yields a trial for each case whose backend does not work here, or whose side cannot be loaded."""
     for match in matches:
         for side, case in match.items():
             if reason := plans[side].unavailable.get(case):
-                yield {side: Trial(case=case, status="skipped", reason=reason)}
+                yield {
+                    side: Trial(
+                        case=case, status="failed" if plans[side].has_failed else "skipped", reason=reason
+                    )
+                }
 
 
 def _earlier(spec: ExperimentSpec, sides: Sequence[Side]) -> EarlierTrials:

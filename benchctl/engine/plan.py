@@ -26,6 +26,8 @@ class Plan:
     """A case is stored and printed, so its secrets are hidden. The true values are here, for the worker."""
     unavailable: dict[Case, str] = field(default_factory=dict)
     """The backend of these cases was asked for and does not work here, for the reason given."""
+    has_failed: bool = False
+    """The side cannot be loaded, so all its cases are unavailable, and count as failed."""
     needing_conversion: set[Case] = field(default_factory=set)
     needing_own_process: set[Case] = field(default_factory=set)
     needing_listing_seed: set[Case] = field(default_factory=set)

@@ -42,6 +42,9 @@ def make_plans(spec: ExperimentSpec, sides: Sequence[Side], pool: WorkerPool) ->
         try:
             plans[side.name] = future.result()
         except UsageError as error:
+            if spec.verifies and plans and isinstance(error, UnloadableWorkload):
+                plans[side.name] = _failed_plan(side, next(iter(plans.values())), str(error))
+                continue
             is_tolerated = spec.tolerates_refusals or isinstance(error, UnloadableWorkload)
             others_may_plan = bool(plans) or side is not sides[-1]
             if not (is_tolerated and others_may_plan and all(map(side.spec.runs_same_cases, spec.sides))):
@@ -55,6 +58,12 @@ def make_plans(spec: ExperimentSpec, sides: Sequence[Side], pool: WorkerPool) ->
         _number_alike(plan, every_plan[0])
     every_plan = [_with_lost_cases(plan, every_plan) if plan.broken else plan for plan in every_plan]
     return [_with_listing_of_cases(_without_unselected_files(plan)) for plan in every_plan]
+
+
+def _failed_plan(side: Side, reference: Plan, reason: str) -> Plan:
+    """A candidate that does not compile fails the reference's cases, and costs the others nothing."""
+    cases = [Case(side.suite.name, case.params) for case in reference.cases]
+    return Plan(side, cases, unavailable=dict.fromkeys(cases, reason), has_failed=True)
 
 
 def slow_starts(plan: Plan) -> list[Notice]:

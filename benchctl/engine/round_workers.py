@@ -19,8 +19,8 @@ from benchctl.spec.targets import COMMAND_AXIS, CommandTarget
 class RoundWorkers:
     """A side has one worker for each device, which may serve several cases of a round."""
 
-    def __init__(self, plans: Sequence[Plan], pool: WorkerPool, locks: DeviceLocks) -> None:
-        self.plans, self.pool, self._locks = plans, pool, locks
+    def __init__(self, plans: Sequence[Plan], pool: WorkerPool, locks: DeviceLocks, is_seeded: bool) -> None:
+        self.plans, self.pool, self._locks, self._is_seeded = plans, pool, locks, is_seeded
         self.start_s = 0.0
         """The latest workers took this long to start."""
         self._workers: dict[tuple[int, DeviceKey], Worker] = {}
@@ -61,7 +61,7 @@ class RoundWorkers:
             worker = self._workers.get((side, device))
             if not (worker and worker.alive):
                 request = load_request(plan.side, self.pool, *device, is_interleaved)
-                request.listing = plan.listing or None
+                request.listing, request.is_seeded = plan.listing or None, self._is_seeded
                 request.has_listing_seed = case in plan.needing_listing_seed
                 worker = self._workers[side, device] = self._exits.enter_context(
                     self.pool.start(plan.side.env, request.has_listing_seed)
@@ -78,6 +78,13 @@ class RoundWorkers:
                 self._unmatched[trials[side].worker.name] = reply.unmatched
             self.start_s = time.monotonic() - started
         return trials
+
+    def start_another(self, side: int, case: Case) -> Worker:
+        """Returns a further worker of this side, whose reply to its Load is still to be read."""
+        plan = self.plans[side]
+        worker = self._exits.enter_context(self.pool.start(plan.side.env))
+        worker.tell(load_request(plan.side, self.pool, *DeviceKey.of(case.params)))
+        return worker
 
     def end(self, match: Match) -> None:
         keys = [(side, DeviceKey.of(case.params)) for side, case in match.items()]

@@ -18,7 +18,8 @@ from benchctl.engine.designs.interference import DesignChoice, InterferenceCheck
 from benchctl.engine.designs.interleaved import Interleaved
 from benchctl.engine.designs.one_at_a_time import OneAtATime
 from benchctl.engine.outputs.check import OutputCheck
-from benchctl.engine.outputs.compare import Finding
+from benchctl.engine.outputs.finding import Finding
+from benchctl.engine.outputs.verified import Verified
 from benchctl.engine.round_workers import RoundWorkers
 from benchctl.engine.schedule import Schedule, Visit
 from benchctl.engine.stopping import CaseProgress, Trials
@@ -118,9 +119,14 @@ class Runner:
         match = visit.case.match
         if visit.position in self._choices or len(match) == 1:
             return False
+        criteria = self._spec.criteria
+        if self._spec.verifies and 0 in match:
+            least_rounds, seed = self._schedule.rule.least_rounds, visit.placement.turn_seed
+            design = Verified(self._workers, match[0], criteria, least_rounds, seed)
+            self._choices[visit.position] = DesignChoice(design)
+            return False
         with TemporaryDirectory(prefix="benchctl-", ignore_cleanup_errors=True) as scratch:
-            is_demanded = self._spec.criteria.check_outputs
-            outputs = OutputCheck(self._workers, match, visit.placement, Path(scratch), is_demanded)
+            outputs = OutputCheck(self._workers, match, visit.placement, Path(scratch), criteria)
             choice = InterferenceCheck(self._workers, match, visit.placement).choose_design(outputs.extras())
             if choice.interference:  # What disturbed the times may have spoilt the outputs.
                 outputs.forget_saved()
@@ -216,7 +222,8 @@ class Runner:
                 position = list(result.trials).index(side)
                 fields["turns"] = {"length": result.turn_length, "position": position, **interference}
             if finding := self._outputs.get(visit.position, {}).get(side):
-                fields |= {"outputs": finding.outputs, "outputs_reason": finding.reason}
+                fields |= finding.fields()
+        fields |= result.findings.get(side, {})
         hidden = {
             name: self._spec.secrets.scrub(fields[name]) for name in _FIELDS_WITH_TEXT if name in fields
         }

@@ -60,12 +60,17 @@ class CaseProgress:
         earlier = ok if self.rounds_done == 1 else self.never_failed
         self.never_failed = {side: case for side, case in earlier.items() if side in ok or side not in trials}
         self.has_failed |= len(self.match) > len(ok)
-        if self.has_failed and len(trials) > 1 and any(trial.timeout_s for trial in trials.values()):
-            self.match = {}  # The comparison has failed, and each further round would take the whole timeout.
+        if self.has_failed and len(trials) > 1 and any(map(_is_final, trials.values())):
+            self.match = {}
 
     @property
     def is_comparable(self) -> bool:
         return len(self.match) > 1 and not self.has_failed
+
+
+def _is_final(trial: Trial) -> bool:
+    """Another round would take the whole timeout again, or verify a side that has already failed."""
+    return bool(trial.timeout_s) or (trial.status == "failed" and trial.checked_calls is not None)
 
 
 @dataclass(frozen=True)
@@ -279,11 +284,12 @@ def stopping_rule(spec: ExperimentSpec, case_count: int) -> StoppingRule:
             timing.rounds or least_rounds, timing.budget_s, begins_long_lived=not has_own_pace
         )
     has_own_limit = timing.max_time_s or any("repeats" in side.chosen_keys for side in spec.sides)
+    needs_least_rounds = has_own_limit or spec.verifies  # The checks of outputs are spread over those.
     return WhenKnown(
         least_rounds,
         metric=spec.criteria.named_metric(),
         criteria=spec.criteria,
         verdict_count=case_count * (len(spec.sides) - 1) * spec.family,
         max_time_s=timing.max_time_s,
-        max_case_time_s=math.inf if has_own_limit else tuning.MAX_CASE_TIME_S,
+        max_case_time_s=math.inf if needs_least_rounds else tuning.MAX_CASE_TIME_S,
     )

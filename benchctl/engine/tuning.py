@@ -42,6 +42,17 @@ OUTPUT_PROCESSES = 3
 # An output is saved whole up to this many values, of 8 bytes or so. --check-outputs is worth more room.
 MOST_VALUES_COMPARED, MOST_VALUES_DEMANDED = 1 << 21, 1 << 27
 
+# A fault in one call of ten escapes this many checks once in a thousand times.
+CHECKED_CALLS = 66
+# Under --check-outputs, those calls end sooner once they have taken this long, or this much disk.
+MOST_CHECKING_S, MOST_SAVED_BYTES = 2.0, 250e6
+# Besides its timed calls, a side is checked on inputs times each of these factors, under this many seeds.
+INPUT_FACTORS, SEEDS_PER_FACTOR = (1, -1, 0.01, 10, 100, -100), 2
+# Two negated arguments may cancel, as in a product, so up to this many are also negated one at a time.
+MOST_NEGATED_ALONE = 6
+# Sides set up at the same time while their inputs take no more than this, since making those takes more.
+MOST_BYTES_SET_UP_TOGETHER = 4e9
+
 # A trial is taken again if benchctl was suspended during it, but a stalling machine must not go on for ever.
 MOST_ATTEMPTS = 3
 

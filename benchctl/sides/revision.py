@@ -119,11 +119,8 @@ class Revision:
             target = structs.replace(
                 target, paths=tuple(os.path.relpath(self._moved(p), folder) for p in target.paths)
             )
-        # A path that is absolute, or that leads through a link, would miss the snapshot's file.
-        if file and isinstance(target, CallableTarget) and target.is_file:
-            target = CallableTarget(
-                f"{file.relative_to(folder) if file.is_relative_to(folder) else file}:{target.name}"
-            )
+        if isinstance(target, CallableTarget):
+            target = target.with_each(lambda part: self._moved_callable(part, folder))
         variables = dict(side.env.variables)
         for name in ("PYTHONPATH", "PATH"):
             if entries := list(filter(None, {**os.environ, **variables}.get(name, "").split(os.pathsep))):
@@ -137,6 +134,14 @@ class Revision:
         )
         facts = {"git_commit": self.commit, "git_dirty": False} if self.commit else {}
         return replace(side, target=target, env=env, file=file, environment={**side.environment, **facts})
+
+    def _moved_callable(self, target: CallableTarget, folder: Path) -> CallableTarget:
+        """A path that is absolute, or that leads through a link, would miss the snapshot's file."""
+        if not (target.is_file and Path(target.place).is_file()):
+            return target
+        file = self._moved(Path(target.place).resolve())
+        place = file.relative_to(folder) if file.is_relative_to(folder) else file
+        return CallableTarget(f"{place}:{target.name}")
 
     def _moved(self, path: str | Path) -> Path:
         place = Path(path).resolve()

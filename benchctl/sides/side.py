@@ -20,7 +20,7 @@ from benchctl.spec.overrides import last_value
 from benchctl.spec.plugins import load_format
 from benchctl.spec.secrets import Secrets
 from benchctl.spec.suite import Suite
-from benchctl.spec.targets import CallableTarget, PathsTarget, Target
+from benchctl.spec.targets import CallableTarget, PathsTarget, Target, inputs_of
 from benchctl.storage.environment import stored_variables
 
 
@@ -97,6 +97,11 @@ class Side:
     @property
     def paths(self) -> Sequence[str]:
         return self.target.paths if isinstance(self.target, PathsTarget) else ()
+
+    @property
+    def inputs_file(self) -> Path | None:
+        inputs = inputs_of(self.target)
+        return source_file(inputs, self.search_paths) if inputs and not inputs.is_handed_over else None
 
     @property
     def search_paths(self) -> list[str]:

@@ -57,7 +57,7 @@ class WorkingTree:
         """A plain function is itself the code under test, which spares starting a worker to hear that."""
         if side.spec.benchmarks_from == "revision":
             return False
-        if isinstance(side.target, CallableTarget) and not side.target.is_handed_over:
+        if isinstance(side.target, CallableTarget) and not (side.target.is_handed_over or side.target.inputs):
             definition = definition_of(side.target, side.file)
             return not definition or definition.is_class
         return isinstance(side.target, PathsTarget)
@@ -103,6 +103,8 @@ class WorkingTree:
         if side.spec.benchmarks_from == "revision":
             return Harness()
         driving = [Path(file) for files in listing.files.values() for file in files]
+        if side.inputs_file and side.inputs_file != side.file and side.inputs_file.is_relative_to(self.root):
+            driving.append(side.inputs_file.relative_to(self.root))
         if isinstance(side.target, PathsTarget):
             driving += [
                 place for place in self.places_of(side) if listing.error or (self.root / place).is_dir()

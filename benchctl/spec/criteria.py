@@ -16,7 +16,7 @@ Thresholds = Callable[[Case], float]
 
 @dataclass(frozen=True, kw_only=True)
 class Criteria:
-    """These are the flags that `compare` and `ab` share, under the same names."""
+    """These are the flags of `ab` and `compare`, under the same names. Only `ab` sees any outputs."""
 
     metric: str | None = None
     threshold: float = DEFAULT_THRESHOLD
@@ -27,6 +27,9 @@ class Criteria:
     strict: bool = False
     better: Literal["lower", "higher"] | None = None
     check_outputs: bool = False
+    rtol: float | None = None
+    atol: float | None = None
+    inputs_as_given: bool = False
     ignore: tuple[str, ...] = ()
     rename: tuple[tuple[str, str], ...] = ()
 
@@ -36,6 +39,8 @@ class Criteria:
         for name, value in given.items():
             if name.endswith("threshold") and not (isinstance(value, int | float) and 0 <= value < math.inf):
                 raise UsageError(f"{name} takes a share, such as 0.02 for 2%, not {value!r}")
+            if name in ("rtol", "atol") and not (isinstance(value, int | float) and 0 <= value < math.inf):
+                raise UsageError(f"{name} takes a number of at least 0, such as 1e-3, not {value!r}")
         if given.get("better", "lower") not in ("lower", "higher"):
             raise unknown("better", given["better"], ["lower", "higher"])
         if "threshold" in given or "case_thresholds" in given:
@@ -62,6 +67,7 @@ class Criteria:
 
 
 CRITERIA = [member.name for member in fields(Criteria)]
+CRITERIA_OF_OUTPUTS = ("rtol", "atol", "inputs_as_given")
 
 
 @dataclass(frozen=True, kw_only=True)

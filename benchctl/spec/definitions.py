@@ -17,6 +17,8 @@ class Definition:
     """Each argument has its default, as source text."""
     text_arguments: frozenset[str] = frozenset()
     """These are annotated as `str`, so a value such as 1.10 must not become a number."""
+    is_module: bool = False
+    """The class is a torch module, and no workload."""
 
 
 def source_file(target: CallableTarget, import_paths: Sequence[str]) -> Path | None:
@@ -41,7 +43,9 @@ def definitions(file: Path | None) -> dict[str, Definition]:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             by_name[node.name] = Definition(False, _arguments(node.args), _text_arguments(node.args))
         elif isinstance(node, ast.ClassDef):
-            by_name[node.name] = Definition(True, _fields(node, by_name), _text_arguments(node))
+            by_name[node.name] = Definition(
+                True, _fields(node, by_name), _text_arguments(node), _is_module(node, by_name)
+            )
     return by_name
 
 
@@ -72,6 +76,12 @@ def _text_arguments(parent: ast.AST) -> frozenset[str]:
         and node.annotation
         and set(re.findall(r"\w+", ast.unparse(node.annotation))) - {"Optional", "None", "typing"} == {"str"}
     )
+
+
+def _is_module(node: ast.ClassDef, known: dict[str, Definition]) -> bool:
+    methods = {member.name for member in node.body if isinstance(member, ast.FunctionDef)}
+    has_module_base = any(known[base].is_module for base in map(ast.unparse, node.bases) if base in known)
+    return "run" not in methods and ("forward" in methods or has_module_base)
 
 
 def _fields(node: ast.ClassDef, known: dict[str, Definition]) -> dict[str, str | None]:

@@ -14,7 +14,7 @@ from benchctl.spec.keys import RunKeys
 from benchctl.spec.overrides import Override
 from benchctl.spec.secrets import Secrets
 from benchctl.spec.suite import Suite
-from benchctl.spec.targets import CallableTarget, CommandTarget, Target, closing_arguments
+from benchctl.spec.targets import CallableTarget, CommandTarget, Target, closing_arguments, inputs_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,6 +97,11 @@ class ExperimentSpec:
     """With this, a side that refuses the grid only fails its cases, as an old commit may."""
     arguments: tuple[str, ...] = ()
     """A command that is suggested later starts from these, as they were typed. Python has none."""
+
+    @property
+    def verifies(self) -> bool:
+        """Tells whether the later sides' outputs are held against the first's, on benchctl's own inputs."""
+        return len(self.sides) > 1 and bool(inputs_of(self.sides[0].target))
 
     @cached_property
     def secrets(self) -> Secrets:

@@ -1,5 +1,6 @@
 """Reads the words after a command's name: its target, and short overrides such as `n=10`."""
 
+import glob
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -43,17 +44,35 @@ def parse_operand(word: str) -> Operand:
     return Override.parse(word)
 
 
-def arguments_of(operands: Iterable[Operand]) -> Arguments | None:
+def parse_operands(word: str) -> list[Operand]:
+    """No shell expands `*.py:NAME`, since no file has that name."""
+    pattern, _, name = word.rpartition(":")
+    if not (pattern.endswith(".py") and "*" in pattern and "=" not in pattern):
+        return [parse_operand(word)]
+    if not (files := sorted(glob.glob(os.path.expanduser(pattern), recursive=True))):
+        raise UsageError(f"no file matches {pattern}")
+    return [parse_operand(f"{file}:{name}") for file in files]
+
+
+def parse_inputs(word: str) -> CallableTarget:
+    if "=" in word or ":" not in word or not isinstance(target := parse_operand(word), CallableTarget):
+        raise UsageError(f"--inputs takes a function, as in FILE.py:make_inputs, and not {word!r}")
+    return target
+
+
+def arguments_of(operands: Iterable[Operand], inputs: CallableTarget | None) -> Arguments | None:
     """Returns None without a target, since a suite's axes have no short form."""
     targets = [operand for operand in operands if not isinstance(operand, Override)]
     arguments: dict[str, bool] = {}
-    for target in targets:
+    for target in (*targets, inputs):
         if isinstance(target, CommandTarget):
             arguments |= dict.fromkeys(re.findall(r"\{(\w+)\}", str(target)), True)
         if isinstance(target, CallableTarget) and (
             definition := definition_of(target, source_file(target, ["."]))
         ):
             arguments |= {name: name in definition.text_arguments for name in definition.arguments}
+    if inputs:  # benchctl supplies the seed, so that word is the run key.
+        arguments.pop("seed", None)
     return arguments if targets else None
 
 

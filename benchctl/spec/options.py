@@ -8,7 +8,7 @@ from benchctl.common.errors import UsageError
 from benchctl.spec.criteria import Criteria, Timing, parse_timing
 from benchctl.spec.operands import Operand
 from benchctl.spec.overrides import Override
-from benchctl.spec.targets import CommandTarget
+from benchctl.spec.targets import CallableTarget, CommandTarget
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class ExperimentOptions:
     """Each field has the name of its flag, but for those that `from_flags` gathers from several."""
 
     operands: Sequence[Operand] = ()
+    inputs: CallableTarget | None = None
     k: str | None = None
     case: Sequence[str] = ()
     rev: str | None = None
@@ -49,7 +50,7 @@ class ExperimentOptions:
 
     @classmethod
     def from_flags(cls, flags: Mapping[str, Any]) -> Self:
-        """`flags` has argparse's names. Targets and keys have been parsed, as `operands`, `a` and `b`."""
+        """`flags` has argparse's names. Targets and keys have been parsed, as in `operands` and `a`."""
         values = {member.name: flags[member.name] for member in fields(cls) if flags.get(member.name)}
         values |= {
             "operands": [*command_targets(flags), *flags.get("operands", ())],

@@ -6,6 +6,7 @@ from dataclasses import replace
 from benchctl.common.errors import UsageError
 from benchctl.common.observer import Observer
 from benchctl.spec.experiment import SideOptions, side_names
+from benchctl.spec.inputs import with_inputs
 from benchctl.spec.keys import KEYS
 from benchctl.spec.operands import Operand, arguments_of, overrides_among, target_among
 from benchctl.spec.options import ExperimentOptions, SideFlags
@@ -14,15 +15,16 @@ from benchctl.spec.targets import COMMAND_AXIS, CallableTarget, CommandTarget, P
 
 
 def lone_side(options: ExperimentOptions, observer: Observer) -> SideOptions:
-    overrides = overrides_among(options.operands, arguments_of(options.operands), observer)
-    return _side(options, target_among(options.operands), overrides)
+    overrides = overrides_among(options.operands, arguments_of(options.operands, options.inputs), observer)
+    return with_inputs([_side(options, target_among(options.operands), overrides)], options)[0]
 
 
 def compared_sides(options: ExperimentOptions, observer: Observer) -> tuple[list[SideOptions], list[str]]:
     """Returns the sides of `ab`, and the axes that set them apart."""
     shared, side_flags = _distributed(options)
     # The arguments are those of all sides' targets, so that a word means the same on each side.
-    arguments = arguments_of([*shared, *(operand for flags in side_flags for operand in flags.operands)])
+    own_operands = [operand for flags in side_flags for operand in flags.operands]
+    arguments = arguments_of([*shared, *own_operands], options.inputs)
     shared_target, shared_overrides = target_among(shared), overrides_among(shared, arguments, observer)
     sides, varied_axes = [], []
     for name, flags, label in zip(side_names(), side_flags, _labels(side_flags), strict=False):
@@ -44,7 +46,7 @@ def compared_sides(options: ExperimentOptions, observer: Observer) -> tuple[list
                 requirements=tuple(flags.requirements),
             )
         )
-    return sides, list(dict.fromkeys(varied_axes))
+    return with_inputs(sides, options), list(dict.fromkeys(varied_axes))
 
 
 def _side(options: ExperimentOptions, target: Target | None, overrides: Sequence[Override]) -> SideOptions:

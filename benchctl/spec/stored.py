@@ -46,7 +46,7 @@ def encode_side(side: SideOptions, secrets: Secrets) -> dict[str, Any]:
     values = {member.name: getattr(side, member.name) for member in fields(SideOptions)}
     del values["overrides"]
     if isinstance(side.named_target, CallableTarget):
-        values["named_target"] = CallableTarget(side.named_target.reference)
+        values["named_target"] = side.named_target.with_each(lambda part: CallableTarget(part.reference))
     variables = (secrets.hide(f"{name}={value}").partition("=") for name, value in side.variables.items())
     return {
         **secrets.hide(msgspec.to_builtins(values)),

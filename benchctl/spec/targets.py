@@ -1,9 +1,10 @@
 """What an experiment measures. A target's `kind` tells a worker which sources to ask for its benchmarks."""
 
 import os
+from collections.abc import Callable
 from typing import Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 HANDED_OVER = "<python>"
 """This stands in for the module of a function that a program has handed over, such as a lambda."""
@@ -17,6 +18,10 @@ class CallableTarget(Struct, frozen=True, tag="callable", tag_field="kind"):
     """The reference is `package.module.Name`, `package.module:Name` or `folder/file.py:Name`."""
     pickled: bytes | None = None
     """A function that no worker could import is copied to it."""
+    inputs: "CallableTarget | None" = None
+    """This function returns the arguments for each call."""
+    model: "CallableTarget | None" = None
+    """This is the first side's torch module, whose file has the arguments for every side's constructor."""
 
     @property
     def place(self) -> str:
@@ -50,6 +55,11 @@ class CallableTarget(Struct, frozen=True, tag="callable", tag_field="kind"):
 
     def arguments(self) -> list[str]:
         return [self.reference]
+
+    def with_each(self, change: "Callable[[CallableTarget], CallableTarget]") -> "CallableTarget":
+        """Returns this target with the change made to it, and to each of the targets that it names."""
+        inputs, model = (part and change(part) for part in (self.inputs, self.model))
+        return structs.replace(change(self), inputs=inputs, model=model)
 
 
 class PathsTarget(Struct, frozen=True, tag="paths", tag_field="kind"):
@@ -98,6 +108,10 @@ class CommandTarget(Struct, frozen=True, tag="command", tag_field="kind"):
 
 
 Target = CallableTarget | PathsTarget | CommandTarget
+
+
+def inputs_of(target: Target | None) -> CallableTarget | None:
+    return target.inputs if isinstance(target, CallableTarget) else None
 
 
 def closing_arguments(target: Target | None) -> list[str]:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from benchctl.analysis.comparison import Comparison
@@ -11,7 +12,7 @@ from benchctl.analysis.memory import PARTS, TYPICAL, Change, MemoryChange
 from benchctl.analysis.summary import Summary
 from benchctl.analysis.verdicts import Outcome, has_mixed_clocks
 from benchctl.common.notices import Kind, Notice
-from benchctl.common.records import Case, Metric, point_key, value_key, value_text
+from benchctl.common.records import Case, Metric, OutputError, point_key, value_key, value_text
 from benchctl.views import units
 from benchctl.views.notices import notices_json
 from benchctl.views.profile import profile_lines, shift_json
@@ -40,6 +41,7 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str, shows_fai
         Column("verdict", [outcome.verdict for outcome in outcomes], styles=VERDICT_STYLES),
         *_threshold_columns(comparison, outcomes),
         *_bound_columns(comparison, outcomes),
+        *_error_columns(outcomes),
         *_memory_columns(comparison, outcomes),
     ]
     reasons = [
@@ -52,6 +54,7 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str, shows_fai
         columns=columns,
         below=[
             *reasons_with_cases(labels, reasons),
+            *_verified_note(outcomes),
             *_rare_cost_note(outcomes),
             *_drift_note(outcomes),
             *_unpaired_notes("A", comparison.only_a, shared),
@@ -94,6 +97,19 @@ def _bound(outcome: Outcome, metric: Metric) -> str:
         return "not slower"
     # A bound of ten times or more rules out nothing that a reader would care about.
     return f"at most {units.percent(worst - 1)} slower" if worst < 10 else ""
+
+
+def _error_columns(outcomes: Sequence[Outcome]) -> list[Column]:
+    errors = [outcome.error and outcome.error.relative for outcome in outcomes]
+    cells = ["" if error is None else f"{error:.1e}" if error else "0" for error in errors]
+    is_verified = any(outcome.checked_calls is not None for outcome in outcomes)
+    return [Column("relative error", cells, True, is_optional=True)] if is_verified and any(cells) else []
+
+
+def _verified_note(outcomes: Sequence[Outcome]) -> list[str]:
+    counts = [o.checked_calls for o in outcomes if o.checked_calls and o.outputs[0] == "equal"]
+    who = "every side" if len(counts) == len(outcomes) else f"{len(counts)} of {len(outcomes)}"
+    return [f"verified: {who} agreed with A in {min(counts)} timed calls or more"] if counts else []
 
 
 def _profile_notes(outcomes: Sequence[Outcome], labels: Labels) -> Iterator[str]:
@@ -222,6 +238,8 @@ def _outcome_json(comparison: Comparison, outcome: Outcome) -> dict[str, Any]:
         "calls": outcome.timed_calls,
         "outputs": outcome.outputs[0],
         "outputs_reason": outcome.outputs[1],
+        "error": asdict(outcome.error or OutputError()),
+        "checked_calls": outcome.checked_calls,
         "drift": math.exp(outcome.drift.log) if outcome.drift else None,
     }
     if outcome.profile:

@@ -101,6 +101,10 @@ class Libraries:
 
         return wait
 
+    def wait(self) -> None:
+        if waiter := self.waiter():
+            waiter()
+
     def peak_extra_bytes(self, call: Callable[[], None]) -> tuple[int, str]:
         """Returns the sum of all allocators' peaks in one call, by nesting their measurements."""
         peaks: list[tuple[int, str]] = []

@@ -37,8 +37,11 @@ def add_import_paths(paths: list[str], scratch: str | None) -> None:
 
 
 def may_hold_caches(path: str) -> bool:
-    is_user_file = path.startswith(tuple(_user_folders)) and "site-packages" not in path
-    return not is_user_file or path.startswith(tuple(_scratch_folders))
+    return not is_user_file(path) or path.startswith(tuple(_scratch_folders))
+
+
+def is_user_file(path: str) -> bool:
+    return path.startswith(tuple(_user_folders)) and "site-packages" not in path
 
 
 class FirstPaths:
@@ -126,6 +129,16 @@ def resolve(reference: str) -> Any:
             where = getattr(module, "__file__", None) or "not a file of yours"
             raise UsageError(f"the module {place} ({where}) has no {name}")
         value = getattr(value, attribute)
+    return value
+
+
+def load_callable(reference: str, pickled: bytes | None) -> Any:
+    if pickled:
+        import pickle
+
+        return pickle.loads(pickled)
+    if not callable(value := resolve(reference)):
+        raise UsageError(f"{reference} is neither a function nor a class")
     return value
 
 

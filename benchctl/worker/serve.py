@@ -89,16 +89,24 @@ class _Server:
         from benchctl.worker.trial import run_trial
 
         def measure(build: Callable[[], Any], **options: Any) -> Finished:
-            return run_trial(build, self._backend, begin, self.exchange, self._preloadable.note, **options)
+            return run_trial(build, self._backend, begin, self.exchange, after_set_up, **options)
 
-        return self._benchmarks.run(begin, measure)
+        after_set_up = self._preloadable.note
+        if not self._is_seeded:
+            return self._benchmarks.run(begin, measure)
+        from benchctl.worker.seeding import seeded_until
+
+        with seeded_until(after_set_up) as after_set_up:
+            return self._benchmarks.run(begin, measure)
 
     def _load(self, load: Load) -> Loaded | None:
         if load.in_turns:
             # Interleaved sides load at the same time but begin one by one, so importing is cheaper now.
             __import__("benchctl.worker.trial")
             __import__("ctypes")
-        self._padding = loading.pad_heap()
+        self._padding, self._is_seeded = loading.pad_heap(), load.is_seeded
+        if load.has_own_extensions:
+            os.environ["TORCH_EXTENSIONS_DIR"] = os.path.join(load.shared_folder, "torch_extensions")
         loading.add_import_paths(load.import_paths, load.scratch)
         loading.lend_packages(load.lent_packages or {})
         if load.first_paths:

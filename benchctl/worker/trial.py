@@ -8,8 +8,18 @@ import os
 import sys
 
 from benchctl.common.clocks import Clock
-from benchctl.common.errors import Skip, describe
-from benchctl.common.protocol import Finished, Ready, Sample, Sampled
+from benchctl.common.errors import Skip, describe, is_out_of_memory
+from benchctl.common.protocol import (
+    Finish,
+    Finished,
+    OutputSaved,
+    Ready,
+    Sample,
+    Sampled,
+    SaveOutput,
+    SetUp,
+    WarmUp,
+)
 from benchctl.worker import outputs
 from benchctl.worker.calls import Calls
 from benchctl.worker.core_queue import CoreQueue
@@ -31,8 +41,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from benchctl.common.protocol import Begin, Message
-
-    Exchange = Callable[[Message], Message | None]
+    from benchctl.worker.meters import Meter
+    from benchctl.worker.sources import Answer, Exchange
 
 # A workload has threads if they compute for this share of the warm-up. Idle pools stay well below it.
 _MIN_OTHER_THREADS_SHARE = 0.05
@@ -60,25 +70,39 @@ def run_trial(
     allows_lazy_output: bool = False,
     calls_once: bool = False,
     after_first_call: Callable[[], None] | None = None,
+    answer: Answer | None = None,
+    meter: Meter | None = None,
 ) -> Finished:
     """Runs a trial of the workload that `build` returns.
 
-    `exchange` hands the engine a reply, and returns its next request. `sources.Measure` explains the
-    keyword arguments, which are a source's to choose.
+    `sources.Measure` explains the keyword arguments, which are a source's to choose.
     """
+
+    def serve_until(reply: Message, ending: type) -> None:
+        while not isinstance(request := exchange(reply), ending):
+            if request is None:  # The engine has hung up.
+                raise SystemExit
+            if isinstance(request, Sample):
+                reply = trial.sample(request)
+            elif isinstance(request, SaveOutput):
+                trial.save_output(request.folder)
+                reply = OutputSaved()
+            else:
+                assert answer
+                trial.forget_output()
+                reply = answer(request, trial.libraries, exchange)
+
     with _Trial(backend, begin, clock, reported_by) as trial:
         trial.set_up(build)
         after_set_up()
+        if begin.pauses_after_set_up:
+            serve_until(SetUp(), WarmUp)
         trial.make_first_call(allows_lazy_output)
         if after_first_call:
             after_first_call()
         ready = trial.keep_first_call() if calls_once else trial.warm_up()
-        trial.start_series()
-        request = exchange(ready)
-        while isinstance(request, Sample):
-            request = exchange(trial.sample(request))
-        if request is None:  # The engine has hung up.
-            raise SystemExit
+        trial.start_series(meter)
+        serve_until(ready, Finish)
         return trial.finish()
 
 
@@ -94,7 +118,7 @@ class _Trial:
         self, backend: Any, begin: Begin, clock: Callable[[], float], reported_by: str | None
     ) -> None:
         self._backend, self._begin, self._clock, self._reported_by = backend, begin, clock, reported_by
-        self._pin, self._libraries = Pin(begin.core), Libraries(backend)
+        self._pin, self.libraries = Pin(begin.core), Libraries(backend)
         self._workload: Any = None
         self._profile: Any = None
         self._only_sample_s: float | None = None
@@ -116,7 +140,7 @@ class _Trial:
         self._set_up_s = Clock.wall() - began
 
     def make_first_call(self, allows_lazy_output: bool) -> None:
-        self._phase, libraries = "run", self._libraries
+        self._phase, libraries = "run", self.libraries
         self._calls = calls = Calls(self._workload, self._clock)
         if self._reported_by:
             self._sampler = Sampler(calls, ReportedTimer(calls, self._reported_by))
@@ -136,7 +160,7 @@ class _Trial:
             outputs.refuse_lazy(calls.last_output)
         elif notices := outputs.lazy_notices(calls.last_output):
             self._fields["notices"] = notices
-        self._save_output("first")
+        self._save_asked_output("first")
         if self._begin.cache == "flushed":
             self._start_flushing(libraries.lead)
 
@@ -148,15 +172,18 @@ class _Trial:
         self._first_call_wait_s = max(self._sampler.last_wait_s - threads_s, 0)
         self._first_call_imports = len(sys.modules) - module_count
 
-    def _save_output(self, name: str) -> None:
+    def _save_asked_output(self, name: str) -> None:
         if self._begin.output_folder:
-            from benchctl.worker.snapshot import save
+            self.save_output(os.path.join(self._begin.output_folder, name))
 
-            save(
-                self._calls.last_output,
-                os.path.join(self._begin.output_folder, name),
-                self._begin.max_saved_values,
-            )
+    def forget_output(self) -> None:
+        if hasattr(self, "_calls"):
+            self._calls.last_output = None
+
+    def save_output(self, folder: str) -> None:
+        from benchctl.worker.snapshot import save
+
+        save(self._calls.last_output, folder, self._begin.max_saved_values)
 
     def _start_flushing(self, backend: Any) -> None:
         try:
@@ -181,7 +208,7 @@ class _Trial:
             has_threads=False,
             computes_alone=False,
             is_slow=True,
-            other_devices=self._libraries.describe_others(),
+            other_devices=self.libraries.describe_others(),
         )
 
     def warm_up(self) -> Ready:
@@ -206,11 +233,11 @@ class _Trial:
             call_s=self._warm_call_s,
             preparing_s=0 if self._sampler.can_batch else self._sampler.last_preparing_s,
             batch=self._sampler.batch,
-            on_gpu=self._libraries.on_gpu,
+            on_gpu=self.libraries.on_gpu,
             has_threads=has_threads,
             computes_alone=is_computing and not has_threads and not self._memory.has_children,
             has_python_threads=_thread._count() > 0,
-            other_devices=self._libraries.describe_others(),
+            other_devices=self.libraries.describe_others(),
         )
 
     def _call_until(self, until: float) -> None:
@@ -252,19 +279,20 @@ class _Trial:
     @property
     def _is_timed_on_this_core(self) -> bool:
         """A GPU or another process goes on working while this one waits, so its wait cannot be taken out."""
-        return not (self._reported_by or self._libraries.on_gpu or self._other_timer())
+        return not (self._reported_by or self.libraries.on_gpu or self._other_timer())
 
     def _other_timer(self) -> str | None:
         """Returns the name of the timer that takes over after the warm-up, if there is one."""
         if self._begin.timer != DEFAULT_TIMER:
             return self._begin.timer
         # Only a device timer can name the kernels for a GPU's profile.
-        return "device" if self._begin.profiles and self._libraries.on_gpu else None
+        return "device" if self._begin.profiles and self.libraries.on_gpu else None
 
-    def start_series(self) -> None:
-        lead = self._libraries.lead
+    def start_series(self, closest_meter: Meter | None) -> None:
+        lead = self.libraries.lead
         conditions = Conditions(lead, with_probe=not self._begin.in_turns)
-        self._series = series = Series(self._sampler, [conditions, self._memory], self._notes)
+        meters: list[Meter] = [*filter(None, [closest_meter]), conditions, self._memory]
+        self._series = series = Series(self._sampler, meters, self._notes)
         self._helpers = Helpers() if self._queue.is_known else None
         if self._only_sample_s:
             series.adopt(self._only_sample_s)
@@ -330,14 +358,14 @@ class _Trial:
         self._fields["long_lived"] = bool(self._only_sample_s) or self._series.lifetime.is_long
         self._series.restore_wall_timer()
         self._fields["conditions"] |= self._conditions | {"set_up_s": self._set_up_s + self._calls.resets_s}
-        if others := self._libraries.others:
+        if others := self.libraries.others:
             self._fields["measured_by"] = [f"{backend.name} on {backend.device}" for backend in others]
         if self._reported_by:
             self._fields["host_memory"] = None
         elif self._is_called_once:
             for peak in filter(None, map(self._fields.get, ("host_memory", "device_memory"))):
                 peak["peak_extra_bytes"] = peak["first_call_bytes"]
-        self._save_output("last")
+        self._save_asked_output("last")
         self._phase = "check"
         outputs.check(self._workload, self._calls.last_output)
         self._phase = "metrics"
@@ -355,7 +383,7 @@ class _Trial:
                 error, self._phase = teardown_error, "teardown"
         if error is None:
             return
-        if self._begin.skip_on_oom and _is_out_of_memory(error):
+        if self._begin.skip_on_oom and is_out_of_memory(describe(error)):
             raise Skip(f"out of memory: {describe(error).splitlines()[0]}") from error
         mark_phase(error, self._phase)
         raise error
@@ -376,12 +404,6 @@ class _Trial:
         for name in ("_calls", "_sampler", "_memory"):
             vars(self).pop(name, None)
         gc.collect()
-        for backend in (self._backend, *self._libraries.others):
+        for backend in (self._backend, *self.libraries.others):
             if hasattr(backend, "release"):
                 backend.release()
-
-
-def _is_out_of_memory(error: BaseException) -> bool:
-    if isinstance(error, RuntimeError):  # torch raises these in place of MemoryError, on every device.
-        return "out of memory" in str(error) or "can't allocate memory" in str(error)
-    return isinstance(error, MemoryError)

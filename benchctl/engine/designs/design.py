@@ -1,8 +1,9 @@
 """What a design is given, and what it returns."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from benchctl.common.protocol import Finished
 from benchctl.common.records import TurnLength
@@ -43,6 +44,8 @@ class PairResult:
     trials: dict[int, OpenTrial]
     """These have all ended, and are in the order in which their sides were set up."""
     turn_length: TurnLength
+    findings: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
+    """A design that checks outputs has further fields for each side's trial."""
 
     @property
     def is_ok(self) -> bool:

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from benchctl.common.protocol import Sample
-from benchctl.engine import tuning
 from benchctl.engine.designs import pacing
 from benchctl.engine.designs.design import NO_EXTRAS, Extras, PairResult, Placement
 from benchctl.engine.designs.pair import Pair
@@ -36,8 +34,7 @@ class Interleaved:
 
 def end_without_turns(pair: Pair) -> PairResult:
     """A side whose call takes seconds has its sample already, and the others need only a few."""
-    for trial in pair.running.values():
-        trial.ask(Sample(count=tuning.COMPARED_SAMPLES))
+    pair.sample_briefly()
     pair.finish(*pair.trials)
     pair.release(*pair.trials)
     return PairResult(pair.trials, "whole")

@@ -1,7 +1,7 @@
 """The phases of a case's trials on its sides. Each design is a list of these."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from benchctl.common.protocol import Begin, Finish, Sample
 from benchctl.engine import tuning
@@ -38,10 +38,24 @@ class Pair:
         self.begin(side, self.request(side, keys.warmup_s, keys.sampling_s, extras))
 
     def begin_interleaved(self, side: int, placement: Placement, extras: Extras) -> None:
+        self.begin(side, self.interleaved_request(side, placement, extras))
+
+    def interleaved_request(self, side: int, placement: Placement, extras: Extras) -> Begin:
         warmup_s = pacing.warmup_s(self._workers, side)
         request = self.request(side, warmup_s, warmup_s, extras)
         request.in_turns, request.core = True, placement.core
-        self.begin(side, request)
+        return request
+
+    def set_up_together(self, requests: Mapping[int, Begin]) -> None:
+        for side, request in requests.items():
+            self.trials[side].start_set_up(request)
+        for side in requests:
+            self.trials[side].await_set_up()
+
+    def warm_up(self, side: int) -> None:
+        """Only one side does this at a time, since a first call may tune a kernel by timing it."""
+        self.trials[side].warm_up()
+        self._workers.note_begun(side, self._match[side], self.trials[side])
 
     def begin(self, side: int, request: Begin) -> None:
         """The worker sets the workload up, makes its first call and warms it up."""
@@ -71,6 +85,10 @@ class Pair:
         if placement.is_long_lived:
             self.trials[side].extend_timeout(tuning.LONG_LIFE_TIMEOUT_S)
         self.trials[side].ask(Sample(until_long_lived=placement.is_long_lived))
+
+    def sample_briefly(self) -> None:
+        for trial in self.running.values():
+            trial.ask(Sample(count=tuning.COMPARED_SAMPLES))
 
     def finish(self, *sides: int) -> None:
         """The worker checks the output, tears the workload down and reports the trial."""

@@ -10,7 +10,6 @@ from benchctl.engine.launch.pool import WorkerPool
 from benchctl.engine.tuning import START_TIMEOUT_S
 from benchctl.sides.side import Side
 from benchctl.spec.plugins import backend_targets, package_folder
-from benchctl.spec.targets import CallableTarget
 
 # A worker borrows these from benchctl's own environment, so that a project need not install them.
 _LENT_PACKAGES = ("asv_runner", "pympler", "array_api_compat", "psutil", "json5")
@@ -19,19 +18,17 @@ _LENT_PACKAGES = ("asv_runner", "pympler", "array_api_compat", "psutil", "json5"
 def load_request(
     side: Side, pool: WorkerPool, backend: str, device: str | None, is_interleaved: bool = False
 ) -> Load:
-    target = side.target
-    fields = msgspec.to_builtins(target, builtin_types=[bytes])
     return Load(
         backend=backend_targets()[backend],
         device=device,
         import_paths=list(side.env.import_paths),
         first_paths=list(side.env.first_paths),
-        target={name: value for name, value in fields.items() if name != "pickled"},
-        pickled=target.pickled if isinstance(target, CallableTarget) else None,
+        target=msgspec.to_builtins(side.target, builtin_types=[bytes]),
         scratch=side.env.scratch,
         shared_folder=os.path.join(pool.folder, side.name),
         lent_packages=_lent_packages(backend_targets()[backend].partition(".")[0]),
         in_turns=is_interleaved,
+        has_own_extensions=any(side.file != first.file for first in pool.sides[:1]),
     )
 
 

@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from benchctl.common.protocol import Begin, Finished, Ready, Request, TrialFailure
+from benchctl.common.protocol import Begin, Finished, Ready, Request, TrialFailure, WarmUp
 from benchctl.engine.launch.worker import Worker
 
 _Reply = TypeVar("_Reply")
@@ -21,6 +21,20 @@ class OpenTrial:
     def begin(self, request: Begin) -> None:
         self._began_at_s = self.worker.waited_s
         if ready := self.ask(request):
+            self.ready = ready
+
+    def start_set_up(self, request: Begin) -> None:
+        """Several workers can set up at once. `await_set_up` and `warm_up` then stand for `begin`."""
+        request.pauses_after_set_up, self._began_at_s = True, self.worker.waited_s
+        if not self.end:
+            self.worker.tell(request)
+
+    def await_set_up(self) -> None:
+        if not self.end and isinstance(reply := self.worker.answer(self._timeout_s), TrialFailure):
+            self.end = reply
+
+    def warm_up(self) -> None:
+        if ready := self.ask(WarmUp()):
             self.ready = ready
 
     def extend_timeout(self, extra_s: float) -> None:

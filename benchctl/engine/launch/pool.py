@@ -15,7 +15,7 @@ from benchctl.sides.side import Side, WorkerEnv
 
 class WorkerPool:
     def __init__(self, mark: str, folder: str, sides: Sequence[Side]) -> None:
-        self._mark, self._serials, self.folder = mark, count(), folder
+        self._mark, self._serials, self.folder, self.sides = mark, count(), folder, sides
         self._secrets = sides[0].secrets if sides else None
         self.fork_servers = ForkServers(sides, self._new_name)
 

@@ -1,27 +1,35 @@
 """Gathers the outputs of a case's sides, from as many processes as it takes to be sure of a difference."""
 
+import math
+import shutil
+import time
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 
-from benchctl.common.protocol import Sample
+from benchctl.common.protocol import Sample, SaveOutput
 from benchctl.common.records import point_key
 from benchctl.engine import tuning
 from benchctl.engine.designs.design import Extras, PairResult, Placement
 from benchctl.engine.designs.pair import Pair
 from benchctl.engine.launch.open_trial import OpenTrial
 from benchctl.engine.matching import Match
-from benchctl.engine.outputs.compare import Finding, compare_saved
+from benchctl.engine.outputs.compare import Tolerance, compare_saved, worst_of
+from benchctl.engine.outputs.finding import Finding
 from benchctl.engine.round_workers import RoundWorkers
+from benchctl.spec.criteria import Criteria
 
 _VARIES = Finding("unknown", "the output varies by itself; if the input is random, seed it")
 
 
 class OutputCheck:
     def __init__(
-        self, workers: RoundWorkers, match: Match, placement: Placement, scratch: Path, is_demanded: bool
+        self, workers: RoundWorkers, match: Match, placement: Placement, scratch: Path, criteria: Criteria
     ) -> None:
-        """With `is_demanded`, sides are compared even if their arguments differ."""
+        """Under --check-outputs, sides are compared even if their arguments differ, and on more calls."""
+        self._is_demanded = is_demanded = criteria.check_outputs
+        self._tolerance = Tolerance(criteria.rtol, criteria.atol)
         self._workers, self._match, self._placement = workers, match, placement
         self._first, *self._later = sorted(match)
         points = {side: point_key(workers.plans[side].point_of(case)) for side, case in match.items()}
@@ -30,6 +38,7 @@ class OutputCheck:
         self._max_values = tuning.MOST_VALUES_DEMANDED if is_demanded else tuning.MOST_VALUES_COMPARED
         self._new_folders = (scratch / str(number) for number in count())
         self._saved: list[Path] = []
+        self._reference_calls: list[Path] = []
 
     def extras(self) -> Extras:
         """Returns what makes a pair that runs anyway save its outputs, which spares starting another."""
@@ -46,6 +55,10 @@ class OutputCheck:
         findings = {}
         for side in self._later:
             finding = self._compare(side) if side in self._compared else None
+            if finding and self._is_demanded and (finding.outputs == "equal" or finding is _VARIES):
+                finding = self._compare_call_by_call(side, finding)
+            if finding and finding.outputs == "different" and finding.errors:
+                finding = replace(finding, reason=f"{finding.reason}{finding.errors.advice()}")
             if not finding or (side not in self._alike and finding.outputs != "equal"):
                 finding = Finding("unknown", "the sides get different arguments")
             findings[side] = finding
@@ -58,20 +71,64 @@ class OutputCheck:
             firsts, lasts = (
                 [folder / str(s) / call for s in (self._first, side)] for call in ("first", "last")
             )
-            is_steady = [not _differ(*calls) for calls in zip(firsts, lasts, strict=True)]
+            is_steady = [not self._differ(*calls) for calls in zip(firsts, lasts, strict=True)]
             if not any(is_steady):
                 return _VARIES
             if earliest is None:
                 earliest, was_steady = firsts, is_steady
-                both = (compare_saved(*firsts), compare_saved(*lasts))
-                finding = next((one for one in both if one.outputs == "different"), both[0])
-                if finding.outputs == "equal":  # The last outputs may not have been saved.
-                    return both[1]
+                finding = worst_of(self._compared_saved(*calls) for calls in (firsts, lasts))
                 if finding.outputs != "different":
                     return finding
-            elif is_steady != was_steady or any(map(_differ, earliest, firsts)):
+                continue
+            # Under --check-outputs, a side that varies is wrong so long as the reference does not.
+            sides = slice(1 if self._is_demanded and was_steady[0] else 2)
+            if is_steady[sides] != was_steady[sides] or any(map(self._differ, earliest[sides], firsts)):
                 return _VARIES
         return finding
+
+    def _compare_call_by_call(self, side: int, so_far: Finding) -> Finding:
+        """Both sides start from the same seeds, so each call has an answer even if it draws its input."""
+        self._reference_calls = expected = self._reference_calls or self._save_calls(self._first)
+        calls = self._save_calls(side, len(expected))
+        findings = list(map(self._compared_saved, expected, calls))
+        for folder in calls:
+            shutil.rmtree(folder, ignore_errors=True)
+        if not findings or len(calls) < len(expected):
+            return Finding("unknown", "a trial failed")
+        worst = worst_of([*findings, *([] if so_far is _VARIES else [so_far])])
+        if worst.outputs != "different":
+            return worst
+        at = [finding.outputs for finding in findings].index("different")
+        for _ in range(tuning.OUTPUT_PROCESSES - 1):
+            again = self._save_calls(self._first, at + 1)[at:]
+            if not again or self._differ(expected[at], again[0]):
+                return _VARIES
+        return replace(worst, reason=f"in checked call {at + 1}, {worst.reason}")
+
+    def _save_calls(self, side: int, call_count: int | None = None) -> list[Path]:
+        """Saves the output of each call in a new process. Without a count, it stops at the limits."""
+        pair, folders = Pair(self._workers, self._match, [side]), list[Path]()
+        request = pair.request(side, 0, 0, Extras(max_saved_values=self._max_values))
+        request.timer, request.slow_s = "wall", math.inf  # Either could make a side's calls more, or fewer.
+        pair.begin(side, request)
+        until, saved_bytes = time.monotonic() + tuning.MOST_CHECKING_S, 0
+        while len(folders) < (call_count or tuning.CHECKED_CALLS):
+            folder = next(self._new_folders)
+            if not pair.trials[side].ask(SaveOutput(folder=str(folder))):
+                break
+            folders.append(folder)
+            saved_bytes += sum(file.stat().st_size for file in folder.glob("*"))
+            if not call_count and (time.monotonic() > until or saved_bytes > tuning.MOST_SAVED_BYTES):
+                break
+            pair.trials[side].ask(Sample(count=1, is_kept=False))
+        pair.discard(side)
+        return folders
+
+    def _compared_saved(self, a: Path, b: Path) -> Finding:
+        return compare_saved(a, b, self._tolerance)
+
+    def _differ(self, a: Path, b: Path) -> bool:
+        return self._compared_saved(a, b).outputs == "different"
 
     def _folders(self) -> Iterator[Path]:
         """Each folder has the outputs of all sides from new processes, which run when it is first needed."""
@@ -91,7 +148,3 @@ class OutputCheck:
             pair.discard(side)
             trials |= pair.trials
         return PairResult(trials, "whole")
-
-
-def _differ(a: Path, b: Path) -> bool:
-    return compare_saved(a, b).outputs == "different"

@@ -28,7 +28,13 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any, Protocol
 
-    from benchctl.common.protocol import Begin, CheckedPoints, CheckPoints, Finished, Load
+    from benchctl.common.protocol import Begin, CheckedPoints, CheckPoints, Finished, Load, Message
+    from benchctl.worker.libraries import Libraries
+    from benchctl.worker.meters import Meter
+
+    Exchange = Callable[[Message], Message | None]
+    """This hands the engine a reply, and returns its next request, or None once it has hung up."""
+    Answer = Callable[[Message, Libraries, Exchange], Message]
 
     class Measure(Protocol):
         def __call__(
@@ -39,6 +45,8 @@ if TYPE_CHECKING:
             allows_lazy_output: bool = False,
             calls_once: bool = False,
             after_first_call: Callable[[], None] | None = None,
+            answer: Answer | None = None,
+            meter: Meter | None = None,
         ) -> Finished:
             """Runs a trial of the workload that `build` returns. The source may add to the result's fields.
 
@@ -46,7 +54,8 @@ if TYPE_CHECKING:
             was taken by the method of that name. With `allows_lazy_output`, a call that returns an
             unconsumed iterator gets a notice in place of a failure, since other tools would time it.
             With `calls_once`, the first call is the only one. `after_first_call` lets a source end its
-            tool's timeout, which was not chosen with benchctl's further calls in mind.
+            tool's timeout, which was not chosen with benchctl's further calls in mind. `answer` serves
+            the requests that are no phase of a trial, and `meter` is read closest to the timed calls.
             """
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from benchctl.common.errors import UsageError
-from benchctl.worker.loading import file_of, resolve, split_reference
+from benchctl.worker.loading import file_of, load_callable, split_reference
 from benchctl.worker.sources import UNNAMED, Benchmark
 from benchctl.worker.sources.functions import measure_function
 
@@ -20,14 +20,18 @@ if TYPE_CHECKING:
 def find(load: Load, serve: Serve) -> None:
     assert load.target
     reference = load.target["reference"]
-    if load.pickled:
-        import pickle
+    if load.target["inputs"]:
+        from benchctl.worker.sources.with_inputs import benchmark_with_inputs  # It needs NumPy.
 
-        target = pickle.loads(load.pickled)
+        serve({UNNAMED: benchmark_with_inputs(load.target)})
+        return
+    if load.is_seeded:
+        from benchctl.worker.seeding import seeded_alike
+
+        with seeded_alike():
+            target = load_callable(reference, load.target["pickled"])
     else:
-        target = resolve(reference)
-    if not callable(target):
-        raise UsageError(f"{reference} is neither a function nor a class")
+        target = load_callable(reference, load.target["pickled"])
     if isinstance(target, type):
         serve({UNNAMED: _class_benchmark(target, reference)})
     else:

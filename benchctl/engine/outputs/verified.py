@@ -1,0 +1,183 @@
+"""The design for sides whose inputs benchctl makes. A side is timed only while its outputs are right."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from benchctl.common.errors import is_out_of_memory
+from benchctl.common.protocol import Begin, Inputs, TrialFailure
+from benchctl.common.records import Case
+from benchctl.engine import tuning
+from benchctl.engine.designs import pacing
+from benchctl.engine.designs.design import NO_EXTRAS, Extras, PairResult, Placement
+from benchctl.engine.designs.pair import Pair
+from benchctl.engine.designs.turns import Turns
+from benchctl.engine.launch.open_trial import OpenTrial
+from benchctl.engine.matching import Match
+from benchctl.engine.outputs.evidence import Evidence
+from benchctl.engine.outputs.judge import Judge, ReferenceFailed
+from benchctl.engine.outputs.verification import Verification
+from benchctl.engine.round_workers import RoundWorkers
+from benchctl.spec.criteria import Criteria
+
+if TYPE_CHECKING:
+    from benchctl.common.protocol import Draw, InputTerms
+
+# Each trial's calls count up from a seed below this, and every generator takes the sum.
+_SEED_BITS = 30
+
+
+class Verified:
+    """The sides take long turns, which no interference check could make safer, until memory runs out."""
+
+    def __init__(
+        self, workers: RoundWorkers, reference: Case, criteria: Criteria, least_rounds: int, seed: int
+    ) -> None:
+        self._workers, self._reference, self._criteria = workers, reference, criteria
+        self._calls_per_trial = math.ceil(tuning.CHECKED_CALLS / least_rounds)
+        self._rng = random.Random(seed)
+        self._evidence: dict[int, Evidence] = defaultdict(Evidence)
+        self._inputs: Inputs | None = None
+        self._changed_arguments: list[str] = []
+        self._fit_together = True
+
+    def measure(self, match: Match, placement: Placement, extras: Extras = NO_EXTRAS) -> PairResult:
+        seed, trials = self._rng.getrandbits(_SEED_BITS), dict[int, OpenTrial]()
+        if self._fit_together:
+            trials = self._measure(match, placement.order, placement, extras, seed)
+            self._fit_together = not any(self._lacked_memory(side, trial) for side, trial in trials.items())
+        if not self._fit_together:
+            seed = self._rng.getrandbits(_SEED_BITS)
+            for side in placement.order:
+                if side in trials and self._lacked_memory(side, trials[side]):
+                    self._evidence[side] = Evidence()
+                elif side in trials and trials[side].failure:
+                    continue
+                trials |= self._measure(match, [side], placement, extras, seed)
+        findings = {side: self._fields(side, trial) for side, trial in trials.items()}
+        return PairResult(trials, "long" if self._fit_together else "whole", findings)
+
+    def _lacked_memory(self, side: int, trial: OpenTrial) -> bool:
+        return self._evidence[side].lacked_memory or is_out_of_memory(trial.failure or "")
+
+    def _fields(self, side: int, trial: OpenTrial) -> dict[str, Any]:
+        evidence = self._evidence[side]
+        if not side:
+            return {"checked_calls": evidence.timed_calls}
+        if trial.failure and not evidence.fault:
+            return {"outputs": "unknown", "outputs_reason": "a trial failed", "checked_calls": 0}
+        return evidence.fields()
+
+    def _measure(
+        self, match: Match, sides: Sequence[int], placement: Placement, extras: Extras, seed: int
+    ) -> dict[int, OpenTrial]:
+        judge = self._new_judge()
+        pair = Pair(self._workers, match, sides, is_interleaved=True)
+        try:
+            inputs = self._study(judge)
+            self._begin(pair, judge, placement, extras, seed, inputs)
+            sampling_share, start_s = len(sides) / len(match), pair.age_s
+            verification = Verification(pair, judge, self._evidence)
+            verification.screen(self._unusual_draws(inputs))
+            self._sample(pair, judge, verification, placement, start_s, sampling_share)
+        except ReferenceFailed as failed:
+            for side, trial in pair.running.items():
+                trial.end = _for_want_of_reference(failed.failure) if side else failed.failure
+        judge.worker.hang_up()
+        pair.finish(*sides)
+        pair.discard(*sides)
+        judge.worker.close()
+        return pair.trials
+
+    def _new_judge(self) -> Judge:
+        plan = self._workers.plans[0]
+        begin = Begin(
+            point=plan.point_of(self._reference),
+            convert=self._reference in plan.needing_conversion,
+            inputs=self._terms(0, 0),
+        )
+        return Judge(self._workers, self._reference, begin, self._criteria)
+
+    def _terms(self, side: int, seed: int) -> InputTerms:
+        return {
+            "first_seed": seed,
+            "may_scale": not self._criteria.inputs_as_given,
+            "kept_calls": self._calls_per_trial,
+            "changed_arguments": self._changed_arguments,
+            "adopts_weights": self._evidence[side].adopts_weights,
+        }
+
+    def _study(self, judge: Judge) -> Inputs:
+        if not self._inputs:
+            self._changed_arguments = judge.expect(
+                (self._rng.getrandbits(_SEED_BITS), 1, None)
+            ).changed_arguments
+            self._inputs = judge.inputs()
+        return self._inputs
+
+    def _begin(
+        self, pair: Pair, judge: Judge, placement: Placement, extras: Extras, seed: int, inputs: Inputs
+    ) -> None:
+        sides = list(pair.trials)
+        wave_size = max(int(tuning.MOST_BYTES_SET_UP_TOGETHER / (inputs.size_bytes + 1)), 1)
+        for start in range(0, len(sides), wave_size):
+            requests = {s: pair.interleaved_request(s, placement, extras) for s in sides[start:][:wave_size]}
+            for side, request in requests.items():
+                # However slow a call is, it takes turns, since so many of its timed calls must be checked.
+                request.inputs, request.slow_s = self._terms(side, seed), math.inf
+            pair.set_up_together(requests)
+        judge.await_set_up()
+        for side in sides:
+            pair.warm_up(side)
+            if pair.trials[side].end:
+                pair.discard(side)
+
+    def _unusual_draws(self, inputs: Inputs) -> Iterator[Draw]:
+        places = [] if self._criteria.inputs_as_given else inputs.float_arguments
+        changes: list[tuple[float, str | None]] = [
+            (f, None) for f in tuning.INPUT_FACTORS if places or f == 1
+        ]
+        changes += [(-1, place) for place in places[: tuning.MOST_NEGATED_ALONE] if len(places) > 1]
+        for factor, place in changes * tuning.SEEDS_PER_FACTOR:
+            yield self._rng.getrandbits(_SEED_BITS), factor, place
+
+    def _sample(
+        self,
+        pair: Pair,
+        judge: Judge,
+        verification: Verification,
+        placement: Placement,
+        start_s: float,
+        share: float,
+    ) -> None:
+        """Takes further turns until each side has had its share of timed calls checked."""
+        wanted = {
+            side: min(self._evidence[side].timed_calls + self._calls_per_trial, tuning.CHECKED_CALLS)
+            for side in pair.running
+        }
+        if not pair.running or (len(pair.trials) > 1 and list(pair.running) == [0]):
+            pair.sample_briefly()
+            return
+        with judge.paused():
+            turns = Turns(pair.running, placement.turn_seed)
+            turns.sample_for(
+                share * pacing.sampling_s(self._workers, start_s, turns.longest_s, placement), "long"
+            )
+            if placement.is_long_lived:
+                turns.sample_until_long_lived("long")
+        verification.check_timed_calls()
+        while any(self._evidence[side].timed_calls < wanted[side] for side in pair.running if side):
+            with judge.paused():
+                Turns(pair.running, self._rng.getrandbits(_SEED_BITS)).sample_for(0, "long")
+            verification.check_timed_calls()
+
+
+def _for_want_of_reference(failure: TrialFailure) -> TrialFailure:
+    """A lack of memory keeps its own words, by which it is known."""
+    is_plain = failure.status == "skipped" or is_out_of_memory(failure.reason)
+    reason = failure.reason if is_plain else "its output cannot be checked, since the reference has failed"
+    return TrialFailure(status=failure.status, reason=reason)

@@ -1,0 +1,272 @@
+"""One interface over the arrays of NumPy, torch, CuPy and JAX, so that values stay on their device."""
+
+import math
+import sys
+import zlib
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+
+# An integer array has no NaN, so it is spoilt with a value that few results are and every type can hold.
+_UNLIKELY_INTEGER = 85
+
+
+class Array:
+    """This is NumPy's. A flat array is the library's own, and has the methods that all of them share."""
+
+    library, device = "NumPy", "cpu"
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    @property
+    def xp(self) -> Any:
+        return np
+
+    @property
+    def dtype(self) -> str:
+        return str(self.value.dtype).rpartition(".")[2]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(int, self.value.shape))
+
+    @property
+    def size_bytes(self) -> int:
+        return math.prod(self.shape) * int(self.value.dtype.itemsize)
+
+    @property
+    def is_float(self) -> bool:
+        return "float" in self.dtype or "complex" in self.dtype
+
+    @property
+    def class_name(self) -> str:
+        return type(self.value).__name__
+
+    def described(self) -> str:
+        """A subclass is named too, since it could put off its work until its values are read."""
+        kind = f"{self.library} {self.class_name} of {self.dtype} on {self.device}"
+        return f"a {kind} with the shape {self.shape}"
+
+    def flat(self) -> Any:
+        """Returns the values in one contiguous row, with a complex number as two real ones."""
+        row = np.ascontiguousarray(self.value).reshape(-1)
+        row = row.view(row.real.dtype) if row.dtype.kind == "c" else row
+        return row.astype(np.float64) if row.dtype.itemsize > 8 else row  # A long double has padding.
+
+    def bits(self, flat: Any) -> Any:
+        return flat.view(getattr(self.xp, f"int{8 * flat.dtype.itemsize}"))
+
+    def cast(self, values: Any, dtype: str) -> Any:
+        return values.astype(dtype, copy=False)
+
+    def to_host(self, flat: Any) -> Any:
+        return flat
+
+    def from_host(self, values: Any) -> Any:
+        return values
+
+    def gpu_address(self, flat: Any) -> int | None:
+        return None
+
+    def storage(self) -> int:
+        """Arrays that are views of the same memory have the same number here."""
+        owner = self.value
+        while getattr(owner, "base", None) is not None:
+            owner = owner.base
+        return id(owner)
+
+    def copy(self) -> "Array":
+        return type(self)(self.value.copy(order="K"))
+
+    def scaled(self, factor: float) -> Any:
+        return np.multiply(self.value, factor, out=np.empty_like(self.value), casting="unsafe")
+
+    def widened(self, dtype: str) -> "Array":
+        """Returns a contiguous copy, whose `flat` may be written to."""
+        return Array(np.array(self.value, dtype, order="C"))
+
+    def as_argument(self, widened: "Array") -> Any:
+        return widened.value
+
+    def allowing_wide_types(self) -> AbstractContextManager[Any]:
+        return nullcontext()
+
+    def spoil(self) -> None:
+        """Overwrites the values, so that whatever gets this memory next finds no right answer in it."""
+        if self.value.flags.writeable:
+            self.value[...] = self._spoiling_value
+
+    @property
+    def _spoiling_value(self) -> float:
+        return math.nan if self.is_float else _UNLIKELY_INTEGER
+
+    def sums(self) -> Any:
+        """Lays the bits out as a square, and sums its rows and columns without waiting for the device.
+
+        A change of one value alters them, and so does a swap. The width is odd, or flipped signs could
+        cancel in the sums, which wrap around.
+        """
+        bits = self.bits(self.flat())
+        width = math.isqrt(len(bits)) | 1
+        height = len(bits) // width
+        square = bits[: height * width].reshape(height, width)
+        parts = [square.sum(0, dtype=bits.dtype), square.sum(1, dtype=bits.dtype), bits[height * width :]]
+        return self.xp.concatenate(parts)
+
+    def digest(self, sums: Any = None) -> int:
+        values = self.to_host(self.sums() if sums is None else sums)
+        return zlib.crc32(values.tobytes(), zlib.crc32(self.described().encode()))
+
+
+class Converted(Array):
+    """These are numbers in another form, such as a scalar or a list, of which NumPy has made a copy."""
+
+    def __init__(self, value: Any, form: str) -> None:
+        super().__init__(value)
+        self._form = form
+
+    def described(self) -> str:
+        return f"a {self._form} of {self.dtype}" + (f" with the shape {self.shape}" if self.shape else "")
+
+    def copy(self) -> Array:
+        return self
+
+    def spoil(self) -> None:
+        pass
+
+
+class TorchArray(Array):
+    library = "torch"
+
+    def __init__(self, value: Any) -> None:
+        super().__init__(value)
+        self.device = value.device.type
+
+    @property
+    def xp(self) -> Any:
+        return sys.modules["torch"]
+
+    @property
+    def class_name(self) -> str:
+        return "Tensor" if type(self.value) is self.xp.nn.Parameter else super().class_name
+
+    def flat(self) -> Any:
+        tensor = self.value.detach().to_dense().resolve_conj().resolve_neg()
+        tensor = tensor if tensor.is_cuda else tensor.cpu()  # An Apple GPU has no float64.
+        return (self.xp.view_as_real(tensor) if tensor.is_complex() else tensor).contiguous().view(-1)
+
+    def cast(self, values: Any, dtype: str) -> Any:
+        return values.to(getattr(self.xp, dtype))
+
+    def to_host(self, flat: Any) -> Any:
+        return flat.cpu().numpy()
+
+    def from_host(self, values: Any) -> Any:
+        return self.xp.tensor(values, device=self.value.device if self.value.is_cuda else "cpu")
+
+    def gpu_address(self, flat: Any) -> int | None:
+        return int(flat.data_ptr()) if flat.is_cuda else None
+
+    def storage(self) -> int:
+        return int(self.value.untyped_storage().data_ptr()) if self._is_dense else id(self.value)
+
+    @property
+    def _is_dense(self) -> bool:
+        return bool(self.value.layout == self.xp.strided)
+
+    def copy(self) -> Array:
+        return TorchArray(self.value.detach().clone().requires_grad_(self.value.requires_grad))
+
+    def scaled(self, factor: float) -> Any:
+        tensor = self.value.detach()
+        has_arithmetic = tensor.dtype.itemsize > 1
+        scaled = (tensor if has_arithmetic else tensor.float()) * factor
+        return scaled.to(tensor.dtype).requires_grad_(self.value.requires_grad)
+
+    def widened(self, dtype: str) -> Array:
+        form = {"copy": True, "memory_format": self.xp.contiguous_format}
+        return TorchArray(self.value.detach().to(getattr(self.xp, dtype), **form))
+
+    def as_argument(self, widened: Array) -> Any:
+        return widened.value.requires_grad_(self.value.requires_grad)
+
+    def spoil(self) -> None:
+        if self._is_dense:
+            with self.xp.inference_mode(self.value.is_inference()):
+                self.value.data.fill_(self._spoiling_value)
+
+
+class CupyArray(Array):
+    library, device = "CuPy", "cuda"
+
+    @property
+    def xp(self) -> Any:
+        return sys.modules["cupy"]
+
+    def flat(self) -> Any:
+        row = self.xp.ascontiguousarray(self.value).reshape(-1)
+        return row.view(row.real.dtype) if row.dtype.kind == "c" else row
+
+    def to_host(self, flat: Any) -> Any:
+        return flat.get()
+
+    def from_host(self, values: Any) -> Any:
+        return self.xp.asarray(values)
+
+    def gpu_address(self, flat: Any) -> int | None:
+        return int(flat.data.ptr)
+
+    def storage(self) -> int:
+        return int(self.value.data.mem.ptr)
+
+    def scaled(self, factor: float) -> Any:
+        return self.value * self.value.dtype.type(factor)
+
+    def widened(self, dtype: str) -> Array:
+        return CupyArray(self.value.astype(dtype, order="C"))
+
+    def spoil(self) -> None:
+        self.value.fill(self._spoiling_value)
+
+
+class JaxArray(Array):
+    """JAX would compile each step of a comparison, so its values are read through NumPy."""
+
+    library = "JAX"
+
+    def __init__(self, value: Any) -> None:
+        super().__init__(value)
+        self.device = "cpu" if value.is_deleted() else next(iter(value.devices())).platform
+
+    def copy(self) -> Array:
+        return JaxArray(self.value.copy())
+
+    def scaled(self, factor: float) -> Any:
+        return self.value * factor
+
+    def as_argument(self, widened: Array) -> Any:
+        return sys.modules["jax"].device_put(widened.value, self.value.sharding)
+
+    def allowing_wide_types(self) -> AbstractContextManager[Any]:
+        jax = sys.modules["jax"]
+        context: AbstractContextManager[Any] = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64
+        return context(True)  # type: ignore[operator,no-any-return]
+
+    def spoil(self) -> None:
+        """A JAX array cannot be written to, and no JAX function leaves part of its output unwritten."""
+
+
+_CLASSES = {("torch", "Tensor"): TorchArray, ("cupy", "ndarray"): CupyArray, ("jax", "Array"): JaxArray}
+
+
+def array_of(value: object) -> Array | None:
+    """Returns None for anything but one of these libraries' arrays of numbers."""
+    if isinstance(value, np.ndarray):
+        return Array(value) if value.dtype.kind in "biufc" or "float" in value.dtype.name else None
+    for (module, name), wrapper in _CLASSES.items():
+        if isinstance(value, getattr(sys.modules.get(module), name, ())):
+            is_key = str(getattr(value, "dtype", "")).startswith("key<")  # A key of JAX's has no values.
+            return None if is_key else wrapper(value)
+    return None

@@ -1,0 +1,150 @@
+"""The workload whose every call gets new inputs, and which answers the engine's questions about its calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from benchctl.common.protocol import (
+    AdoptWeights,
+    DescribeInputs,
+    Expect,
+    Inputs,
+    JudgeCall,
+    ShowCall,
+    ShownCall,
+    WantPiece,
+    Weights,
+)
+from benchctl.worker.inputs.arrays import Array
+from benchctl.worker.inputs.judge import Judge
+from benchctl.worker.inputs.kept import CallResult, KeptCalls
+from benchctl.worker.inputs.maker import InputMaker
+from benchctl.worker.inputs.parts import argument_parts, arrays_among, digests_of, layout_of, output_parts
+from benchctl.worker.inputs.reference import Reference
+from benchctl.worker.inputs.subjects import Subject
+
+if TYPE_CHECKING:
+    from benchctl.common.protocol import Draw, InputTerms, Message
+    from benchctl.worker.libraries import Libraries
+
+# The current stream is held up for this long, in which the host queues all of a call's work behind it.
+_STALL_S = 2e-3
+
+
+class FreshInputs:
+    _subject: Subject
+    _maker: InputMaker
+
+    def __init__(self, build: Callable[[Any], tuple[Subject, InputMaker]], terms: InputTerms) -> None:
+        self._build, self._terms, self._seeds = build, terms, count(terms["first_seed"])
+        self._draw: Draw = (0, 1, None)
+        self._arguments: list[Any] = []
+        self._output: object = None
+        self._shown: CallResult | None = None
+        self._judge: Judge | None = None
+        self.meter = KeptCalls(terms["kept_calls"], self._latest_copy)
+
+    def setup(self, backend: Any) -> None:
+        self._subject, self._maker = self._build(backend)
+        self._call = self._subject.call
+        if self._terms["adopts_weights"]:
+            self._subject.adopt_weights()
+        self._maker.study(self._terms["may_scale"])
+
+    @property
+    def ignores_seed(self) -> bool:
+        return self._maker.ignores_seed
+
+    def reset(self) -> None:
+        self._renew((next(self._seeds), 1, None))
+
+    def run(self) -> object:
+        self._output = output = self._call(*self._arguments)
+        return output
+
+    def _renew(self, draw: Draw) -> None:
+        """The spoilt output is freed after the inputs are made, so that the next output gets its memory."""
+        self._spoil_results()
+        self._arguments, self._shown = [], None
+        self._draw, self._arguments = draw, self._maker.make(draw)
+        self._output = None
+
+    def _spoil_results(self) -> None:
+        weights = self._subject.own_storages()
+        for array in self._results().values():
+            if array.storage() not in weights:
+                array.spoil()
+
+    def _results(self) -> dict[str, Array]:
+        arrays = arrays_among(output_parts(self._output))
+        if changed := self._terms["changed_arguments"]:
+            arrays |= {p: a for p, a in arrays_among(argument_parts(self._arguments)).items() if p in changed}
+        return arrays
+
+    def _latest_copy(self) -> CallResult:
+        """The copy comes first, so that it holds the output as it was when the call returned."""
+        return self._latest({place: array.copy() for place, array in self._results().items()})
+
+    def _latest(self, arrays: dict[str, Array]) -> CallResult:
+        layout, digests = layout_of(output_parts(self._output)), digests_of(argument_parts(self._arguments))
+        return CallResult(self._draw, layout, digests, arrays)
+
+    def answer(
+        self, request: Message, libraries: Libraries, exchange: Callable[[Message], Message | None]
+    ) -> Message:
+        libraries.discover()
+        match request:
+            case DescribeInputs():
+                return Inputs(float_arguments=self._maker.float_places, size_bytes=self._maker.size_bytes)
+            case AdoptWeights():
+                return Weights(have_changed=self._subject.adopt_weights())
+            case ShowCall():
+                return self._show(request, libraries)
+            case WantPiece() if self._shown:
+                return self._shown.piece(request)
+            case Expect() | JudgeCall():
+                self._judge = judge = self._judge or Judge(
+                    Reference(self._subject, self._maker, libraries.wait)
+                )
+                with np.errstate(all="ignore"):
+                    return (
+                        judge.expect(request.draw)
+                        if isinstance(request, Expect)
+                        else judge.rule(request, exchange)
+                    )
+        raise ValueError(f"{type(request).__name__} came at the wrong time")
+
+    def _show(self, request: ShowCall, libraries: Libraries) -> ShownCall:
+        self._shown = None
+        if not request.draw:
+            self._shown = self.meter.next_call()
+        elif request.makes_call:
+            self._shown = self._untimed_call(request.draw, libraries)
+        else:
+            self._renew(request.draw)
+            self._shown = self._latest({})
+        return self._shown.shown() if self._shown else ShownCall(draw=None, layout={}, digests={}, at_hand=[])
+
+    def _untimed_call(self, draw: Draw, libraries: Libraries) -> CallResult:
+        """Calls as a program would, with no wait for the device before or after.
+
+        Behind the stalls, work on a stream that does not wait for the current one reads inputs that are yet
+        to be written. Work for which the current stream does not wait is unfinished when the sums are taken.
+        """
+        stall = getattr(libraries.lead, "stall", lambda _: None)
+        stall(_STALL_S)
+        self._renew(draw)
+        stall(_STALL_S)
+        with np.errstate(all="ignore"):
+            self.run()
+        results = self._results()
+        sums = {place: array.sums() for place, array in results.items()}
+        libraries.wait()
+        unfinished = (p for p, array in results.items() if array.digest(sums[p]) != array.digest())
+        at_hand = arrays_among(argument_parts(self._arguments)) | results
+        return replace(self._latest(at_hand), unfinished=next(unfinished, None))
