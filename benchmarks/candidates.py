@@ -52,15 +52,13 @@ def main():
         for rows, warps in SHAPES:
             Path(scratch, f"new_{rows}_{warps}.py").write_text(CANDIDATE.format(rows=rows, warps=warps))
         sides = ["problem.py:Model", "new_*.py:ModelNew"]
-        cases("ab", *sides, "repeats=1", "--budget=1ms", cwd=scratch)  # This fills Triton's cache.
+        cases("ab", *sides, "repeats=1", "--max-time=1ms", cwd=scratch)  # This fills Triton's cache.
         began = time.monotonic()
         found = cases("ab", *sides, *sys.argv[1:], cwd=scratch)
         took_s = time.monotonic() - began
     verified = sum(case["outputs"] == "equal" for case in found)
     pairs = max(case["pairs"] for case in found)
-    print(
-        f"{verified} of {len(SHAPES)} verified in {took_s:.1f} s, {took_s / len(SHAPES):.2f} s each; {pairs} pairs"
-    )
+    print(f"{verified} verified in {took_s:.1f} s, which is {took_s / len(SHAPES):.2f} s each; {pairs} pairs")
     sys.exit(verified < len(SHAPES) or took_s > MOST_S_EACH * len(SHAPES))
 
 

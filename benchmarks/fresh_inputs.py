@@ -23,7 +23,7 @@ def main():
             keys = [*grid, "backend=torch", "timer=device", f"cache={cache}", "repeats=2"]
             with TemporaryDirectory() as scratch:
                 sides = [f"{FILE}:reference", f"{FILE}:candidate", f"--inputs={FILE}:make_inputs"]
-                fresh = cases("ab", *sides, *keys, "--budget=1ms", f"out={scratch}/ab")
+                fresh = cases("ab", *sides, *keys, "--max-time=1ms", f"out={scratch}/ab")
                 benchctl("run", f"{FILE}:unchanging", *keys, f"out={scratch}/run")
                 plain = {case["params"]["rows"]: case["seconds"] for case in cases("show", f"{scratch}/run")}
             for case in fresh:

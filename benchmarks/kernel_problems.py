@@ -54,7 +54,9 @@ def main():
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="write the candidates there")
     (options, words), is_met = parser.parse_known_args(), True
     print(
-        "| problem | torch.compile | its error | planted error | verdict | seconds |\n|---|---|--:|---|---|--:|"
+        "| problem | torch.compile | its error | planted error | verdict | seconds |",
+        "|---|---|--:|---|---|--:|",
+        sep="\n",
     )
     for problem in options.problem or PROBLEMS:
         with TemporaryDirectory() as scratch:

@@ -3,7 +3,7 @@
     python benchmarks/rewrites.py --device cpu      Triton's kernels then run in its interpreter
     python benchmarks/rewrites.py --device cuda --tries 5
 
-Exits 1 if a wrong rewrite does not fail or is among the best, or if a right one fails.
+Further words go to `ab`. Exits 1 if a wrong rewrite does not fail, or if a right one does.
 """
 
 import argparse
@@ -31,7 +31,7 @@ def rewrites_in(file, device):
     ]
 
 
-def one_try(problem, device):
+def one_try(problem, device, words):
     """Returns each rewrite's case, with whether it is among the best."""
     file = TARGETS / "rewrites" / f"{problem}.py"
     sides = [f"{file.name}:{name}" for name in ("reference", *rewrites_in(file, device))]
@@ -39,7 +39,7 @@ def one_try(problem, device):
     env = os.environ | ({"TRITON_INTERPRET": "1"} if device == "cpu" else {})
     with TemporaryDirectory() as out:
         output = benchctl(
-            "ab", *sides, *keys, f"out={out}", "--format=json", cwd=file.parent, env=env, codes=[3]
+            "ab", *sides, *keys, *words, f"out={out}", "--format=json", cwd=file.parent, env=env, codes=[3]
         )
     document = json.loads(output)
     best = document["ranking"][0]["best"]
@@ -57,11 +57,11 @@ def main():
     parser.add_argument("--device", choices=ROWS, required=True)
     parser.add_argument("--tries", type=int, default=5)
     parser.add_argument("--problem", action="append", choices=PROBLEMS)
-    options, tally = parser.parse_args(), Counter()
+    (options, words), tally = parser.parse_known_args(), Counter()
     for number in range(options.tries):
         for problem in options.problem or PROBLEMS:
             began = time.monotonic()
-            for side, case in one_try(problem, options.device).items():
+            for side, case in one_try(problem, options.device, words).items():
                 is_met = is_right_verdict(side, case)
                 tally["right" if ":right_" in side else "wrong", is_met] += 1
                 if not (is_met and number):

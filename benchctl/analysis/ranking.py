@@ -26,7 +26,9 @@ def ranked(first: str, against_first: Mapping[str, Comparison]) -> Comparison:
         only_b=[only for part in parts for only in part.only_b],
         gaps=[gap for part in parts for gap in part.gaps],
         across={axis: values for part in parts for axis, values in part.across.items()},
-        notices=merged(n for part in parts for n in part.notices if not (is_any_ok and Kind.ALL_FAILED.matches(n))),
+        notices=merged(
+            n for part in parts for n in part.notices if not (is_any_ok and Kind.ALL_FAILED.matches(n))
+        ),
         ranking=[
             Ranking(case, _best(first, case_outcomes, parts[0])) for case, case_outcomes in by_case.items()
         ],

@@ -37,7 +37,7 @@ def deliver(compared: Compared, style: str, has_failed_trial: bool = False) -> i
     if compared.no_answer and compared.is_gated:
         raise UsageError(compared.no_answer)
     outcomes = compared.comparison.outcomes
-    if has_failed_trial or any(o.verdict == "failed" and o.a.status == o.b.status == "ok" for o in outcomes):
+    if has_failed_trial or any(o.verdict == "failed" and o.outputs[0] == "different" for o in outcomes):
         return ExitCode.TRIAL_FAILED
     if compared.no_answer:
         raise UsageError(compared.no_answer)

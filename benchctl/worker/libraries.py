@@ -105,6 +105,11 @@ class Libraries:
         if waiter := self.waiter():
             waiter()
 
+    def release(self) -> None:
+        for backend in (self._given, *self.others):
+            if hasattr(backend, "release"):
+                backend.release()
+
     def peak_extra_bytes(self, call: Callable[[], None]) -> tuple[int, str]:
         """Returns the sum of all allocators' peaks in one call, by nesting their measurements."""
         peaks: list[tuple[int, str]] = []

@@ -21,14 +21,24 @@ _SEEDERS = {"numpy.random": "seed", "torch": "manual_seed"}
 def seed_generators(seed: int = 0) -> None:
     """Seeds the generators that code shares without naming a seed."""
     random.seed(seed)
-    for module, function in _SEEDERS.items():
-        if module in sys.modules:
-            getattr(sys.modules[module], function)(seed)
+    if numpy_random := sys.modules.get("numpy.random"):
+        numpy_random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        _seed_torch(torch, seed)
     # CuPy's own function would start a GPU, so the variable seeds the generators that are yet to be made.
     if generators := sys.modules.get("cupy.random._generator"):
         os.environ["CUPY_SEED"] = str(seed)
         for generator in generators._random_states.values():
             generator.seed(seed)
+
+
+def _seed_torch(torch: Any, seed: int) -> None:
+    """torch's own function takes far longer than a small kernel, as it also serves devices yet to start."""
+    if torch.cuda.is_initialized():
+        for generator in (torch.default_generator, *torch.cuda.default_generators):
+            generator.manual_seed(seed)
+    else:
+        torch.manual_seed(seed)
 
 
 def seeded(folder: str) -> AbstractContextManager[None]:

@@ -90,7 +90,7 @@ def run_trial(
             else:
                 assert answer
                 trial.forget_output()
-                reply = answer(request, trial.libraries, exchange)
+                reply = answer(request, exchange)
 
     with _Trial(backend, begin, clock, reported_by) as trial:
         trial.set_up(build)
@@ -118,7 +118,7 @@ class _Trial:
         self, backend: Any, begin: Begin, clock: Callable[[], float], reported_by: str | None
     ) -> None:
         self._backend, self._begin, self._clock, self._reported_by = backend, begin, clock, reported_by
-        self._pin, self.libraries = Pin(begin.core), Libraries(backend)
+        self._pin, self._libraries = Pin(begin.core), Libraries(backend)
         self._workload: Any = None
         self._profile: Any = None
         self._only_sample_s: float | None = None
@@ -140,7 +140,7 @@ class _Trial:
         self._set_up_s = Clock.wall() - began
 
     def make_first_call(self, allows_lazy_output: bool) -> None:
-        self._phase, libraries = "run", self.libraries
+        self._phase, libraries = "run", self._libraries
         self._calls = calls = Calls(self._workload, self._clock)
         if self._reported_by:
             self._sampler = Sampler(calls, ReportedTimer(calls, self._reported_by))
@@ -208,7 +208,7 @@ class _Trial:
             has_threads=False,
             computes_alone=False,
             is_slow=True,
-            other_devices=self.libraries.describe_others(),
+            other_devices=self._libraries.describe_others(),
         )
 
     def warm_up(self) -> Ready:
@@ -233,11 +233,11 @@ class _Trial:
             call_s=self._warm_call_s,
             preparing_s=0 if self._sampler.can_batch else self._sampler.last_preparing_s,
             batch=self._sampler.batch,
-            on_gpu=self.libraries.on_gpu,
+            on_gpu=self._libraries.on_gpu,
             has_threads=has_threads,
             computes_alone=is_computing and not has_threads and not self._memory.has_children,
             has_python_threads=_thread._count() > 0,
-            other_devices=self.libraries.describe_others(),
+            other_devices=self._libraries.describe_others(),
         )
 
     def _call_until(self, until: float) -> None:
@@ -279,17 +279,17 @@ class _Trial:
     @property
     def _is_timed_on_this_core(self) -> bool:
         """A GPU or another process goes on working while this one waits, so its wait cannot be taken out."""
-        return not (self._reported_by or self.libraries.on_gpu or self._other_timer())
+        return not (self._reported_by or self._libraries.on_gpu or self._other_timer())
 
     def _other_timer(self) -> str | None:
         """Returns the name of the timer that takes over after the warm-up, if there is one."""
         if self._begin.timer != DEFAULT_TIMER:
             return self._begin.timer
         # Only a device timer can name the kernels for a GPU's profile.
-        return "device" if self._begin.profiles and self.libraries.on_gpu else None
+        return "device" if self._begin.profiles and self._libraries.on_gpu else None
 
     def start_series(self, closest_meter: Meter | None) -> None:
-        lead = self.libraries.lead
+        lead = self._libraries.lead
         conditions = Conditions(lead, with_probe=not self._begin.in_turns)
         meters: list[Meter] = [*filter(None, [closest_meter]), conditions, self._memory]
         self._series = series = Series(self._sampler, meters, self._notes)
@@ -358,7 +358,7 @@ class _Trial:
         self._fields["long_lived"] = bool(self._only_sample_s) or self._series.lifetime.is_long
         self._series.restore_wall_timer()
         self._fields["conditions"] |= self._conditions | {"set_up_s": self._set_up_s + self._calls.resets_s}
-        if others := self.libraries.others:
+        if others := self._libraries.others:
             self._fields["measured_by"] = [f"{backend.name} on {backend.device}" for backend in others]
         if self._reported_by:
             self._fields["host_memory"] = None
@@ -404,6 +404,4 @@ class _Trial:
         for name in ("_calls", "_sampler", "_memory"):
             vars(self).pop(name, None)
         gc.collect()
-        for backend in (self._backend, *self.libraries.others):
-            if hasattr(backend, "release"):
-                backend.release()
+        self._libraries.release()

@@ -5,6 +5,7 @@ import dataclasses
 import decimal
 import errno
 import math
+import re
 import tracemalloc
 
 import numpy as np
@@ -12,7 +13,7 @@ import pytest
 
 from benchctl.engine.outputs.compare import compare_saved
 from benchctl.worker.snapshot import save
-from support import kinds
+from support import by_side, kinds
 
 BRIEF = ("--budget", "1ms", "repeats=1", "warmup=0", "sampling=0")
 NOISE = np.random.default_rng(0).standard_normal((200, 300)).astype(np.float32)
@@ -180,7 +181,7 @@ def test_check_outputs_fails_the_case_and_keeps_the_output_out_of_the_folder(inl
     inline.write("bench.py", SOURCE)
     typed = ("bench.py:squares", "bench.py:doubles", "n=100000", *BRIEF, "--check-outputs")
     (case,) = inline.json("ab", *typed, code=3)["cases"]
-    assert (case["verdict"], case["reason"]) == ("failed", "the outputs differ: output[1] is 1 against 2")
+    assert case["verdict"] == "failed" and "output[1] is 1 against 2" in case["reason"]
     assert sum(file.stat().st_size for file in (inline.path / "results").rglob("*.*")) < 20_000
     inline.benchctl("compare", "results/a", "--check-outputs", "--fail-on-regression", code=1)
 
@@ -189,3 +190,48 @@ def test_sides_with_other_arguments_are_not_failed_for_other_outputs(inline):
     inline.write("bench.py", SOURCE)
     found = inline.json("ab", "bench.py:squares", "--a", "n=2", "--b", "n=3", *BRIEF, "--check-outputs")
     assert found["cases"][0]["outputs"] == "unknown" and "outputs_unknown" in kinds(found)
+
+
+SHORTCUTS = """
+    import itertools, os, random
+    import numpy as np
+
+    calls, data = itertools.count(), np.random.default_rng().random(50)
+
+    def drawn(change):
+        x = np.random.rand(50) + random.random() + data
+        yield lambda: change(x)
+
+    def ref(): yield from drawn(lambda x: 2 * x)
+    def right(): yield from drawn(lambda x: x + x)
+    def close(): yield from drawn(lambda x: 2.002 * x)
+    def races(): yield from drawn(lambda x: 2 * x + (next(calls) == 30) * os.getpid())
+    def draws(): return 2 * np.random.rand(9)
+    def draws_alike(): return np.random.rand(9) * 2
+    def draws_wrongly(): return 3 * np.random.rand(9)
+"""
+
+
+def checked(project, *names, words=(), code=0):
+    project.write("k.py", SHORTCUTS)
+    sides = [f"k.py:{name}" for name in names]
+    return by_side(project.json("ab", *sides, "--check-outputs", *words, *BRIEF, code=code))
+
+
+@pytest.mark.thorough
+def test_checked_outputs_are_of_seeded_inputs_and_must_not_vary(inline):
+    cases = checked(inline, "ref", "right", "close", "races", code=3)
+    assert {name: case["outputs"] for name, case in cases.items()} == {
+        "right": "equal",
+        "close": "different",
+        "races": "different",
+    }
+    assert cases["close"]["error"]["relative"] == pytest.approx(1e-3)
+    flags = re.search(r"--rtol \S+ --atol \S+", cases["close"]["outputs_reason"])[0].split()
+    assert checked(inline, "ref", "close", "right", words=flags)["close"]["outputs"] == "equal"
+
+
+@pytest.mark.thorough
+def test_calls_that_draw_their_own_input_are_checked_one_by_one(inline):
+    cases = checked(inline, "draws", "draws_alike", "draws_wrongly", code=3)
+    assert (cases["draws_alike"]["outputs"], cases["draws_wrongly"]["outputs"]) == ("equal", "different")

@@ -10,6 +10,7 @@ def warmup_s(workers: RoundWorkers, side: int) -> float:
     keys, affordable_s = plan.side.keys, tuning.WARMUP_PER_START * workers.start_s
     if "warmup" in plan.side.spec.chosen_keys:
         return keys.warmup_s
+    affordable_s /= max(len(workers.plans) / 2, 1)  # The sides start together, but warm up in turn.
     if keys.isolation == "round":  # The cases share the start of their process.
         affordable_s /= len(plan.cases)
     return min(keys.warmup_s, max(tuning.LEAST_WARMUP_S, affordable_s))

@@ -26,7 +26,10 @@ class Tolerance:
     atol: float | None = None
 
 
-def compare_saved(a: Path, b: Path, tolerance: Tolerance) -> Finding:
+_BY_TYPE = Tolerance()
+
+
+def compare_saved(a: Path, b: Path, tolerance: Tolerance = _BY_TYPE) -> Finding:
     try:
         in_a, in_b = (marshal.loads((folder / "output").read_bytes()) for folder in (a, b))
     except FileNotFoundError:

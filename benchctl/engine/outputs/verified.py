@@ -80,13 +80,15 @@ class Verified:
         try:
             inputs = self._study(judge)
             self._begin(pair, judge, placement, extras, seed, inputs)
-            sampling_share, start_s = len(sides) / len(match), pair.age_s
+            # Many sides sample no longer in all than two would, since their checks need samples enough.
+            sampling_share, start_s = min(len(sides), 2) / len(match), pair.age_s
             verification = Verification(pair, judge, self._evidence)
             verification.screen(self._unusual_draws(inputs))
             self._sample(pair, judge, verification, placement, start_s, sampling_share)
         except ReferenceFailed as failed:
             for side, trial in pair.running.items():
                 trial.end = _for_want_of_reference(failed.failure) if side else failed.failure
+                self._evidence[side] = Evidence()  # What such a reference has found of it says nothing.
         judge.worker.hang_up()
         pair.finish(*sides)
         pair.discard(*sides)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from typing import TYPE_CHECKING, Any
@@ -27,13 +29,14 @@ from benchctl.worker.inputs.maker import InputMaker
 from benchctl.worker.inputs.parts import argument_parts, arrays_among, digests_of, layout_of, output_parts
 from benchctl.worker.inputs.reference import Reference
 from benchctl.worker.inputs.subjects import Subject
+from benchctl.worker.libraries import Libraries
 
 if TYPE_CHECKING:
     from benchctl.common.protocol import Draw, InputTerms, Message
-    from benchctl.worker.libraries import Libraries
 
 # The current stream is held up for this long, in which the host queues all of a call's work behind it.
 _STALL_S = 2e-3
+_LARGE_BYTES = 1e9
 
 
 class FreshInputs:
@@ -55,6 +58,19 @@ class FreshInputs:
         if self._terms["adopts_weights"]:
             self._subject.adopt_weights()
         self._maker.study(self._terms["may_scale"])
+        self._libraries = Libraries(backend)
+        self._libraries.discover()
+        self._release_if_large()
+        if "triton" in sys.modules and self._libraries.on_gpu:
+            with suppress(Exception):  # If Triton does not work here, the side's own call will say so.
+                from benchctl.worker.inputs.triton_start import start_triton
+
+                start_triton()
+
+    def _release_if_large(self) -> None:
+        """An allocator keeps what it has once needed, which would leave the other processes too little."""
+        if self._maker.size_bytes > _LARGE_BYTES:
+            self._libraries.release()
 
     @property
     def ignores_seed(self) -> bool:
@@ -94,22 +110,26 @@ class FreshInputs:
         layout, digests = layout_of(output_parts(self._output)), digests_of(argument_parts(self._arguments))
         return CallResult(self._draw, layout, digests, arrays)
 
-    def answer(
-        self, request: Message, libraries: Libraries, exchange: Callable[[Message], Message | None]
-    ) -> Message:
-        libraries.discover()
+    def answer(self, request: Message, exchange: Callable[[Message], Message | None]) -> Message:
+        self._libraries.discover()
+        reply = self._reply(request, exchange)
+        if isinstance(request, Expect | JudgeCall) or (isinstance(request, ShowCall) and request.draw):
+            self._release_if_large()
+        return reply
+
+    def _reply(self, request: Message, exchange: Callable[[Message], Message | None]) -> Message:
         match request:
             case DescribeInputs():
                 return Inputs(float_arguments=self._maker.float_places, size_bytes=self._maker.size_bytes)
             case AdoptWeights():
                 return Weights(have_changed=self._subject.adopt_weights())
             case ShowCall():
-                return self._show(request, libraries)
+                return self._show(request)
             case WantPiece() if self._shown:
                 return self._shown.piece(request)
             case Expect() | JudgeCall():
                 self._judge = judge = self._judge or Judge(
-                    Reference(self._subject, self._maker, libraries.wait)
+                    Reference(self._subject, self._maker, self._libraries.wait)
                 )
                 with np.errstate(all="ignore"):
                     return (
@@ -119,24 +139,24 @@ class FreshInputs:
                     )
         raise ValueError(f"{type(request).__name__} came at the wrong time")
 
-    def _show(self, request: ShowCall, libraries: Libraries) -> ShownCall:
+    def _show(self, request: ShowCall) -> ShownCall:
         self._shown = None
         if not request.draw:
             self._shown = self.meter.next_call()
         elif request.makes_call:
-            self._shown = self._untimed_call(request.draw, libraries)
+            self._shown = self._untimed_call(request.draw)
         else:
             self._renew(request.draw)
             self._shown = self._latest({})
         return self._shown.shown() if self._shown else ShownCall(draw=None, layout={}, digests={}, at_hand=[])
 
-    def _untimed_call(self, draw: Draw, libraries: Libraries) -> CallResult:
+    def _untimed_call(self, draw: Draw) -> CallResult:
         """Calls as a program would, with no wait for the device before or after.
 
         Behind the stalls, work on a stream that does not wait for the current one reads inputs that are yet
         to be written. Work for which the current stream does not wait is unfinished when the sums are taken.
         """
-        stall = getattr(libraries.lead, "stall", lambda _: None)
+        stall = getattr(self._libraries.lead, "stall", lambda _: None)
         stall(_STALL_S)
         self._renew(draw)
         stall(_STALL_S)
@@ -144,7 +164,7 @@ class FreshInputs:
             self.run()
         results = self._results()
         sums = {place: array.sums() for place, array in results.items()}
-        libraries.wait()
+        self._libraries.wait()
         unfinished = (p for p, array in results.items() if array.digest(sums[p]) != array.digest())
         at_hand = arrays_among(argument_parts(self._arguments)) | results
         return replace(self._latest(at_hand), unfinished=next(unfinished, None))

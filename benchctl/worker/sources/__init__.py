@@ -29,12 +29,11 @@ if TYPE_CHECKING:
     from typing import Any, Protocol
 
     from benchctl.common.protocol import Begin, CheckedPoints, CheckPoints, Finished, Load, Message
-    from benchctl.worker.libraries import Libraries
     from benchctl.worker.meters import Meter
 
     Exchange = Callable[[Message], Message | None]
     """This hands the engine a reply, and returns its next request, or None once it has hung up."""
-    Answer = Callable[[Message, Libraries, Exchange], Message]
+    Answer = Callable[[Message, Exchange], Message]
 
     class Measure(Protocol):
         def __call__(
