@@ -6,6 +6,7 @@ Needs a GPU. Further words go to `ab`. Exits 1 if a candidate takes more than 2 
 """
 
 import itertools
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -42,6 +43,11 @@ class ModelNew(torch.nn.Module):
         kernel[(len(x) // {rows},)](x, out, num_warps={warps})
         return out
 """
+COMPILE_ALL = """
+import glob, importlib, torch
+for file in glob.glob("new_*.py"):
+    importlib.import_module(file[:-3]).ModelNew()(torch.rand(1024, 1024, device="cuda"))
+"""
 SHAPES = list(itertools.product((1, 2, 4, 8), (1, 2, 4, 8, 16)))
 MOST_S_EACH = 2
 
@@ -52,7 +58,7 @@ def main():
         for rows, warps in SHAPES:
             Path(scratch, f"new_{rows}_{warps}.py").write_text(CANDIDATE.format(rows=rows, warps=warps))
         sides = ["problem.py:Model", "new_*.py:ModelNew"]
-        cases("ab", *sides, "repeats=1", "--max-time=1ms", cwd=scratch)  # This fills Triton's cache.
+        subprocess.run([sys.executable, "-c", COMPILE_ALL], cwd=scratch, check=True)
         began = time.monotonic()
         found = cases("ab", *sides, *sys.argv[1:], cwd=scratch)
         took_s = time.monotonic() - began

@@ -1,6 +1,6 @@
 """Whether new inputs for every call leave a kernel's device time as `run` has it.
 
-    python benchmarks/fresh_inputs.py
+    python benchmarks/fresh_inputs.py [warm] [flushed]
 
 Needs a GPU. Exits 1 if a time under --inputs is more than 3% from that of `run`.
 """
@@ -18,7 +18,7 @@ GRIDS = (["kernel=softmax", "rows=256,2048,32768"], ["kernel=product", "rows=204
 def main():
     is_met = True
     print("| kernel | rows | cache | run, us | ab --inputs, us | ratio |\n|---|--:|---|--:|--:|--:|")
-    for cache in ("warm", "flushed"):
+    for cache in sys.argv[1:] or ("warm", "flushed"):
         for grid in GRIDS:
             keys = [*grid, "backend=torch", "timer=device", f"cache={cache}", "repeats=2"]
             with TemporaryDirectory() as scratch:

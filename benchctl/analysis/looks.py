@@ -49,13 +49,15 @@ def sides_done(outcomes: Outcomes) -> set[int]:
     Such a side has its verdict against side 0, and has either lost to another side or been compared
     conclusively with every side that has not lost.
     """
-    known = {
-        pair: outcome.verdict for pair, outcome in outcomes.items() if _is_known(outcome, outcome.threshold)
-    }
-    losers = {b if verdict == "slower" else a for (a, b), verdict in known.items() if verdict != "same"}
-    undecided = [pair for pair in outcomes if pair not in known]
-    needed = [pair for pair in undecided if 0 in pair or losers.isdisjoint(pair)]
+    needed = [pair for pair, o in that_matter(outcomes).items() if not _is_known(o, o.threshold)]
     return {side for pair in outcomes for side in pair} - {side for pair in needed for side in pair}
+
+
+def that_matter(outcomes: Outcomes) -> Outcomes:
+    """Leaves out how a side that has lost compares with any but side 0."""
+    known = {pair: o.verdict for pair, o in outcomes.items() if _is_known(o, o.threshold)}
+    losers = {b if verdict == "slower" else a for (a, b), verdict in known.items() if verdict != "same"}
+    return {pair: outcome for pair, outcome in outcomes.items() if 0 in pair or losers.isdisjoint(pair)}
 
 
 def is_beyond(outcome: Outcome) -> bool:

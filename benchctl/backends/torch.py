@@ -30,7 +30,8 @@ class TorchBackend:
             self.synchronize = torch.mps.synchronize
         elif device != "cpu":
             index = device_index(self.name, device, torch.cuda.device_count(), "cpu, cuda, cuda:N, mps")
-            torch.cuda.set_device(index)
+            if index != torch.cuda.current_device():  # This makes a context, which planning does without.
+                torch.cuda.set_device(index)
             device = f"cuda:{index}"
             self.synchronize = lambda: torch.cuda.synchronize(index)
             self._card = torch.cuda.get_device_properties(index)

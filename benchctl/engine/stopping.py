@@ -250,6 +250,7 @@ class WhenKnown(StoppingRule):
 
     def _assess(self, case: CaseProgress, outcomes: looks.Outcomes, is_ending: bool) -> None:
         """Only a look may clear a suspect by its verdict. To stop at any verdict would be one more look."""
+        outcomes = looks.that_matter(outcomes)
         case.is_suspect = bool(self._beyond_threshold(outcomes)) and not case.has_changed
         case.wants_long_life = any(looks.needs_long_life(outcome) for outcome in outcomes.values())
         if is_ending:

@@ -90,3 +90,19 @@ def test_work_on_a_side_stream_is_timed(project):
             "ab", "k.py:ref", "k.py:aside", "--inputs=k.py:make", f"timer={timer}", *BRIEF
         )["cases"]
         assert case["b"] > 1e-3 > case["a"]
+
+
+def test_a_convolution_may_use_tf32_only_where_the_reference_allows_it(project):
+    source = """
+        import torch
+        from torch.nn.functional import conv2d
+        {setting}
+        def make(): return torch.rand(2, 3, 32, 32, device="cuda"), torch.randn(4, 3, 3, 3, device="cuda")
+        def ref(x, w): return conv2d(x, w)
+        def rounded(x, w): return conv2d(x.half().double(), w.half().double()).float()
+    """
+    for setting, code in (("", 0), ("torch.backends.cudnn.allow_tf32 = False", 3)):
+        project.write("k.py", source.format(setting=setting))
+        words = ["k.py:ref", "k.py:rounded", "--inputs=k.py:make", "--inputs-as-given", *BRIEF]
+        (case,) = project.json("ab", *words, code=code)["cases"]
+        assert case["outputs"] == ("different" if code else "equal")

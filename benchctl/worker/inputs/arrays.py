@@ -90,7 +90,8 @@ class Array:
     def as_argument(self, widened: "Array") -> Any:
         return widened.value
 
-    def allowing_wide_types(self) -> AbstractContextManager[Any]:
+    def wide_context(self) -> AbstractContextManager[Any]:
+        """The reference runs within this when it gets the array in a wider type."""
         return nullcontext()
 
     def spoil(self) -> None:
@@ -192,6 +193,14 @@ class TorchArray(Array):
     def as_argument(self, widened: Array) -> Any:
         return widened.value.requires_grad_(self.value.requires_grad)
 
+    def wide_context(self) -> AbstractContextManager[Any]:
+        if not (self.value.is_cuda and self.dtype == "float32" and self.xp.backends.cudnn.allow_tf32):
+            return nullcontext()
+        from benchctl.worker.inputs.convolutions import ConvolvingInTf32
+
+        context: AbstractContextManager[Any] = ConvolvingInTf32()
+        return context
+
     def spoil(self) -> None:
         if self._is_dense:
             with self.xp.inference_mode(self.value.is_inference()):
@@ -249,10 +258,11 @@ class JaxArray(Array):
     def as_argument(self, widened: Array) -> Any:
         return sys.modules["jax"].device_put(widened.value, self.value.sharding)
 
-    def allowing_wide_types(self) -> AbstractContextManager[Any]:
+    def wide_context(self) -> AbstractContextManager[Any]:
         jax = sys.modules["jax"]
-        context: AbstractContextManager[Any] = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64
-        return context(True)  # type: ignore[operator,no-any-return]
+        enable = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64
+        context: AbstractContextManager[Any] = enable(True)
+        return context
 
     def spoil(self) -> None:
         """A JAX array cannot be written to, and no JAX function leaves part of its output unwritten."""

@@ -82,7 +82,7 @@ class Reference:
                 if not array.is_float:
                     return array.value
                 if is_wide:
-                    stack.enter_context(array.allowing_wide_types())
+                    stack.enter_context(array.wide_context())
                 widened = array.widened(widen(array.dtype))
                 _jitter(widened, answer.step)
                 return array.as_argument(widened)

@@ -24,6 +24,8 @@ _LEAST_SHARE_OF_GIVEN_SIZE = 0.1
 _LARGEST_USABLE_ERROR = 0.05
 # An output that shrinks to this share in a wider type is only the rounding noise around a true zero.
 _NOISE_SHARE = 0.01
+# Such noise says nothing of a side's quality, so it counts this many times.
+_NOISE_FACTOR = 25
 
 
 def is_as_given(draw: Draw) -> bool:
@@ -101,10 +103,14 @@ class Yardsticks:
             for start, expected in mailbox.pieces(array):
                 difference.add(array, expected, other[start : start + len(expected)])
             error = OwnError(difference.relative, difference.rms)
-            is_noise = tolerance.typical_size(rerun[place], other) < _NOISE_SHARE * difference.size
-            if error.largest <= _LARGEST_USABLE_ERROR:
+            is_noise = float(abs(other).max()) < _NOISE_SHARE * tolerance.typical_size(array, array.flat())
+            if not math.isfinite(error.largest):
+                continue
+            if is_noise:
+                error = OwnError(_NOISE_FACTOR * error.largest, _NOISE_FACTOR * error.rms)
+            if is_noise or error.largest <= _LARGEST_USABLE_ERROR:
                 self._own_errors[key] = error.joined(self._own_errors.get(key, error))
-            elif math.isfinite(error.largest) and (is_noise or not is_as_given(answer.draw)):
+            elif not is_as_given(answer.draw):
                 self._large_errors[answer.draw, place] = error
 
 
