@@ -88,6 +88,11 @@ RIGHT = {
     "nested": (normal(9), lambda x: {"a": (x, None, "t", [])}, lambda x: {"a": [x + 0, None, "t", ()]}),
 }
 WRONG = {
+    "a reference that misreads a wider type": (
+        lambda: (np.random.rand(99).astype("f4"),),
+        lambda x: np.frombuffer(x.tobytes(), "f4")[:99].clip(0, 99),
+        lambda x: x.clip(None, 99),
+    ),
     "float16 inside a sum": (normal(9, 4096), lambda x: x.sum(1), through("f2", lambda x: x.sum(1))),
     "float32 inside float64": (normal(9, 99, dtype="float64"), softmax, through("f4", softmax)),
     "overflow": (normal(9, 99), softmax, unshifted),

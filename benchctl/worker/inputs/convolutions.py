@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 _LAST_STEP = 1 << 13
 
 
-class ConvolvingInTf32(TorchFunctionMode):
+class ConvolvingInTf32(TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if getattr(function, "__name__", "").startswith("conv"):
             args = (*map(_rounded, args[:2]), *args[2:])

@@ -96,6 +96,10 @@ class Reference:
             if place in answer.arrays and array.shape == answer.arrays[place].shape
         }
 
+    def input_size(self, draw: Draw) -> float:
+        arrays = arrays_among(argument_parts(self._maker.make(draw))).values()
+        return max((tolerance.typical_size(a, a.flat()) for a in arrays if a.is_float), default=0)
+
     def _called(self, call: Callable[..., Any], arguments: list[Any]) -> object:
         self.synchronize()
         output = call(*arguments)

@@ -22,7 +22,7 @@ _FEW_VALUES, _FURTHER_DRAWS = 64, 8
 _LEAST_SHARE_OF_GIVEN_SIZE = 0.1
 # A reference that is further than this from itself draws random numbers or has steps, and excuses nothing.
 _LARGEST_USABLE_ERROR = 0.05
-# An output that shrinks to this share in a wider type is only the rounding noise around a true zero.
+# An output below this share of the inputs, which shrinks as much again in a wider type, is rounding noise.
 _NOISE_SHARE = 0.01
 # Such noise says nothing of a side's quality, so it counts this many times.
 _NOISE_FACTOR = 25
@@ -41,6 +41,7 @@ class Yardsticks:
         self._own_errors: dict[_Key, OwnError] = {}
         self._large_errors: dict[tuple[Draw, str], OwnError] = {}
         """These hold for their own draw alone."""
+        self._tried_as_given: set[str] = set()
 
     def note_sizes(self, answer: Answer) -> None:
         for place, array in answer.arrays.items():
@@ -78,12 +79,15 @@ class Yardsticks:
     def calibrate(self, answer: Answer, places: list[str], measures_error: bool) -> bool:
         """Returns whether there was enough memory for that."""
         seed, factor, only_place = answer.draw
+        if measures_error and not is_as_given(answer.draw) and not self._tried_as_given.issuperset(places):
+            self._tried_as_given.update(places)
+            self.calibrate(self._reference.answer((seed, 1, None)), places, measures_error)
         count = _FURTHER_DRAWS if any(_has_few_values(answer.arrays[place]) for place in places) else 0
         answers = [
             answer,
             *(self._reference.answer((seed + 1 + n, factor, only_place)) for n in range(count)),
         ]
-        for other in answers[1:]:
+        for other in answers:
             self.note_sizes(other)
         has_memory = True
         for other in answers if measures_error else ():
@@ -103,14 +107,18 @@ class Yardsticks:
             for start, expected in mailbox.pieces(array):
                 difference.add(array, expected, other[start : start + len(expected)])
             error = OwnError(difference.relative, difference.rms)
-            is_noise = float(abs(other).max()) < _NOISE_SHARE * tolerance.typical_size(array, array.flat())
+            size = tolerance.typical_size(array, array.flat())
+            is_noise = float(abs(other).max()) < _NOISE_SHARE * size and (
+                size < _NOISE_SHARE * self._reference.input_size(answer.draw)
+            )
             if not math.isfinite(error.largest):
                 continue
             if is_noise:
                 error = OwnError(_NOISE_FACTOR * error.largest, _NOISE_FACTOR * error.rms)
             if is_noise or error.largest <= _LARGEST_USABLE_ERROR:
                 self._own_errors[key] = error.joined(self._own_errors.get(key, error))
-            elif not is_as_given(answer.draw):
+            # Scaled inputs may be ill-conditioned. But a reference that misreads the wider type errs on all.
+            elif not is_as_given(answer.draw) and (1, None, place) in self._own_errors:
                 self._large_errors[answer.draw, place] = error
 
 
