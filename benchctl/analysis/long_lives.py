@@ -9,7 +9,7 @@ from dataclasses import replace
 from statistics import fmean, median
 
 from benchctl.analysis.interleaved import Partners, independent_pair
-from benchctl.analysis.interval import Estimate, mean_of
+from benchctl.analysis.interval import Change, Estimate, difference, mean_of
 from benchctl.analysis.summary import Summary
 from benchctl.common.records import Trial
 
@@ -28,7 +28,7 @@ def is_lacking(summary: Summary) -> bool:
     return {trial.long_lived for trial in summary.good_trials} == {False}
 
 
-def estimate_in_pairs(pairs: Partners, typical_ratio: float, alpha_share: float) -> Estimate | None:
+def estimate_in_pairs(pairs: Partners, typical: Change) -> Estimate | None:
     """Returns the ratio of mean times that the long-lived pairs suggest, or None if there are none.
 
     One pair's own ratio has the luck of its processes in it, and its change with age has that of its first
@@ -38,10 +38,10 @@ def estimate_in_pairs(pairs: Partners, typical_ratio: float, alpha_share: float)
     for a, b in pairs:
         if _is_usable(a) and _is_usable(b):
             own = math.log(fmean(b.samples) / fmean(a.samples))
-            by_age = math.log(typical_ratio) + own - _young_log(a, b)
+            by_age = typical.log + own - _young_log(a, b)
             log = median([own, by_age, 0])
             logs.setdefault(independent_pair(a), log if abs(log) > _CHANCE_ERRORS * _error(a, b) else 0)
-    return _estimate(list(logs.values()), alpha_share)
+    return _estimate(list(logs.values()), typical)
 
 
 def estimate_apart(a: Summary, b: Summary, typical_ratio: float) -> Estimate | None:
@@ -75,11 +75,15 @@ def _stall_log(trial: Trial) -> float:
     return math.log(math.fsum(trial.samples) / math.fsum(min(sample, limit_s) for sample in trial.samples))
 
 
-def _estimate(logs: Sequence[float], alpha_share: float) -> Estimate | None:
-    """The ratio is the median, so that two further pairs outvote one that was interrupted."""
+def _estimate(logs: Sequence[float], typical: Change) -> Estimate | None:
+    """The ratio is the median, so that two further pairs outvote one that was interrupted.
+
+    All pairs may rest on the one typical ratio, and then agree whatever its error. So that error is added.
+    """
     if not logs:
         return None
     ratio = math.exp(median(logs))
-    return (
-        replace(mean_of(logs), alpha_share=alpha_share).estimate(ratio) if len(logs) > 1 else Estimate(ratio)
-    )
+    if len(logs) < 2:
+        return Estimate(ratio)
+    widened = difference(replace(typical, log=0), mean_of(logs))
+    return replace(widened, alpha_share=typical.alpha_share).estimate(ratio)

@@ -59,9 +59,7 @@ def _further_in_pairs(typical: Outcome, pairs: Partners, threshold: float) -> It
     long_lived = [(a, b) for a, b in pairs if a.long_lived and b.long_lived]
     # Where every process is long-lived, the mean has seen all that there is.
     if len(long_lived) < len(pairs) and (
-        estimate := long_lives.estimate_in_pairs(
-            long_lived, typical.estimate.ratio or 1, interleaved.alpha_share(pairs)
-        )
+        estimate := long_lives.estimate_in_pairs(long_lived, interleaved.typical_change(pairs, "seconds"))
     ):
         yield by("long_lived", estimate, long_lived)
 

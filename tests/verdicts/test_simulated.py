@@ -224,3 +224,18 @@ def test_drift_widens_the_interval_and_leaves_the_ratio_alone():
     assert outcome.estimate.ratio == pytest.approx(1.2)
     assert outcome.estimate.interval[0] < 1 and outcome.estimate.interval[1] >= 1.2
     assert (outcome.verdict, outcome.reason) == ("unclear", "the machine's own speed moved between the runs")
+
+
+def by_the_luck_of_each_process(chance):
+    """Each process is fast or slow by a factor of its own, and the last two pairs are long-lived."""
+    case, sides = Case("demo", {}), ([], [])
+    for pair in range(30):
+        for side in sides:
+            base = 1e-3 * math.exp(chance.gauss(0, 0.5))
+            samples = [base * math.exp(chance.gauss(0, 0.001)) for _ in range(40)]
+            side.append(trial(case, f"p{pair}", samples, pair=str(pair), long_lived=pair >= 28))
+    return [Run(trials=side) for side in sides]
+
+
+def test_long_lived_pairs_that_rest_on_one_uncertain_ratio_do_not_confirm_it():
+    assert share(outcomes(by_the_luck_of_each_process), "slower", "faster") <= 0.06
