@@ -12,7 +12,7 @@ from benchctl.analysis.gaps import Gap, every_case, gaps_in, ran, ran_on_both
 from benchctl.analysis.interleaved import axes_between_partners
 from benchctl.analysis.memory import memory_change
 from benchctl.analysis.notices import merged
-from benchctl.analysis.pairing import nothing_in_common, pair_cases
+from benchctl.analysis.pairing import Pairing, nothing_in_common, pair_cases
 from benchctl.analysis.profiles import profile_of
 from benchctl.analysis.summary import Summary, figure_names
 from benchctl.analysis.verdicts import Outcome, judge
@@ -73,15 +73,21 @@ class Comparison:
         return geometric_mean(ratios) if ratios else None
 
 
-def compare(a: Run, b: Run, criteria: Criteria = _DEFAULT_CRITERIA, family: int = 1) -> Comparison:
+def compare(a: Run, b: Run, criteria: Criteria = _DEFAULT_CRITERIA, family: float = 1) -> Comparison:
     """`family` such comparisons share one chance of a false alarm."""
     side_a, side_b = every_case(a), every_case(b)
     across = dict.fromkeys([*criteria.ignore, *(axes_between_partners(side_a, side_b) or _own_suite(b))])
-    pairing = pair_cases(side_a, side_b, list(across))
+    try:
+        pairing = pair_cases(side_a, side_b, list(across))
+    except UsageError:
+        if not a.shard:  # The cases that pair may all be in other shards.
+            raise
+        pairing = Pairing(pairs=[], only_a=side_a, only_b=side_b, across={}, notices=[])
     pairs = [pair for pair in pairing.pairs if ran_on_both(*pair)]
     gaps = list(gaps_in(pairing))
     # A case that one side alone has skipped is something to report, and for a gate to judge.
-    if not pairs and a.own_failures is None and not any(gap.a and ran([gap.a, gap.b]) for gap in gaps):
+    is_worth_reporting = a.own_failures is not None or any(gap.a and ran([gap.a, gap.b]) for gap in gaps)
+    if not (pairs or is_worth_reporting or a.shard):
         raise nothing_in_common(side_a, side_b)
     metric = criteria.named_metric()
     _require_metric(pairs, metric.name)

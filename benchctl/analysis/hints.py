@@ -26,7 +26,7 @@ def longer_ab_arguments(a: Run, comparison: Comparison) -> list[str] | None:
     if not (spec.arguments and any(outcome.turns for outcome in unclear)):
         return None
     cases = case_flags(comparison)
-    kept = without(spec.arguments, "--budget", "--max-time", *(["--case"] if cases else []))
+    kept = without(spec.arguments, "--budget", "--max-time", "--shard", *(["--case"] if cases else []))
     if spec.timing.budget_s:
         return [*kept, *cases, "--budget", f"{math.ceil(_LONGER * spec.timing.budget_s)}s"]
     summaries = {outcome.a.case: outcome.a for outcome in unclear}.values()

@@ -45,7 +45,7 @@ _TOO_SHORT_LIVED = (
 
 
 def judge(
-    cases: Sequence[tuple[Summary, Summary]], metric: Metric, threshold_of: Thresholds, family: int = 1
+    cases: Sequence[tuple[Summary, Summary]], metric: Metric, threshold_of: Thresholds, family: float = 1
 ) -> list[Outcome]:
     """Returns a verdict for each case.
 

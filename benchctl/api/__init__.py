@@ -80,6 +80,8 @@ def ab(
     sides: Mapping[str, Sequence[Any]] | None = None,
     budget: float | str | None = None,
     profile: bool = False,
+    shard: str | None = None,
+    shards: int | None = None,
     max_time: float | str | None = None,
     out: _Place | None = None,
     config_dir: _Place | None = None,

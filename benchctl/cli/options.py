@@ -26,7 +26,9 @@ def experiment_options(flags: Namespace) -> ExperimentOptions:
     if values.get("sides"):
         values["sides"] = _one_override_per_side(values["sides"])
     operands = [*values["operands"], *values["a"], *values["b"], *(values.get("sides") or ())]
-    if any(map(_names_target, operands)):
+    is_resumed_run = "multirun" in values and any(map(_asks_to_resume, operands))
+    # A run that is resumed has its target in its folder.
+    if is_resumed_run or any(map(_names_target, operands)):
         if flags.is_cmd_configured:
             values |= {"cmd": (), "prepare": None, "shell": False}
     elif not values.get("cmd"):
@@ -39,11 +41,12 @@ def project_catalog(flags: Namespace) -> Catalog:
 
 
 def _names_target(operand: Operand) -> bool:
-    """A run that is resumed has its target in its folder."""
-    if not isinstance(operand, Override):
-        return True
-    is_resumed = operand.key in ("resume", "run.resume") and str(operand.value).lower() != "false"
-    return is_resumed or operand.key in ("suite", "suite._target_")
+    return not isinstance(operand, Override) or operand.key in ("suite", "suite._target_")
+
+
+def _asks_to_resume(operand: Operand) -> bool:
+    is_key = isinstance(operand, Override) and operand.key in ("resume", "run.resume")
+    return is_key and not str(operand).lower().endswith("=false")
 
 
 def _one_override_per_side(text: str) -> list[Override]:

@@ -118,6 +118,8 @@ def _ab(parser: Parser) -> None:
     add("--rtol", type=float, metavar="R", help="the error that an output may have, as a share of its value")
     add("--atol", type=float, metavar="A", help="the absolute error that it may have besides")
     add("--profile", action="store_true", help="then name the functions or kernels that changed")
+    add("--shard", metavar="I/N", help="measure the I-th of N parts; compare FOLDER judges them together")
+    add("--shards", type=int, metavar="N", help="measure N parts, each as a job of hydra/launcher=, and wait")
     _timing(parser)
     _verdicts(parser)
 

@@ -12,8 +12,10 @@ from benchctl.common.errors import Skip, UsageError
 from benchctl.common.notices import Notice
 from benchctl.formats.folders import read_history, side_folders
 from benchctl.formats.reading import read_result
+from benchctl.formats.shards import read_shards
 from benchctl.spec.catalog import find_catalog
 from benchctl.spec.criteria import Criteria
+from benchctl.spec.experiment import side_names
 from benchctl.spec.stored import decode_spec
 from benchctl.storage.folder import write_whole, writing_to
 from benchctl.views.history import ShownHistory
@@ -49,8 +51,14 @@ def _sections(flags: Namespace) -> tuple[list[Section], list[Notice], list[str]]
     if len(flags.results) == 1 and (history := read_history(flags.results[0])):
         return trend_sections(ShownHistory(history)), ShownHistory(history).notices, []
     catalog, terminal = find_catalog(flags.config_dir), Terminal()
-    paths = [path for given in flags.results for path in side_folders(given) or [given]]
-    runs = [read_result(path, catalog.formats(terminal)) for path in paths]
+    paths, runs = [], []
+    for given in flags.results:
+        if not (sides := side_folders(given)) and (sharded := read_shards(given)):
+            paths += [given / name.lower() for name, _ in zip(side_names(), sharded, strict=False)]
+            runs += sharded
+        else:
+            paths += sides or [given]
+            runs += [read_result(path, catalog.formats(terminal)) for path in sides or [given]]
     labels = [run.label or path.resolve().name for run, path in zip(runs, paths, strict=True)]
     names = labels if len(set(labels)) == len(labels) else list(map(str, paths))
     shown = {name: show(run, catalog, terminal) for name, run in zip(names, runs, strict=True)}

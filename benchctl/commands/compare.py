@@ -15,8 +15,9 @@ from benchctl.common.errors import UsageError
 from benchctl.common.notices import Notice
 from benchctl.common.observer import Observer
 from benchctl.common.records import Run
-from benchctl.formats.folders import side_folders
+from benchctl.formats.folders import read_folder, side_folders
 from benchctl.formats.reading import read_result
+from benchctl.formats.shards import read_shards
 from benchctl.spec.catalog import Catalog
 from benchctl.spec.criteria import Criteria
 from benchctl.spec.experiment import side_names
@@ -56,16 +57,20 @@ class Compared:
         return [comparison_table(self.comparison, self.names[0], self.names[1], self.shows_failures)]
 
 
-def compare_folder(folder: Path, flags: Mapping[str, Any], catalog: Catalog, observer: Observer) -> Compared:
+def compare_folder(
+    folder: Path, flags: Mapping[str, Any], catalog: Catalog, observer: Observer, is_one_shard: bool = False
+) -> Compared:
     """Judges by the criteria that `ab` stored, as changed by `flags`. A gate must be asked for again."""
-    if not (paths := side_folders(folder)):
+    paths = side_folders(folder)
+    runs = list(map(read_folder, paths)) if is_one_shard else read_shards(folder)
+    if not (runs or paths):
         raise UsageError(
             f"name a second result to compare {folder} with; only a folder of ab's has both sides"
         )
-    runs = read_sides(paths, catalog, observer)
+    runs = runs or read_sides(paths, catalog, observer)
     stored = decode_spec(runs[0].experiment, runs[0].overrides).criteria
     criteria = replace(stored, fail_on_regression=False, strict=False).with_flags(flags)
-    names = [run.label or str(path) for run, path in zip(runs, paths, strict=True)]
+    names = [run.label or str(folder / name.lower()) for run, name in zip(runs, side_names(), strict=False)]
     return compare(runs, names, criteria, catalog.arguments())
 
 
@@ -77,8 +82,12 @@ def compare(
     criteria_used = replace(
         criteria, metric=criteria.metric or next((r.metric for r in runs if r.metric), None)
     )
+    # A shard's cases share one chance of a false alarm with those of all the other shards.
+    shards = max(a.shard.case_count / max(len(a.cases), 1), 1) if a.shard else 1
     by_side = {
-        b.label or name: comparison.compare(renamed(a, criteria.rename), b, criteria_used, len(later))
+        b.label or name: comparison.compare(
+            renamed(a, criteria.rename), b, criteria_used, len(later) * shards
+        )
         for name, b in zip(names[1:], later, strict=True)
     }
     if len(later) == 1:
@@ -96,7 +105,7 @@ def compare(
         names=names,
         settling=shell.join(["benchctl", "ab", *arguments]) if arguments else None,
         gate_failures=gate_failures(result, criteria),
-        no_answer=lacking if has_no_answer(result, criteria) else None,
+        no_answer=lacking if has_no_answer(result, criteria) and not a.shard else None,
         is_gated=is_gated(criteria),
         has_failure_in_b=any(trial.status == "failed" for run in later for trial in run.trials),
     )

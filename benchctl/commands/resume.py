@@ -16,8 +16,9 @@ from benchctl.spec.grammar import translate, values_of
 from benchctl.spec.overrides import LAUNCHER_KEY, Override, last_value, parsed
 from benchctl.spec.secrets import HIDDEN, Secrets
 from benchctl.spec.stored import decode_side, decode_spec
+from benchctl.spec.targets import closing_arguments
 from benchctl.storage import folder as storage
-from benchctl.storage.unfinished import complete_jobs, stored_run, stored_sweep
+from benchctl.storage.unfinished import complete_jobs, stored_run, stored_shards, stored_sweep
 from benchctl.sweeps.launchers import chosen_launcher
 
 
@@ -50,12 +51,36 @@ def resumed_job(side: SideOptions, is_sweep: bool, observer: Observer) -> RunOpt
             raise UsageError(f"cannot resume {out} as a sweep: it holds a single run; leave out -m")
         stored = decode_spec(run.manifest.experiment or {}, run.manifest.overrides).side
         return replace(job, side=_laid_over(stored, job.side, out))
-    if (out / "a" / storage.MANIFEST).exists() or storage.job_folders(out):
+    if (out / "a" / storage.MANIFEST).exists() or storage.job_folders(out) or stored_shards(out):
         raise UsageError(f"cannot resume {out}: it is neither a run nor a sweep{_unfinished_hint(out)}")
     if not (side.named_target or last_value(side.overrides, "suite")):
         raise UsageError(f"there is no run to resume in {out}{_unfinished_hint()}")
     observer.say(f"There is nothing to resume in {out}, so the run starts from its beginning")
     return job
+
+
+def stored_ab_command(typed: Sequence[Override]) -> tuple[list[str], list[str]] | None:
+    """Returns the words that began a comparison and those that closed it, if only its folder is named now."""
+    is_short = all(o.key.removeprefix("run.") in CHANGEABLE_KEYS or o.is_of_launcher for o in typed)
+    if not (is_short and split_off_resume(SideOptions(overrides=tuple(typed)))[1]):
+        return None
+    if not (out := translate([override for override in typed if override.key == "out"], False).out):
+        raise UsageError("resume=true needs out=FOLDER")
+    first = stored_run(next(out.glob("shard-*/a"), out / "a"), is_side=True)
+    spec = first and decode_spec(first.manifest.stored_experiment, first.manifest.overrides)
+    if not (stored := stored_shards(out) or spec):
+        return None
+    closing = closing_arguments(spec.side.named_target) if spec else []
+    if HIDDEN in repr((stored.arguments, closing)):
+        raise _secret_not_stored(out)
+    return list(stored.arguments), closing
+
+
+def _secret_not_stored(out: Path) -> UsageError:
+    return UsageError(
+        f"cannot resume {out} from its folder alone, since a secret in its command was not stored; "
+        "type the whole command again, with resume=true"
+    )
 
 
 def _laid_over(stored: SideOptions, typed: SideOptions, out: Path) -> SideOptions:
@@ -69,10 +94,7 @@ def _laid_over(stored: SideOptions, typed: SideOptions, out: Path) -> SideOption
     given = {name: value for name, value in vars(typed).items() if value}
     merged = replace(replace(stored, **given), overrides=tuple(overrides.values()))
     if HIDDEN in repr(merged):
-        raise UsageError(
-            f"cannot resume {out} from its folder alone, since a secret in its command was not stored; "
-            "type the whole command again, with resume=true"
-        )
+        raise _secret_not_stored(out)
     return merged
 
 

@@ -120,6 +120,10 @@ class Kind(Enum):
         "{name} returns the same inputs under every seed, so calls differed only by a factor; "
         "let it draw from a generator that it does not seed, or take an argument `seed`"
     )
+    WEIGHTS_ADOPTED = "{name} draws other weights than the reference, so it was given the reference's"
+    INPUTS_UNUSABLE = (
+        "the reference fails or overflows on its inputs {changes}, so no side was checked on those"
+    )
     LAZY = "a benchmark returns a {kind} without consuming it, so only the making of that is timed"
     FALLBACK = "a fallback{where}: {note}"
     MIXED_TIMERS = (

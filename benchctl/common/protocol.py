@@ -40,6 +40,8 @@ if TYPE_CHECKING:
         """The worker keeps a copy of the output of up to this many timed calls, chosen at random."""
         changed_arguments: list[str]
         """The reference changes these in place, so they count as outputs."""
+        constant_outputs: list[str]
+        """No input changes these, so they may be a side's own tables, which must not be overwritten."""
         adopts_weights: bool
 
     Listing = dict[str, Listed]
@@ -99,8 +101,8 @@ class Load(Request[Loaded]):
     """The worker was started with the hash seed of the one that made the listing."""
     is_seeded: bool = False
     """The target's import and each set-up then begin with the same random state, on every side."""
-    has_own_extensions: bool = False
-    """What torch compiles for this side then stays apart, since another's code may have the same name."""
+    extensions_name: str | None = None
+    """torch builds this side's extensions in a folder of this name, as another side's may be named alike."""
 
 
 class Report(Message):
@@ -193,6 +195,8 @@ class Begin(Request[Ready]):
     """Of a larger output, only a sample is saved."""
     reports_waits: bool = False
     """The trial's fields then have each sample's wait for a core, where that is not the workload's doing."""
+    stays_seeded: bool = False
+    """The stand-in for the system's entropy then also serves the calls, which are not timed."""
     pauses_after_set_up: bool = False
     """The reply is then a SetUp, and the first call waits for a WarmUp."""
     inputs: InputTerms | None = None
@@ -237,6 +241,8 @@ class SaveOutput(Request[OutputSaved]):
 class Inputs(Message):
     float_arguments: list[str]
     size_bytes: int
+    changed_arguments: list[str]
+    constant_outputs: list[str]
 
 
 class DescribeInputs(Request[Inputs]): ...
@@ -256,7 +262,7 @@ class ShownCall(Message):
     draw: Draw | None
     """This is None if there is no call left to show."""
     layout: dict[str, str]
-    """Each part of the output has its type and shape, or its value if it is no number."""
+    """Each part of the output and the arguments has its type and shape, or its value if it is no number."""
     digests: dict[str, int]
     """Each part of the arguments has a digest of what it holds after the call."""
     at_hand: list[str]

@@ -235,6 +235,18 @@ class Trial:
         return any(name in self.metrics for name in WORK_METRICS)
 
 
+@dataclass(frozen=True)
+class Shard:
+    """A shard is one of the parts in which an experiment is measured. They are counted from 1."""
+
+    index: int
+    count: int
+    case_count: int = 0
+    """The whole experiment has this many cases."""
+    fingerprint: str = ""
+    """All shards of one experiment have the same."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Run:
     """A run holds trials in the order in which they ran, and what is known of their circumstances."""
@@ -265,6 +277,7 @@ class Run:
     """
     profiles: Sequence[Trial] = ()
     """The profiled trials are kept apart, because the profiler distorts their times."""
+    shard: Shard | None = None
 
     def in_memory(self) -> Run:
         """Returns the run with all samples loaded, so that it outlives the folder of a large journal."""

@@ -58,6 +58,17 @@ def digests(side: Side, module_files: Mapping[str, str]) -> dict[str, str]:
     return {name: digest for name, digest in sorted(named.items()) if digest}
 
 
+def code_of(side: Side, module_files: Mapping[str, str]) -> dict[str, str]:
+    """Returns what stands for the code of one of several sides. Its names may differ between snapshots.
+
+    Two builds of a revision need not be alike to the byte, so its checkout stands for what they compile.
+    """
+    if not side.checkout:
+        return digests(side, module_files)
+    sources = {name: digest for name, digest in digests(side, module_files).items() if name.endswith(".py")}
+    return {"the checkout": side.checkout, **sources}
+
+
 def changes(stored: Mapping[str, str], import_paths: Sequence[str]) -> list[str]:
     now = {name: (file := _locate(name, import_paths)) and _digest(file) for name in stored}
     return [

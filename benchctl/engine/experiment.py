@@ -2,22 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import asdict, dataclass
+from itertools import chain, islice
 from pathlib import Path
 
 from benchctl.common.observer import Observer
-from benchctl.common.records import Trial
-from benchctl.engine import recording
+from benchctl.common.records import Shard, Trial
+from benchctl.engine import digests, recording
 from benchctl.engine.launch.locks import DeviceLocks
 from benchctl.engine.launch.pool import WorkerPool, worker_pool
 from benchctl.engine.matching import Match, match_cases
 from benchctl.engine.plan import Plan
 from benchctl.engine.planning import make_plans, slow_starts
-from benchctl.engine.resume import EarlierTrials, earlier_trials
+from benchctl.engine.replay import replay
+from benchctl.engine.resume import EarlierTrials, earlier_trials, refuse_other_experiment
 from benchctl.engine.round_workers import RoundWorkers
 from benchctl.engine.runner import Runner
 from benchctl.engine.schedule import Schedule
+from benchctl.engine.sharding import own_part
 from benchctl.engine.stopping import Trials, stopping_rule
 from benchctl.sides.side import Side, interpreters_of
 from benchctl.spec.experiment import ExperimentSpec
@@ -30,80 +32,103 @@ class Progress:
 
     folder: Path | None = None
     has_failed_fast: bool = False
+    was_resumed: bool = False
+
+
+@dataclass(frozen=True)
+class _Planned:
+    plans: list[Plan]
+    matches: list[Match]
+    code: list[dict[str, str]]
+    """Each of several sides has digests of its code, as it was when it was planned."""
+    shard: Shard | None
+
+    def manifest_fields(self, side: int) -> dict[str, object]:
+        if not (own := self.plans[side].side).name:
+            return {}
+        fields = {"label": own.secrets.hide(own.spec.label), "code": own.secrets.hide(self.code[side])}
+        return fields | ({"shard": asdict(self.shard)} if self.shard else {})
 
 
 def measure(
     spec: ExperimentSpec, sides: Sequence[Side], observer: Observer, progress: Progress | None = None
 ) -> Path:
     earlier = _earlier(spec, sides)
-    if earlier.stored and earlier.is_complete(sides[0].keys.repeats):
-        return _conclude_again(earlier.stored.folder, sides[0], observer)
+    if len(sides) == 1 and (stored := earlier[0].stored) and earlier[0].is_complete(sides[0].keys.repeats):
+        return _conclude_again(stored.folder, sides[0], observer)
     with worker_pool(sides) as pool:
         plans = make_plans(spec, sides, pool)
-        # What cannot be paired, or resumed here, is refused before the wait for a device.
-        remaining = [earlier.plan_for(plan) for plan in plans]
-        match_cases(remaining, spec)
+        code = [digests.code_of(plan.side, plan.module_files) if plan.side.name else {} for plan in plans]
+        plans, matches, shard = own_part(spec, plans, code)
+        planned = _Planned(plans, matches, code, shard)
+        # What cannot be resumed here is refused before the wait for a device.
+        remaining = _remaining(spec, planned, earlier)
         notices = [notice for plan in plans for notice in plan.notices]
-        if len(plans) == 1 and not earlier.stored:
+        if len(plans) == 1 and not earlier[0].stored:
             notices += slow_starts(plans[0])
         for notice in dict.fromkeys(notices):
             observer.warn(notice)
         with DeviceLocks(spec.secrets.scrub(spec.title), observer) as locks:
             locks.hold(device for plan in remaining for device in plan.devices)
-            return _record(spec, plans, pool, locks, observer, progress or Progress())
+            return _record(spec, planned, pool, locks, observer, progress or Progress())
 
 
 def _record(
     spec: ExperimentSpec,
-    plans: Sequence[Plan],
+    planned: _Planned,
     pool: WorkerPool,
     locks: DeviceLocks,
     observer: Observer,
     progress: Progress,
 ) -> Path:
-    sides = [plan.side for plan in plans]
+    sides = [plan.side for plan in planned.plans]
     with ExitStack() as stack:
         if spec.out and spec.may_resume:
             stack.enter_context(storage.sole_writer(spec.out, observer.say))
         earlier = _earlier(spec, sides)  # Another run may have added to the folder while this one waited.
-        if spec.out and earlier.is_complete(sides[0].keys.repeats):
+        progress.was_resumed = any(side.stored for side in earlier)
+        plans = _remaining(spec, planned, earlier)
+        if spec.out and _is_complete(earlier, sides):
             return spec.out
-        plans = [earlier.plan_for(plan) for plan in plans]
-        matches, seed = match_cases(plans, spec), earlier.seed_or(sides[0].keys.seed)
-        rule = stopping_rule(spec, len(matches))
-        scopes = [plans[min(match)].scopes_of(match[min(match)]) for match in matches]
-        schedule = Schedule([_available(match, plans) for match in matches], rule, earlier, seed, scopes)
+        matches = planned.matches if len(plans) > 1 else match_cases(plans, spec)
+        schedule = _schedule(spec, plans, matches, earlier, planned.shard)
         workers = RoundWorkers(plans, pool, locks, is_seeded=spec.criteria.check_outputs)
-        runner = Runner(spec, schedule, workers, earlier.elapsed_s)
+        runner = Runner(spec, schedule, workers, max(side.elapsed_s for side in earlier))
         measured = stack.enter_context(closing(runner.trials()))
-        pairs = chain(_not_run(matches, plans), measured)
+        pairs = chain(_not_run(matches, plans, earlier), measured)
         if any(side.origins for side in sides):
             # The first trials show whether each side imports its own code. If not, no folder is left.
-            pairs = chain([next(pairs)], pairs)
+            pairs = chain(list(islice(pairs, 1)), pairs)
 
         folder = spec.out or storage.next_unused()
-        trials_left = earlier.trials_left(
-            (next(iter(match.values())) for match in matches), rule.least_rounds
-        )
-        if earlier.stored:
-            done = "1 trial done" if earlier.count == 1 else f"{earlier.count} trials done"
-            observer.say(f"Resuming {folder}: {done}, {sum(trials_left.values())} to go")
-        elif spec.may_resume:
-            storage.drop_empty_claim(folder)
-        else:
+        first_cases = (next(iter(match.values())) for match in matches)
+        trials_left = earlier[0].trials_left(first_cases, schedule.rule.least_rounds)
+        if progress.was_resumed:
+            observer.say(f"Resuming {folder}: {_work_done(schedule, earlier, sum(trials_left.values()))}")
+        if not spec.may_resume:
             stack.enter_context(storage.sole_writer(folder, observer.say))
-        recordings = [
-            stack.enter_context(recording.Recording(folder, spec, plan, schedule, earlier, observer))
-            for plan in plans
-        ]
+        recordings = []
+        for side, plan in enumerate(plans):
+            if spec.may_resume and not earlier[side].stored:
+                storage.drop_empty_claim(folder / plan.side.name.lower())
+            fields = planned.manifest_fields(side)
+            recordings.append(
+                stack.enter_context(
+                    recording.Recording(folder, spec, plan, schedule, earlier[side], observer, fields)
+                )
+            )
         progress.folder = folder
 
         observer.say(interpreters_of(sides))
         standing = schedule.standing if len(plans) > 1 else None
-        report = stack.enter_context(observer.watch(spec.title, trials_left, earlier.count, standing))
-        for side, trial in chain.from_iterable(trials.items() for trials in pairs):
-            recordings[side].append(trial)
-            report(trial, sides[side].name)
+        report = stack.enter_context(observer.watch(spec.title, trials_left, earlier[0].count, standing))
+        for trials in pairs:
+            for side, trial in trials.items():  # A pair is stored whole before anything else is done.
+                recordings[side].append(trial)
+            for side, trial in trials.items():
+                report(trial, sides[side].name)
+            for line in _early_verdicts(spec, schedule) if standing else ():
+                observer.say(line)
         progress.has_failed_fast = any(side_recording.has_failed_fast for side_recording in recordings)
         if progress.has_failed_fast:
             return folder
@@ -116,15 +141,56 @@ def _record(
     return folder
 
 
+def _schedule(
+    spec: ExperimentSpec,
+    plans: Sequence[Plan],
+    matches: Sequence[Match],
+    earlier: Sequence[EarlierTrials],
+    shard: Shard | None,
+) -> Schedule:
+    """A lone side skips the rounds that it has had. Several go on from what their stored pairs show."""
+    rule = stopping_rule(spec, shard.case_count if shard else len(matches))
+    scopes = [plans[min(match)].scopes_of(match[min(match)]) for match in matches]
+    seed, done = (
+        earlier[0].seed_or(plans[0].side.keys.seed),
+        earlier[0] if len(plans) == 1 else EarlierTrials(),
+    )
+    schedule = Schedule([_available(match, plans) for match in matches], rule, done, seed, scopes)
+    replay(schedule.cases, [side.trials for side in earlier])
+    return schedule
+
+
+def _early_verdicts(spec: ExperimentSpec, schedule: Schedule) -> Iterator[str]:
+    """The table follows at once after the last case, so that one is not told of."""
+    for case in schedule.cases:
+        news, case.news = case.news, {}
+        for side, outcome in news.items():
+            is_trusted = outcome.outputs[0] != "different" and not outcome.is_unverified
+            if outcome.verdict != "same" and is_trusted and schedule.rule.due(schedule.cases):
+                who = f" in {spec.sides[side].name}" if len(spec.sides) > 2 else ""
+                ratio = outcome.estimate.ratio or 0
+                yield f"{outcome.verdict}{who}: {outcome.b.case.name}: B/A is {ratio:.3f}"
+
+
+def _work_done(schedule: Schedule, earlier: Sequence[EarlierTrials], trials_left: int) -> str:
+    if len(earlier) > 1:
+        standing = schedule.standing()
+        return f"{standing.cases_done} of {standing.case_count} cases done"
+    count = earlier[0].count
+    return f"{'1 trial' if count == 1 else f'{count} trials'} done, {trials_left} to go"
+
+
 def _available(match: Match, plans: Sequence[Plan]) -> Match:
     return {side: case for side, case in match.items() if case not in plans[side].unavailable}
 
 
-def _not_run(matches: Sequence[Match], plans: Sequence[Plan]) -> Iterator[Trials]:
+def _not_run(
+    matches: Sequence[Match], plans: Sequence[Plan], earlier: Sequence[EarlierTrials]
+) -> Iterator[Trials]:
     """Yields a trial for each case whose backend does not work here, or whose side cannot be loaded."""
     for match in matches:
         for side, case in match.items():
-            if reason := plans[side].unavailable.get(case):
+            if (reason := plans[side].unavailable.get(case)) and not earlier[side].has(case, 0):
                 yield {
                     side: Trial(
                         case=case, status="failed" if plans[side].has_failed else "skipped", reason=reason
@@ -132,13 +198,32 @@ def _not_run(matches: Sequence[Match], plans: Sequence[Plan]) -> Iterator[Trials
                 }
 
 
-def _earlier(spec: ExperimentSpec, sides: Sequence[Side]) -> EarlierTrials:
+def _earlier(spec: ExperimentSpec, sides: Sequence[Side]) -> list[EarlierTrials]:
     if not spec.out:
-        return EarlierTrials()
-    earlier = earlier_trials(spec.out, sides[0]) if spec.may_resume else EarlierTrials()
-    if not (spec.may_resume and (spec.out / storage.JOURNAL).exists()):
+        return [EarlierTrials() for _ in sides]
+    folders = [spec.out / side.name.lower() for side in sides]
+    earlier = [
+        earlier_trials(f, side) if spec.may_resume else EarlierTrials()
+        for f, side in zip(folders, sides, strict=True)
+    ]
+    if not (spec.may_resume and (folders[0] / storage.JOURNAL).exists()):
         storage.refuse_results_in(spec.out, *(side.document.file_name for side in sides if side.document))
     return earlier
+
+
+def _remaining(spec: ExperimentSpec, planned: _Planned, earlier: Sequence[EarlierTrials]) -> list[Plan]:
+    if len(planned.plans) == 1:
+        return [earlier[0].plan_for(planned.plans[0])]
+    for plan, code, side in zip(planned.plans, planned.code, earlier, strict=True):
+        if side.stored:
+            refuse_other_experiment(side.stored, spec, plan, code, planned.shard, len(earlier))
+    return planned.plans
+
+
+def _is_complete(earlier: Sequence[EarlierTrials], sides: Sequence[Side]) -> bool:
+    if len(sides) == 1:
+        return earlier[0].is_complete(sides[0].keys.repeats)
+    return all(side.stored and side.stored.manifest.complete for side in earlier)
 
 
 def _conclude_again(folder: Path, side: Side, observer: Observer) -> Path:

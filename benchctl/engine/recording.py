@@ -1,5 +1,6 @@
 """Fills one side's folder: the journal as trials end, then the ceilings and the suite's document."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
@@ -38,14 +39,17 @@ class Recording:
         schedule: Schedule,
         earlier: EarlierTrials,
         observer: Observer,
+        side_fields: Mapping[str, Any],
     ) -> None:
+        """One of several sides has `side_fields` in its manifest."""
         self._plan, self._observer = plan, observer
         source_digests = digests.digests(plan.side, plan.module_files)
         self._edits = digests.EditWatch(source_digests, plan.side.search_paths)
         if earlier.stored:
             self._writer = self._resumed_writer(earlier.stored, earlier.count)
         else:
-            self._writer = self._new_writer(folder / plan.side.name.lower(), spec, schedule, source_digests)
+            fields = side_fields or {"sources": source_digests}
+            self._writer = self._new_writer(folder / plan.side.name.lower(), spec, schedule, fields)
         self._rated_devices = set(earlier.rated_devices)
         self._noted_counts = (0, 0)
         self.has_failed_fast = False
@@ -72,12 +76,12 @@ class Recording:
         return self
 
     def __exit__(self, error_kind: object, *_: object) -> None:
-        if error_kind is KeyboardInterrupt:
+        if error_kind is KeyboardInterrupt and not self._plan.side.name:
             self._observer.say(f"The finished trials are in {self._writer.folder}")
         write_document(self._writer.folder, self._plan.side.document, self._observer)
 
     def _new_writer(
-        self, folder: Path, spec: ExperimentSpec, schedule: Schedule, source_digests: dict[str, str]
+        self, folder: Path, spec: ExperimentSpec, schedule: Schedule, own_fields: Mapping[str, Any]
     ) -> RunWriter:
         side, secrets = self._plan.side, spec.secrets
         run = Run(
@@ -91,9 +95,8 @@ class Recording:
         fields: dict[str, Any] = {
             "experiment": encode_spec(spec, side.spec),
             "stopping": schedule.rule.stored(),
+            **own_fields,
         }
-        # Only a lone side can be resumed, and that is what the digests are for.
-        fields |= {"label": secrets.hide(side.spec.label)} if side.name else {"sources": source_digests}
         if side.own_failures is not None:
             fields["own_failures"] = secrets.hide(list(side.own_failures))
         return RunWriter.create(folder, run, {**fields, "notices": self._notices()})

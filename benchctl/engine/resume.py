@@ -2,20 +2,22 @@
 
 import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from benchctl.common.errors import UsageError
-from benchctl.common.records import Case, DeviceKey, value_key, value_text
+from benchctl.common.records import Case, DeviceKey, Shard, Trial, value_key, value_text
 from benchctl.engine import digests
 from benchctl.engine.plan import Plan
 from benchctl.sides.side import Side
-from benchctl.spec.experiment import SideOptions
+from benchctl.spec.experiment import ExperimentSpec, SideOptions, side_names
 from benchctl.spec.keys import KEYS
 from benchctl.spec.secrets import Secrets
-from benchctl.spec.stored import current_config, decode_spec, encode_config, encode_side
+from benchctl.spec.stored import current_config, decode_spec, encode_config, encode_side, encode_spec
 from benchctl.spec.targets import CallableTarget
+from benchctl.storage.folder import JOURNAL
 from benchctl.storage.unfinished import StoredRun, finished_trials, stored_run
 
 CHANGEABLE_KEYS = (*(name for name, key in KEYS.items() if key.may_change_on_resume), "suite.description")
@@ -28,6 +30,8 @@ _FLAGS = {
     "build": "--build",
     "benchmarks_from": "--benchmarks-from",
     "python": "--python",
+    "variables": "a side's environment",
+    "requirements": "a side's packages",
 }
 _MOST_NAMED = 3
 _UNSET = object()
@@ -39,6 +43,8 @@ class EarlierTrials:
 
     stored: StoredRun | None = None
     count: int = 0
+    trials: list[Trial] = field(default_factory=list)
+    """Only one of several sides keeps them, since its cases stop by what they show."""
     rounds: dict[Case, set[int]] = field(default_factory=dict)
     skipped: set[Case] = field(default_factory=set)
     elapsed_s: float = 0.0
@@ -84,12 +90,13 @@ class EarlierTrials:
 
 
 def earlier_trials(folder: Path, side: Side) -> EarlierTrials:
-    if not (stored := stored_run(folder)):
+    if not (stored := stored_run(folder, is_side=bool(side.name))):
         return EarlierTrials()
     refuse_changes(stored, side)
     earlier = EarlierTrials(stored)
     for trial in finished_trials(stored):
         earlier.count += 1
+        earlier.trials += [trial] if side.name else []
         earlier.elapsed_s = max(earlier.elapsed_s, (trial.started_s or 0) + (trial.duration_s or 0))
         if trial.status == "skipped":
             earlier.skipped.add(trial.case)
@@ -121,7 +128,36 @@ def refuse_changes(stored: StoredRun, side: Side) -> None:
     if isinstance(side.target, CallableTarget) and side.target.is_handed_over:
         changes.append(f"{side.target} lies in no file, so it may have changed")
     if changes:
-        raise refusal(stored.folder, changes)
+        raise refusal(stored.folder.parent if side.name else stored.folder, changes)
+
+
+def refuse_other_experiment(
+    stored: StoredRun,
+    spec: ExperimentSpec,
+    plan: Plan,
+    code: Mapping[str, str],
+    shard: Shard | None,
+    side_count: int,
+) -> None:
+    """This adds what only one of several sides can differ in, and what is known only once it is planned."""
+    manifest, name = stored.manifest, plan.side.name
+    before, now = lasting_terms(manifest.stored_experiment), lasting_terms(encode_spec(spec, plan.side.spec))
+    changes = list(_config_changes("", before, now))
+    changes += [
+        f"{file} has changed in {name}" for file, d in (manifest.code or {}).items() if d not in code.values()
+    ]
+    if manifest.planned != plan.cases or manifest.shard != shard:
+        changes.append("it has other cases, or is another shard")
+    if (stored.folder.parent / next(islice(side_names(), side_count, None)).lower() / JOURNAL).exists():
+        changes.append("it has more sides")
+    if changes:
+        raise refusal(stored.folder.parent, changes)
+
+
+def lasting_terms(experiment: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the stored terms that decide when a case stops. A gate only reads the verdicts."""
+    terms = decode_spec(experiment, [])
+    return asdict(terms.timing) | asdict(replace(terms.criteria, fail_on_regression=False, strict=False))
 
 
 def flag_changes(before: SideOptions, now: SideOptions, secrets: Secrets) -> Iterator[str]:

@@ -40,6 +40,7 @@ class Runner:
         self._probe = memory_probe.MemoryProbe() if self._is_lone else None
         self._choices: dict[int, DesignChoice] = {}
         self._outputs: dict[int, dict[int, Finding]] = {}
+        self._references = schedule.first_cases
         mark = os.urandom(4).hex()
         self._pair_names = (f"{mark}-{serial}" for serial in count())
 
@@ -120,9 +121,10 @@ class Runner:
         if visit.position in self._choices or len(match) == 1:
             return False
         criteria = self._spec.criteria
-        if self._spec.verifies and 0 in match:
+        if self._spec.verifies and (reference := self._references.get(visit.position)):
             least_rounds, seed = self._schedule.rule.least_rounds, visit.placement.turn_seed
-            design = Verified(self._workers, match[0], criteria, least_rounds, seed)
+            design = Verified(self._workers, reference, criteria, least_rounds, seed)
+            design.count_earlier_checks(visit.case.latest)
             self._choices[visit.position] = DesignChoice(design)
             return False
         with TemporaryDirectory(prefix="benchctl-", ignore_cleanup_errors=True) as scratch:
@@ -175,13 +177,10 @@ class Runner:
         return trials
 
     def _excuse(self, visit: Visit, took_s: float, queued_s: float) -> None:
-        """A case gets as many pairs on a busy machine as on a quiet one, and its first long life on top."""
         case = visit.case
         is_first_long_life = visit.placement.is_long_lived and not case.long_lived_pairs
         life_s = len(visit.placement.order) * LONG_LIFE_S if is_first_long_life else 0
-        queued_s = min(queued_s, tuning.MOST_EXCUSED_SHARE * took_s)
-        case.queued_s += queued_s
-        case.excused_s += min(queued_s + life_s, took_s)
+        case.excuse(took_s, queued_s, life_s)
         case.long_lived_pairs += visit.placement.is_long_lived
 
     def _isolate_first_calls(self, trials: Trials) -> None:

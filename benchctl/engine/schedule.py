@@ -5,6 +5,7 @@ import os
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from benchctl.common.observer import Standing
 from benchctl.engine import tuning
@@ -35,11 +36,14 @@ class Schedule:
         """`scopes` has those of each case's fixtures, as `protocol.Listed` gives them."""
         self._scopes = scopes
         self.cases = [CaseProgress(match) for match in matches]
+        self.first_cases = {position: match[0] for position, match in enumerate(matches) if 0 in match}
+        """These outlast the first side's leaving a match."""
         self.rule, self._earlier, self.seed = rule, earlier, seed
 
     def rounds(self) -> Iterator[list[Visit]]:
         """What is due in a round is decided when that round is asked for."""
-        for number, order in enumerate(orders(len(self.cases), self.seed)):
+        replayed = max((case.independent_pairs for case in self.cases), default=0)
+        for number, order in islice(enumerate(orders(len(self.cases), self.seed)), replayed, None):
             if not (due := self.rule.due(self.cases)):
                 return
             visits = []

@@ -48,10 +48,19 @@ class CaseProgress:
     wants_long_life: bool = False
     long_lived_pairs: int = 0
     assessed_pairs: int = 0
+    latest: Trials = field(default_factory=dict)
+    news: dict[int, Outcome] = field(default_factory=dict)
+    """These sides have just left with a verdict, which has yet to be told."""
+
+    def excuse(self, took_s: float, queued_s: float, life_s: float) -> None:
+        """A case gets as many pairs on a busy machine as on a quiet one, and its first long life on top."""
+        queued_s = min(queued_s, tuning.MOST_EXCUSED_SHARE * took_s)
+        self.queued_s += queued_s
+        self.excused_s += min(queued_s + life_s, took_s)
 
     def count(self, trials: Trials, took_s: float) -> None:
         """A side that fails leaves the match if two others remain, so that it does not hold them up."""
-        self.rounds_done += 1
+        self.rounds_done, self.latest = self.rounds_done + 1, trials
         self.spent_s += took_s
         self.set_up_s += sum(trial.conditions.get("set_up_s", 0) for trial in trials.values())
         ok = {side: trial.case for side, trial in trials.items() if trial.status == "ok"}
@@ -218,6 +227,7 @@ class WhenKnown(StoppingRule):
             outcomes = self._outcomes(case, share)
             if case.rounds_done >= self.least_rounds:
                 decided = looks.sides_done(outcomes)
+            case.news = {side: outcomes[0, side] for side in decided if (0, side) in outcomes}
             case.match = {side: own_case for side, own_case in case.match.items() if side not in decided}
             left = {sides: outcome for sides, outcome in outcomes.items() if decided.isdisjoint(sides)}
             verdicts = {outcome.verdict for outcome in self._beyond_threshold(left)}

@@ -12,7 +12,7 @@ from benchctl.analysis.environment_diff import devices_in, differences_within, l
 from benchctl.common import limits
 from benchctl.common.errors import UsageError
 from benchctl.common.notices import Kind
-from benchctl.common.records import Case, Run, Trial, value_key
+from benchctl.common.records import Case, Run, Shard, Trial, value_key
 from benchctl.formats.files import open_saved, read_journal
 from benchctl.spec.experiment import side_names
 from benchctl.spec.overrides import parsed
@@ -51,7 +51,7 @@ def read_folder(folder: Path) -> Run:
     if stored_file(folder, HISTORY):
         raise UsageError(f"{folder} is a history, which only show and report read, and by itself")
     if sides := side_folders(folder):
-        return _side_by_side({side.name: read_folder(side) for side in sides})
+        return side_by_side({side.name: read_folder(side) for side in sides})
     inner = sorted(
         str(path.parent) for mark in (JOURNAL, SWEEP_MANIFEST) for path in folder.glob(f"*/{mark}")
     )
@@ -86,6 +86,20 @@ def side_folders(folder: Path) -> list[Path]:
     return sides if len(sides) > 1 else []
 
 
+def shard_of(folder: Path) -> Shard | None:
+    sides = side_folders(folder)
+    return _side_manifest(sides[0]).shard if sides else None
+
+
+def is_complete(folder: Path) -> bool:
+    """`ab` wrote this folder."""
+    return all(_side_manifest(side).complete for side in side_folders(folder))
+
+
+def _side_manifest(side: Path) -> RunManifest:
+    return _read_manifest(stored_file(side, MANIFEST) or side / MANIFEST, RunManifest)
+
+
 def planned_cases(folder: Path) -> list[Case]:
     """This is quick, since the journal stays unread. Whatever is no readable result has no cases."""
     try:
@@ -114,6 +128,7 @@ def _read_job(folder: Path) -> _Job:
         environment=manifest.environment,
         seed=manifest.seed,
         label=manifest.label,
+        shard=manifest.shard,
         own_failures=manifest.own_failures,
         experiment=manifest.stored_experiment,
         profiles=read_journal(path).trials if (path := stored_file(folder, PROFILES)) else (),
@@ -183,24 +198,24 @@ def _read_sweep(folder: Path, job_folders: Sequence[Path]) -> Run:
     read = [_read_job(job) for job in job_folders]
     jobs, manifest_path = [job.run for job in read], stored_file(folder, SWEEP_MANIFEST)
     swept = _swept_keys(jobs)
-    merged = _merged([_with_params(job, {key: _config_value(job, key) for key in swept}) for job in jobs])
+    whole = merged([_with_params(job, {key: _config_value(job, key) for key in swept}) for job in jobs])
     if manifest_path and len(jobs) < (planned := _read_manifest(manifest_path, SweepManifest).jobs or 0):
         lacking = Kind.SWEEP_INCOMPLETE(folder=folder, jobs=len(jobs), planned=planned)
-        merged = replace(merged, complete=False, notices=[*merged.notices, lacking])
-    return _with_circumstances(merged, read, folder)
+        whole = replace(whole, complete=False, notices=[*whole.notices, lacking])
+    return _with_circumstances(whole, read, folder)
 
 
-def _side_by_side(sides: Mapping[str, Run]) -> Run:
+def side_by_side(sides: Mapping[str, Run]) -> Run:
     """The sides become values of the axis `side`. A trial is then no partner of another side's."""
     runs = [_with_params(run, {"side": name}) for name, run in sides.items()]
     for position, (name, run) in enumerate(zip(sides, runs, strict=True)):
         runs[position] = replace(
             run, trials=[replace(t, pair=t.pair and f"{name}-{t.pair}") for t in run.trials]
         )
-    return _merged(runs)
+    return merged(runs)
 
 
-def _merged(runs: Sequence[Run]) -> Run:
+def merged(runs: Sequence[Run]) -> Run:
     devices = {value_key(info): info for run in runs for info in devices_in(run.environment)}
     return Run(
         trials=[trial for run in runs for trial in run.trials],

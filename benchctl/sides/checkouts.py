@@ -20,6 +20,7 @@ _MARKS_OF_GENERATED = (
     "trials.ndjson",
     "sweep.json",
     "history.json",
+    "shards.json",
     "pyvenv.cfg",
     "conda-meta",
     "CACHEDIR.TAG",

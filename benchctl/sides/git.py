@@ -1,5 +1,6 @@
 """Asks git about a repository, which is only read."""
 
+import hashlib
 import os
 import re
 import subprocess
@@ -141,3 +142,9 @@ def differ(tree: Path, commits: Sequence[str | None]) -> bool:
     # Against the working tree, `git diff` would otherwise rewrite the index.
     options = ("-c", "diff.autoRefreshIndex=false", "--no-optional-locks")
     return bool(named and run_git(tree, *options, "diff", "--no-ext-diff", "--numstat", *named, "--"))
+
+
+def state_of_tracked_files(tree: Path) -> str:
+    """Returns HEAD and a digest of the edits. New files are left out, since a job's log may be one."""
+    edits = run_git(tree, "diff-index", "--patch", "--binary", "HEAD").encode(errors="surrogateescape")
+    return f"{commit_of(tree, 'HEAD')}+{hashlib.sha256(edits).hexdigest()[:16]}"

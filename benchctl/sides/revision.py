@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import structs
 
 from benchctl.common.notices import Kind
+from benchctl.sides import git
 from benchctl.sides.builds import build
 from benchctl.sides.checkouts import make_snapshot
 from benchctl.sides.dependencies import DependencyInstaller
@@ -133,6 +134,7 @@ class Revision:
             scratch=str(self.snapshot.folder),
         )
         facts = {"git_commit": self.commit, "git_dirty": False} if self.commit else {}
+        side = replace(side, checkout=self.commit or git.state_of_tracked_files(self._tree))
         return replace(side, target=target, env=env, file=file, environment={**side.environment, **facts})
 
     def _moved_callable(self, target: CallableTarget, folder: Path) -> CallableTarget:

@@ -71,6 +71,8 @@ class Side:
     """This file defines the target, if that is known."""
     environment: Mapping[str, Any] = field(default_factory=dict)
     """These facts about the side's environment differ from those about this process."""
+    checkout: str | None = None
+    """A side in a snapshot has its commit here, with a digest of any changes to the files that git tracks."""
     origins: Origins | None = None
     known_notices: list[Notice] = field(default_factory=list)
     incomparable: Mapping[str, str] = field(default_factory=dict)

@@ -10,5 +10,6 @@ def without(arguments: Sequence[str], *flags: str) -> list[str]:
     return [
         word
         for word, before in zip(arguments, ["", *arguments], strict=False)
-        if before not in flags and Override.parse(word).key not in (*flags, "out", "run.out")
+        if before not in flags
+        and Override.parse(word).key not in (*flags, "out", "run.out", "resume", "run.resume")
     ]

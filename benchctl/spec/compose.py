@@ -38,12 +38,21 @@ def ab_spec(options: ExperimentOptions, catalog: Catalog, observer: Observer) ->
     spec = _composed(options, sides, catalog)
     if options.profile and any(isinstance(side.target, CommandTarget) for side in spec.sides):
         raise UsageError("--profile looks into Python calls and GPU kernels, and not into a program")
-    return replace(spec, title=f"ab {spec.title}", varied_axes=tuple(varied_axes))
+    if (may_resume := spec.sides[0].keys.resume) and not spec.out:
+        raise UsageError("resume=true needs out=FOLDER")
+    part = f", shard {options.shard.index} of {options.shard.count}" if options.shard else ""
+    title = f"ab {spec.title}{part}"
+    return replace(
+        spec, title=title, varied_axes=tuple(varied_axes), may_resume=may_resume, shard=options.shard
+    )
 
 
 def one_sided_spec(options: ExperimentOptions, catalog: Catalog, observer: Observer) -> ExperimentSpec:
     """`bisect` and `history` copy the one side for each commit."""
-    return _composed(options, [lone_side(options, observer)], catalog)
+    spec = _composed(options, [lone_side(options, observer)], catalog)
+    if spec.sides[0].keys.resume:
+        raise UsageError("resume= works only with benchctl run and benchctl ab")
+    return spec
 
 
 def run_spec(side: SideSpec, out: Path | None, may_resume: bool) -> ExperimentSpec:
@@ -62,8 +71,6 @@ def _composed(options: ExperimentOptions, sides: list[SideOptions], catalog: Cat
                 raise UsageError("only run makes a sweep; list an axis' values, as in suite.grid.n=1,2")
             side = replace(side, overrides=tuple(translated.for_hydra))
             specs.append(side_spec(side, job_config(side.overrides), catalog))
-    if specs[0].keys.resume:
-        raise UsageError("ab cannot resume, since its sides must be measured together; run it again")
     return ExperimentSpec(
         title=specs[0].suite.name,
         sides=tuple(specs),

@@ -9,6 +9,7 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, Literal
 
+from benchctl.common.records import Shard
 from benchctl.spec.criteria import Criteria, Timing
 from benchctl.spec.keys import RunKeys
 from benchctl.spec.overrides import Override
@@ -91,6 +92,7 @@ class ExperimentSpec:
     varied_axes: tuple[str, ...] = ()
     """These axes set the sides apart, so cases are paired across them."""
     profile: bool = False
+    shard: Shard | None = None
     family: int = 1
     """This many experiments share one chance of a false alarm."""
     tolerates_refusals: bool = False

@@ -58,10 +58,13 @@ class JobConfig:
 def hydra_app(catalog: Catalog) -> Iterator["App"]:
     """Hydra keeps one application for each process, and the caller's own is put back afterwards."""
     callers = {kind: Singleton._instances.pop(kind, None) for kind in _STATE_OF_AN_APP}
+    configs = ConfigStore.instance().repo
+    is_within_a_job = f"{_PRIMARY}.yaml" in configs
     try:
         yield App(catalog)
     finally:
-        ConfigStore.instance().repo.pop(f"{_PRIMARY}.yaml", None)
+        if not is_within_a_job:
+            configs.pop(f"{_PRIMARY}.yaml", None)
         for kind, instance in callers.items():
             Singleton._instances.pop(kind, None)
             Singleton._instances.update({kind: instance} if instance else {})

@@ -6,7 +6,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from benchctl.common.errors import UsageError
-from benchctl.spec.definitions import definition_of, source_file
+from benchctl.spec.definitions import definition_of, definitions, source_file
 from benchctl.spec.experiment import SideOptions
 from benchctl.spec.options import ExperimentOptions
 from benchctl.spec.overrides import Override, last_value
@@ -16,6 +16,8 @@ from benchctl.spec.targets import CallableTarget, Target
 def with_inputs(sides: Sequence[SideOptions], options: ExperimentOptions) -> list[SideOptions]:
     first = sides[0].named_target
     model = first if isinstance(first, CallableTarget) and _is_module(first) else None
+    if model and not (options.inputs or "get_inputs" in definitions(source_file(model, ["."]))):
+        model = None  # A workload class may have a method `forward` too.
     inputs = options.inputs or (model and CallableTarget(f"{model.place}:get_inputs"))
     if not inputs:
         if options.criteria.inputs_as_given:

@@ -1,10 +1,12 @@
 """An experiment as it was asked for. The command line and the Python API fill in the same fields."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
 
 from benchctl.common.errors import UsageError
+from benchctl.common.records import Shard
 from benchctl.spec.criteria import Criteria, Timing, parse_timing
 from benchctl.spec.operands import Operand
 from benchctl.spec.overrides import Override
@@ -42,6 +44,10 @@ class ExperimentOptions:
     sides: Sequence[Override] = ()
     """`--sides` gives an override for each side."""
     profile: bool = False
+    shard: Shard | None = None
+    shards: int | None = None
+    launcher: Sequence[Override] = ()
+    """These are the operands that choose and set up the launcher of `--shards`."""
     timing: Timing = field(default_factory=Timing)
     criteria: Criteria = field(default_factory=Criteria)
     arguments: Sequence[str] = ()
@@ -59,7 +65,27 @@ class ExperimentOptions:
             "timing": parse_timing(flags.get("budget"), flags.get("max_time")),
             "criteria": Criteria().with_flags(flags),
         }
-        return cls(**values)
+        return cls(**values | _sharding(flags, values["operands"]))
+
+
+def _sharding(flags: Mapping[str, Any], operands: Sequence[Operand]) -> dict[str, Any]:
+    shard, count = flags.get("shard"), flags.get("shards")
+    settings = {o.key: o for o in operands if isinstance(o, Override) and o.is_of_launcher}
+    if shard is not None and count is not None:
+        raise UsageError("--shard measures one part, and --shards all of them; choose one")
+    if shard is not None:
+        parts = re.fullmatch(r"(\d+)/(\d+)", str(shard).strip())
+        if not (parts and 1 <= int(parts[1]) <= int(parts[2])):
+            raise UsageError(f"--shard takes I/N with I from 1 to N, as in 2/4, and not {shard!r}")
+        return {"shard": Shard(int(parts[1]), int(parts[2]))}
+    if count is None:
+        if settings and "shards" in flags:
+            raise UsageError("a launcher runs shards; add --shards N")
+        return {}
+    if not (isinstance(count, int) and count >= 1):
+        raise UsageError(f"--shards takes a whole number of at least 1, and not {count!r}")
+    others = [o for o in operands if not (isinstance(o, Override) and o.is_of_launcher)]
+    return {"operands": others, "launcher": tuple(settings.values())}
 
 
 def command_targets(flags: Mapping[str, Any]) -> list[CommandTarget]:

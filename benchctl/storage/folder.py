@@ -12,7 +12,7 @@ from benchctl.spec.experiment import side_names
 MANIFEST, JOURNAL, SWEEP_MANIFEST = "run.json", "trials.ndjson", "sweep.json"
 _WRITER_LOCK = ".writing"
 _RENAME_TRIES, _RENAME_PAUSE_S = 20, 0.02
-PROFILES, HISTORY = "profiles.ndjson", "history.json"
+PROFILES, HISTORY, SHARDS = "profiles.ndjson", "history.json", "shards.json"
 
 
 class CannotWrite(UsageError):
@@ -46,6 +46,7 @@ def refuse_results_in(out: Path, *document_names: str) -> None:
         JOURNAL,
         SWEEP_MANIFEST,
         HISTORY,
+        SHARDS,
         *(f"{inner}/{MANIFEST}" for inner in "0ab"),
         *document_names,
     )
@@ -69,7 +70,7 @@ def _already_holds_results(out: Path) -> UsageError:
 def drop_empty_claim(folder: Path) -> None:
     """A kill may fall between `claim` and the first manifest."""
     with writing_to(folder):
-        for path in (folder / JOURNAL, folder / SWEEP_MANIFEST):
+        for path in (folder / JOURNAL, folder / SWEEP_MANIFEST, folder / SHARDS):
             if path.is_file() and not path.stat().st_size:
                 path.unlink()
         drop_drafts(folder)

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from benchctl.common.errors import UsageError
 from benchctl.common.notices import Kind, Notice
-from benchctl.common.records import Case
+from benchctl.common.records import Case, Shard
 from benchctl.spec.validation import validated
 
 FORMAT_VERSION = 1
@@ -33,6 +33,8 @@ class RunManifest(Struct):
     cases: list[_Case]
     seed: Annotated[int, Meta(ge=0)] | None = None
     sources: dict[str, str] | None = None
+    code: dict[str, str] | None = None
+    shard: Shard | None = None
     resumed: list[_Resumption] = []
     label: str | None = None
     edited: list[str] = []
@@ -64,6 +66,10 @@ class SweepManifest(Struct):
     jobs: int | None = None
     side: dict[str, Any] | None = None
     overrides: list[str] = []
+
+
+class ShardsManifest(Struct):
+    arguments: list[str] = []
 
 
 def parse_manifest(fields: object, shape: type[_Shape], path: Path) -> _Shape:

@@ -9,9 +9,9 @@ from typing import Any
 from benchctl.common.errors import UsageError
 from benchctl.common.records import Trial
 from benchctl.spec.validation import is_valid
-from benchctl.storage.folder import JOURNAL, MANIFEST, SWEEP_MANIFEST, job_folders, writing_to
+from benchctl.storage.folder import JOURNAL, MANIFEST, SHARDS, SWEEP_MANIFEST, job_folders, writing_to
 from benchctl.storage.journal import read_trials
-from benchctl.storage.manifests import RunManifest, SweepManifest, parse_manifest
+from benchctl.storage.manifests import RunManifest, ShardsManifest, SweepManifest, parse_manifest
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class StoredRun:
     """The whole manifest is kept, since it is written again, with any fields unknown to this release."""
 
 
-def stored_run(folder: Path) -> StoredRun | None:
+def stored_run(folder: Path, is_side: bool = False) -> StoredRun | None:
     """Returns None if no run has begun there. A kill may have left an empty journal all the same."""
     fields, journal = _read(folder / MANIFEST), folder / JOURNAL
     if any((folder / f"{name}.gz").exists() for name in (MANIFEST, JOURNAL, SWEEP_MANIFEST)):
@@ -32,8 +32,10 @@ def stored_run(folder: Path) -> StoredRun | None:
             raise UsageError(f"cannot resume {folder}: it has no {MANIFEST}, which says what was planned")
         return None
     manifest = parse_manifest(fields, RunManifest, folder / MANIFEST)
-    if manifest.sources is None:
-        raise UsageError(f"cannot resume {folder}: benchctl run did not write it, and ab does not resume")
+    if is_side and manifest.code is None:
+        raise UsageError(f"cannot resume {folder.parent}: it does not say which code its sides had")
+    if not is_side and manifest.sources is None:
+        raise UsageError(f"cannot resume {folder}: benchctl run did not write it")
     if not journal.is_file():
         raise UsageError(f"cannot resume {folder}: its {JOURNAL} is missing")
     if manifest.seed is None or not is_valid(manifest.environment.get("devices"), list[dict[str, Any]]):
@@ -46,6 +48,11 @@ def stored_run(folder: Path) -> StoredRun | None:
 def stored_sweep(folder: Path) -> SweepManifest | None:
     fields = _read(folder / SWEEP_MANIFEST)
     return None if fields is None else parse_manifest(fields, SweepManifest, folder / SWEEP_MANIFEST)
+
+
+def stored_shards(folder: Path) -> ShardsManifest | None:
+    fields = _read(folder / SHARDS)
+    return None if fields is None else parse_manifest(fields, ShardsManifest, folder / SHARDS)
 
 
 def complete_jobs(sweep: Path) -> int:

@@ -7,12 +7,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
+from benchctl.common.errors import UsageError
 from benchctl.common.records import Run, Trial
 from benchctl.storage.folder import (
     JOURNAL,
     MANIFEST,
+    SHARDS,
     SWEEP_MANIFEST,
     claim,
+    drop_empty_claim,
     job_folders,
     write_whole,
     writing_to,
@@ -93,6 +96,25 @@ def sweep_folder(out: Path | None, manifest: Mapping[str, Any]) -> Iterator[Path
         for path in (*jobs, *([] if out else [folder]), *absent):
             with suppress(OSError):  # Only empty folders go, so a launcher's logs stay.
                 path.rmdir()
+
+
+@contextmanager
+def shards_folder(out: Path | None, may_resume: bool, arguments: list[str]) -> Iterator[Path]:
+    """Claims a folder for an experiment's shards. If they are refused before any starts, it is freed."""
+    if out and may_resume:
+        drop_empty_claim(out)
+    if not (out and may_resume and (out / SHARDS).exists()):
+        out = claim(out, SHARDS)
+        _write_manifest(out / SHARDS, {"arguments": arguments})
+    try:
+        yield out
+    except UsageError:
+        if not any(out.glob(f"*/a/{MANIFEST}")):
+            (out / SHARDS).unlink(missing_ok=True)
+            for path in (*out.glob("shard-*"), out):
+                with suppress(OSError):  # Only empty folders go, so a launcher's logs stay.
+                    path.rmdir()
+        raise
 
 
 def _write_manifest(path: Path, fields: Mapping[str, Any]) -> None:

@@ -1,9 +1,8 @@
 """A sweep: Hydra's launcher runs each job, here or elsewhere, into a numbered folder."""
 
 import errno
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -29,10 +28,9 @@ from benchctl.storage import folder as storage
 from benchctl.storage.unfinished import complete_jobs, stored_run, stored_sweep
 from benchctl.storage.writer import sweep_folder
 from benchctl.sweeps import launchers
-from benchctl.views.units import counted
+from benchctl.sweeps.watching import watched
 
 _STOP_MARK = ".stopped"
-_WATCH_INTERVAL_S = 5
 
 
 @dataclass
@@ -101,7 +99,14 @@ def run_sweep(app: App, options: RunOptions, observer: Observer, progress: Progr
         folder = earlier or stack.enter_context(sweep_folder(out, _manifest(options.side, job_count)))
         progress.folder = folder
         task = _Task(options.side, app.catalog, folder, job_count, launchers.this_submitter(), observer)
-        with _watched(folder, launcher, job_count, observer), launchers.launcher_errors_explained(launcher):
+
+        def counts() -> tuple[int, int]:
+            return len(storage.job_folders(folder)), complete_jobs(folder)
+
+        with (
+            watched(folder, launcher, job_count, counts, observer),
+            launchers.launcher_errors_explained(launcher),
+        ):
             _launch(app, task, overrides)
     if not storage.job_folders(folder):
         raise UsageError("no job of the sweep could run")
@@ -154,37 +159,3 @@ def _launch(app: App, task: _Task, overrides: Sequence[Override]) -> None:
         for name in ("multirun.yaml", _STOP_MARK):  # Hydra's file repeats what each job's run.json says.
             with suppress(OSError):
                 (task.out / name).unlink()
-
-
-@contextmanager
-def _watched(folder: Path, launcher: str | None, job_count: int | None, observer: Observer) -> Iterator[None]:
-    """Jobs that run elsewhere print elsewhere, so their progress is read from their folders."""
-    if not launcher:
-        yield
-        return
-    has_logs = "slurm" in launcher or "submitit" in launcher
-    logs = f"; their logs will be in {folder / '.submitit'}" if has_logs else ""
-    observer.say(f"Handing {counted(job_count, 'job') if job_count else 'the jobs'} to {launcher}{logs}")
-    is_over = threading.Event()
-    watcher = threading.Thread(target=_watch, args=[folder, job_count, is_over, observer], daemon=True)
-    watcher.start()
-    try:
-        yield
-    except (KeyboardInterrupt, UsageError):
-        if "slurm" in launcher and any(folder.glob(".submitit/*/*_submitted.pkl")):
-            observer.say("Jobs that Slurm still holds go on; squeue --me lists them, and scancel ends them")
-        raise
-    finally:
-        is_over.set()
-        watcher.join()
-
-
-def _watch(folder: Path, job_count: int | None, is_over: threading.Event, observer: Observer) -> None:
-    reported = (0, 0)
-    while not is_over.wait(_WATCH_INTERVAL_S):
-        with suppress(UsageError, OSError):
-            if (counts := (len(storage.job_folders(folder)), complete_jobs(folder))) != reported:
-                started, complete = reported = counts
-                observer.say(
-                    f"{started}{f' of {job_count}' if job_count else ''} jobs started, {complete} complete"
-                )

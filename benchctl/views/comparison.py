@@ -45,7 +45,7 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str, shows_fai
         *_memory_columns(comparison, outcomes),
     ]
     reasons = [
-        (o.verdict, o.reason if shows_failures or o.a.status == o.b.status == "ok" else None)
+        (_heading(o), o.reason if shows_failures or o.a.status == o.b.status == "ok" else None)
         for o in outcomes
     ]
     above = [labels.title, f"A is {name_a}, B is {name_b}; {_what_is_compared(comparison)}"]
@@ -65,6 +65,12 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str, shows_fai
             *_best_notes(comparison),
         ],
     )
+
+
+def _heading(outcome: Outcome) -> str:
+    """Among many sides, a reason that is one side's own must say whose it is."""
+    is_own = outcome.side and outcome.verdict == "failed" and outcome.a.status == "ok"
+    return f"{outcome.side} failed" if is_own else outcome.verdict
 
 
 def _b_beside_a(outcome: Outcome) -> float | None:

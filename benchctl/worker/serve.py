@@ -96,7 +96,8 @@ class _Server:
             return self._benchmarks.run(begin, measure)
         from benchctl.worker.seeding import seeded_until
 
-        with seeded_until(after_set_up) as after_set_up:
+        with seeded_until(after_set_up) as end_seeding:
+            after_set_up = after_set_up if begin.stays_seeded else end_seeding
             return self._benchmarks.run(begin, measure)
 
     def _load(self, load: Load) -> Loaded | None:
@@ -105,8 +106,9 @@ class _Server:
             __import__("benchctl.worker.trial")
             __import__("ctypes")
         self._padding, self._is_seeded = loading.pad_heap(), load.is_seeded
-        if load.has_own_extensions:
-            os.environ["TORCH_EXTENSIONS_DIR"] = os.path.join(load.shared_folder, "torch_extensions")
+        if load.extensions_name:
+            usual = os.environ.get("TORCH_EXTENSIONS_DIR") or os.path.expanduser("~/.cache/torch_extensions")
+            os.environ["TORCH_EXTENSIONS_DIR"] = os.path.join(usual, load.extensions_name)
         loading.add_import_paths(load.import_paths, load.scratch)
         loading.lend_packages(load.lent_packages or {})
         if load.first_paths:

@@ -113,8 +113,9 @@ def test_inputs_with_a_seed_of_their_own_still_differ_from_call_to_call(inline):
     ("old", "new", "cause"),
     [
         ('(np.random.rand(n).astype("float32"),)', "np.random.rand(n)", "as a tuple or a list"),
-        ('np.random.rand(n).astype("float32")', "np.arange(n)", "the same inputs under every seed"),
+        ('np.random.rand(n).astype("float32")', "np.arange(n)", "under every seed"),
         ('np.random.rand(n).astype("float32")', "np.random.rand(n) + os.getpid()", "follow from the seed"),
+        ("return np.maximum(x, 0) * 2", "return x * np.nan", "only NaN"),
         ("return np.maximum(x, 0) * 2", "return None", "returns nothing"),
         ("return np.maximum(x, 0) * 2", "return object()", "cannot be compared"),
         ("return np.maximum(x, 0) * 2", "return x + os.getpid()", "does not agree with itself"),
@@ -214,20 +215,28 @@ def test_torch_modules_get_the_first_files_inputs_and_equal_weights(project):
                 super().__init__()
                 for name in {order}:
                     setattr(self, name, torch.nn.Linear(width, width))
+                self.register_buffer("mask", torch.ones(4, width).{triangle}())
 
             def forward(self, x):
                 assert not torch.is_grad_enabled()
-                return self.two({between}(self.one(x)))
+                return self.two({between}(self.one(x))) * self.mask, self.mask
     """
     data = (
         "\n        def get_inputs(): return [torch.rand(4, 8)]\n        def get_init_inputs(): return [8]\n"
     )
-    project.write("1_a.py", module.format(name="Model", order=("one", "two"), between="torch.relu") + data)
-    for file, order, between in [
-        ("same", ("one", "two"), "torch.relu"),
-        ("swapped", ("two", "one"), "torch.relu"),
-        ("wrong", ("one", "two"), ""),
+    project.write(
+        "1_a.py",
+        module.format(name="Model", order=("one", "two"), between="torch.relu", triangle="tril") + data,
+    )
+    for file, order, between, triangle in [
+        ("same", ("one", "two"), "torch.relu", "tril"),
+        ("swapped", ("two", "one"), "torch.relu", "tril"),
+        ("wrong", ("one", "two"), "", "tril"),
+        ("wrong_mask", ("one", "two"), "torch.relu", "triu"),
     ]:
-        project.write(f"new/{file}.py", module.format(name="ModelNew", order=order, between=between))
+        project.write(
+            f"new/{file}.py", module.format(name="ModelNew", order=order, between=between, triangle=triangle)
+        )
     document = project.json("ab", "1_a.py:Model", "new/*.py:ModelNew", "device=cpu", *SHORT, code=3)
-    assert [case["outputs"] for case in document["cases"]] == ["equal", "equal", "different"]
+    assert [case["outputs"] for case in document["cases"]] == ["equal", "equal", "different", "different"]
+    assert kinds(document).count("weights_adopted") == 1

@@ -1,5 +1,7 @@
 """The judge's rulings, with both ends of the exchange in this process."""
 
+import dataclasses
+import platform
 import tracemalloc
 
 import numpy as np
@@ -16,6 +18,7 @@ TERMS = {
     "may_scale": True,
     "kept_calls": 1,
     "changed_arguments": [],
+    "constant_outputs": [],
     "adopts_weights": False,
 }
 DRAWS = [(seed, factor, None) for seed in range(3) for factor in (1, -1, 0.01, 100)]
@@ -87,7 +90,40 @@ RIGHT = {
     "complex": (normal(64), np.fft.fft, lambda x: np.fft.ifft(x).conj() * np.float32(64)),
     "nested": (normal(9), lambda x: {"a": (x, None, "t", [])}, lambda x: {"a": [x + 0, None, "t", ()]}),
 }
+Box = dataclasses.make_dataclass("Box", ["x"], frozen=True)
+
+
+def by_address(x):
+    out = np.zeros_like(x)
+    out.view("f4")[: x.size] = x.view("f4")[: x.size] * 1e-3
+    return out
+
+
+def unique_in_place(values, shortens=True):
+    values[: None if shortens else len(set(values))] = sorted(set(values))
+
+
 WRONG = {
+    "zeros for a reference that reads bytes": (normal(99), by_address, np.zeros_like),
+    "small columns beside a large one": (
+        lambda: (np.random.rand(4096, 3) * [1e12, 1, 1],),
+        lambda x: x * 2,
+        lambda x: x * [2, 0, 0],
+    ),
+    "inside a dataclass": (lambda: (Box(np.random.rand(99)),), lambda b: abs(b.x), lambda b: b.x + 0),
+    "a list of floats": (lambda: (np.random.rand(99).tolist(),), lambda v: list(map(abs, v)), list),
+    "strides of inputs with a fixed seed": (
+        lambda: (np.random.default_rng(0).random((9, 40))[:, :20],),
+        np.copy,
+        lambda x: np.lib.stride_tricks.as_strided(x, x.shape, (160, 8)).copy(),
+    ),
+    "an argument that should shrink": (
+        lambda: (np.random.randint(0, 99, 200).tolist(),),
+        unique_in_place,
+        lambda values: unique_in_place(values, shortens=False),
+    ),
+    "a mask": (normal(99), lambda x: np.ma.masked_less(x, 0), lambda x: np.ma.masked_less(x, 1)),
+    "tiny float64": (normal(99, dtype="float64"), lambda x: x * 1e-60, lambda x: x * 0),
     "a reference that misreads a wider type": (
         lambda: (np.random.rand(99).astype("f4"),),
         lambda x: np.frombuffer(x.tobytes(), "f4")[:99].clip(0, 99),
@@ -126,6 +162,16 @@ def test_the_error_is_the_largest_difference_and_the_flags_set_the_tolerance():
     assert ruling.absolute == pytest.approx(1 / 8) and ruling.fault.startswith("output[500] is")
     assert not faults(*sides, atol=0.13) and faults(*sides, atol=0.12)
     assert not faults(*sides, rtol=0.13, draws=DRAWS[:1]) and faults(*sides, rtol=0.05, draws=DRAWS[:1])
+
+
+def test_an_rtol_does_not_excuse_a_wrong_index():
+    assert faults(normal(9999), np.argmax, lambda x: x.argmax() + 1, rtol=0.5)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+def test_new_pages_do_not_pass_for_zeros_that_were_written():
+    length = 9_000_000
+    assert faults(normal(9), lambda x: np.zeros(length, "f4"), lambda x: np.empty(length, "f4"), DRAWS[:1])
 
 
 def test_a_large_output_is_compared_whole_in_little_more_than_its_own_memory():

@@ -144,7 +144,7 @@ def test_a_crash_in_mid_turn_costs_that_side_only(inline):
         (["--a", "suite.grid.x=1"], "give each side one value"),
         (["--a", "suite.grid.y=1"], "unknown axis 'y'"),
         (["--a", "out=here"], "holds for both sides"),
-        (["resume=true"], "ab cannot resume"),
+        (["resume=true"], "resume=true needs out="),
         (["--budget", "soon"], "--budget takes a positive time"),
         (["--a-python", "./nowhere"], "no interpreter at ./nowhere"),
         (["--a-rev", "main"], "not a git repository" if shutil.which("git") else "revisions need git"),

@@ -6,6 +6,7 @@ import decimal
 import errno
 import math
 import re
+import textwrap
 import tracemalloc
 
 import numpy as np
@@ -212,8 +213,8 @@ SHORTCUTS = """
 """
 
 
-def checked(project, *names, words=(), code=0):
-    project.write("k.py", SHORTCUTS)
+def checked(project, *names, words=(), code=0, source=SHORTCUTS):
+    project.write("k.py", source)
     sides = [f"k.py:{name}" for name in names]
     return by_side(project.json("ab", *sides, "--check-outputs", *words, *BRIEF, code=code))
 
@@ -233,5 +234,6 @@ def test_checked_outputs_are_of_seeded_inputs_and_must_not_vary(inline):
 
 @pytest.mark.thorough
 def test_calls_that_draw_their_own_input_are_checked_one_by_one(inline):
-    cases = checked(inline, "draws", "draws_alike", "draws_wrongly", code=3)
+    lazy_import = "import numpy as np\n" + textwrap.dedent(SHORTCUTS[SHORTCUTS.index("    def draws()") :])
+    cases = checked(inline, "draws", "draws_alike", "draws_wrongly", code=3, source=lazy_import)
     assert (cases["draws_alike"]["outputs"], cases["draws_wrongly"]["outputs"]) == ("equal", "different")

@@ -1,5 +1,6 @@
 """The request with which a worker loads a side's target."""
 
+import hashlib
 import os
 from functools import cache
 
@@ -28,8 +29,17 @@ def load_request(
         shared_folder=os.path.join(pool.folder, side.name),
         lent_packages=_lent_packages(backend_targets()[backend].partition(".")[0]),
         in_turns=is_interleaved,
-        has_own_extensions=any(side.file != first.file for first in pool.sides[:1]),
+        extensions_name=_extensions_name(side)
+        if any(side.file != first.file for first in pool.sides[:1])
+        else None,
     )
+
+
+def _extensions_name(side: Side) -> str:
+    """The name is the same in the next command, which then finds the build."""
+    place = os.path.abspath(str(side.spec.target).rpartition(":")[0])
+    identity = repr((place, side.spec.revision and side.name, side.interpreter.path))
+    return f"benchctl-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
 
 
 @cache

@@ -103,13 +103,15 @@ class OutputCheck:
             again = self._save_calls(self._first, at + 1)[at:]
             if not again or self._differ(expected[at], again[0]):
                 return _VARIES
-        return replace(worst, reason=f"in checked call {at + 1}, {worst.reason}")
+        caveat = " (sides that draw random numbers in the call must draw alike)" if so_far is _VARIES else ""
+        return replace(worst, reason=f"in checked call {at + 1}, {worst.reason}{caveat}")
 
     def _save_calls(self, side: int, call_count: int | None = None) -> list[Path]:
         """Saves the output of each call in a new process. Without a count, it stops at the limits."""
         pair, folders = Pair(self._workers, self._match, [side]), list[Path]()
         request = pair.request(side, 0, 0, Extras(max_saved_values=self._max_values))
         request.timer, request.slow_s = "wall", math.inf  # Either could make a side's calls more, or fewer.
+        request.stays_seeded = True
         pair.begin(side, request)
         until, saved_bytes = time.monotonic() + tuning.MOST_CHECKING_S, 0
         while len(folders) < (call_count or tuning.CHECKED_CALLS):

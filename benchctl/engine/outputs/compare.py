@@ -132,7 +132,7 @@ def _numeric_findings(a: Any, b: Any, place: str, tolerance: Tolerance) -> Itera
         yield Finding("different", f"{place} has the shape {arrays[0].shape} against {arrays[1].shape}")
         return
     share = max(map(_share_by_type, (a, b), arrays))
-    rtol = share if tolerance.rtol is None else tolerance.rtol
+    rtol = share if tolerance.rtol is None or not share else tolerance.rtol
     for start in range(0, arrays[0].size, _CHUNK):
         in_a, in_b = (array.flat[start : start + _CHUNK] for array in arrays)
         if (in_a == in_b).all():
@@ -143,7 +143,8 @@ def _numeric_findings(a: Any, b: Any, place: str, tolerance: Tolerance) -> Itera
         is_close = errors <= rtol * values + (rtol * scale if tolerance.atol is None else tolerance.atol)
         sizes = np.maximum(values, scale)
         relative = float((errors[sizes > 0] / sizes[sizes > 0]).max(initial=0))
-        found = Errors(float(errors.max()), relative, float(errors[sizes == 0].max(initial=relative * scale)))
+        by_atol = errors[sizes == 0] if share else errors  # No rtol applies to integers.
+        found = Errors(float(errors.max()), relative, float(by_atol.max(initial=share and relative * scale)))
         if is_close.all():
             yield Finding("equal", None, found)
             continue

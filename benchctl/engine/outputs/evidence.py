@@ -70,8 +70,10 @@ class Evidence:
 
 
 def described(draw: Draw) -> str:
-    seed, factor, only_place = draw
+    return f"the inputs of seed {draw[0]} {change_of(draw)}".strip()
+
+
+def change_of(draw: Draw) -> str:
+    _, factor, only_place = draw
     change = "" if factor == 1 else "negated" if factor == -1 else f"times {factor:g}"
-    if only_place:
-        return f"the inputs of seed {seed} with {only_place} {change}"
-    return f"the inputs of seed {seed} {change}".strip()
+    return f"with {only_place} {change}" if only_place else change

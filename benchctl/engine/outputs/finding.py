@@ -26,7 +26,10 @@ class Errors:
     def advice(self) -> str:
         if not self.is_finite:
             return ""
-        return f"; --rtol {_rounded_up(self.relative)} --atol {_rounded_up(self.needed_atol)} would pass"
+        only = "only " if self.relative >= 1 else ""
+        return (
+            f"; {only}--rtol {_rounded_up(self.relative)} --atol {_rounded_up(self.needed_atol)} would pass"
+        )
 
 
 NO_NUMBER = Errors(math.inf, math.inf, math.inf)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from benchctl.common.protocol import AdoptWeights, Expectation, Ruling, ShowCall, ShownCall, TrialFailure
 from benchctl.engine.designs.pair import Pair
-from benchctl.engine.outputs.evidence import Evidence, described
+from benchctl.engine.outputs.evidence import Evidence, change_of, described
 from benchctl.engine.outputs.judge import Judge, ReferenceFailed
 
 if TYPE_CHECKING:
@@ -25,14 +25,20 @@ class Verification:
         self._pair, self._judge, self._evidence = pair, judge, evidence
         self._has_checked_reference = False
 
-    def screen(self, draws: Iterable[Draw]) -> None:
-        """The reference gets only the first draw, which shows whether it agrees with itself."""
+    def screen(self, draws: Iterable[Draw]) -> list[str]:
+        """Returns the changes to the inputs on which the reference never gave an answer.
+
+        The reference's own side gets only the first draw, which shows whether it agrees with itself.
+        """
+        is_usable: dict[str, bool] = {}
         sides = [side for side in sorted(self._pair.running) if not self._evidence[side].is_screened]
         hopeful = sides
         for number, draw in enumerate(draws):
             if not hopeful:
                 break
-            if (expectation := self._judge.expect(draw)).is_usable:
+            expectation = self._judge.expect(draw)
+            is_usable[change_of(draw)] = is_usable.get(change_of(draw)) or expectation.is_usable
+            if expectation.is_usable:
                 hopeful = [
                     side for side in hopeful if self._try(side, draw, expectation, not number) and side
                 ]
@@ -40,6 +46,7 @@ class Verification:
         self._end_wrong(sides)
         for side in self._pair.running:
             self._evidence[side].is_screened = True
+        return [change for change in is_usable if not is_usable[change]]
 
     def _try(self, side: int, draw: Draw, expectation: Expectation, is_first: bool) -> bool:
         """Returns whether the side is worth trying on further inputs."""

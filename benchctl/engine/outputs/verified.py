@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from benchctl.common.errors import is_out_of_memory
-from benchctl.common.protocol import Begin, Inputs, TrialFailure
-from benchctl.common.records import Case
+from benchctl.common.notices import Kind
+from benchctl.common.protocol import Begin, Finished, Inputs, TrialFailure
+from benchctl.common.records import Case, Trial
 from benchctl.engine import tuning
 from benchctl.engine.designs import pacing
 from benchctl.engine.designs.design import NO_EXTRAS, Extras, PairResult, Placement
@@ -42,24 +44,30 @@ class Verified:
         self._rng = random.Random(seed)
         self._evidence: dict[int, Evidence] = defaultdict(Evidence)
         self._inputs: Inputs | None = None
-        self._changed_arguments: list[str] = []
+        self._unusable: dict[str, None] = {}
         self._fit_together = True
+
+    def count_earlier_checks(self, latest: Mapping[int, Trial]) -> None:
+        """A comparison that is resumed has had some of its timed calls checked."""
+        for side, trial in latest.items():
+            self._evidence[side].timed_calls = trial.checked_calls or 0
 
     def measure(self, match: Match, placement: Placement, extras: Extras = NO_EXTRAS) -> PairResult:
         seed, trials = self._rng.getrandbits(_SEED_BITS), dict[int, OpenTrial]()
+        lacking: list[int] = []
         if self._fit_together:
             trials = self._measure(match, placement.order, placement, extras, seed)
-            self._fit_together = not any(self._lacked_memory(side, trial) for side, trial in trials.items())
-        if not self._fit_together:
+            lacking = [side for side, trial in trials.items() if self._lacked_memory(side, trial)]
+        if is_one_at_a_time := bool(lacking) or not self._fit_together:
             seed = self._rng.getrandbits(_SEED_BITS)
+            self._evidence.update({side: Evidence() for side in lacking})
             for side in placement.order:
-                if side in trials and self._lacked_memory(side, trials[side]):
-                    self._evidence[side] = Evidence()
-                elif side in trials and trials[side].failure:
-                    continue
-                trials |= self._measure(match, [side], placement, extras, seed)
+                if side in lacking or not (side in trials and trials[side].failure):
+                    trials |= self._measure(match, [side], placement, extras, seed)
+            # A side that lacks memory even alone has failed, and says nothing of whether the others fit.
+            self._fit_together &= all(self._lacked_memory(side, trials[side]) for side in lacking)
         findings = {side: self._fields(side, trial) for side, trial in trials.items()}
-        return PairResult(trials, "long" if self._fit_together else "whole", findings)
+        return PairResult(trials, "whole" if is_one_at_a_time else "long", findings)
 
     def _lacked_memory(self, side: int, trial: OpenTrial) -> bool:
         return self._evidence[side].lacked_memory or is_out_of_memory(trial.failure or "")
@@ -67,7 +75,10 @@ class Verified:
     def _fields(self, side: int, trial: OpenTrial) -> dict[str, Any]:
         evidence = self._evidence[side]
         if not side:
-            return {"checked_calls": evidence.timed_calls}
+            notices = list(trial.end.fields.get("notices", ())) if isinstance(trial.end, Finished) else []
+            if self._unusable:
+                notices.append(asdict(Kind.INPUTS_UNUSABLE(changes=" or ".join(self._unusable))))
+            return {"checked_calls": evidence.timed_calls, "notices": notices or None}
         if trial.failure and not evidence.fault:
             return {"outputs": "unknown", "outputs_reason": "a trial failed", "checked_calls": 0}
         return evidence.fields()
@@ -78,12 +89,12 @@ class Verified:
         judge = self._new_judge()
         pair = Pair(self._workers, match, sides, is_interleaved=True)
         try:
-            inputs = self._study(judge)
+            self._inputs = inputs = self._inputs or judge.inputs()
             self._begin(pair, judge, placement, extras, seed, inputs)
             # Many sides sample no longer in all than two would, since their checks need samples enough.
             sampling_share, start_s = min(len(sides), 2) / len(match), pair.age_s
             verification = Verification(pair, judge, self._evidence)
-            verification.screen(self._unusual_draws(inputs))
+            self._unusable |= dict.fromkeys(verification.screen(self._unusual_draws(inputs)))
             self._sample(pair, judge, verification, placement, start_s, sampling_share)
         except ReferenceFailed as failed:
             for side, trial in pair.running.items():
@@ -109,17 +120,10 @@ class Verified:
             "first_seed": seed,
             "may_scale": not self._criteria.inputs_as_given,
             "kept_calls": self._calls_per_trial,
-            "changed_arguments": self._changed_arguments,
+            "changed_arguments": self._inputs.changed_arguments if self._inputs else [],
+            "constant_outputs": self._inputs.constant_outputs if self._inputs else [],
             "adopts_weights": self._evidence[side].adopts_weights,
         }
-
-    def _study(self, judge: Judge) -> Inputs:
-        if not self._inputs:
-            self._changed_arguments = judge.expect(
-                (self._rng.getrandbits(_SEED_BITS), 1, None)
-            ).changed_arguments
-            self._inputs = judge.inputs()
-        return self._inputs
 
     def _begin(
         self, pair: Pair, judge: Judge, placement: Placement, extras: Extras, seed: int, inputs: Inputs

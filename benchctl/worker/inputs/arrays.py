@@ -51,7 +51,8 @@ class Array:
 
     def flat(self) -> Any:
         """Returns the values in one contiguous row, with a complex number as two real ones."""
-        row = np.ascontiguousarray(self.value).reshape(-1)
+        values = self.value.filled(self._spoiling_value) if hasattr(self.value, "filled") else self.value
+        row = np.ascontiguousarray(values).reshape(-1)
         row = row.view(row.real.dtype) if row.dtype.kind == "c" else row
         return row.astype(np.float64) if row.dtype.itemsize > 8 else row  # A long double has padding.
 
@@ -82,6 +83,18 @@ class Array:
 
     def scaled(self, factor: float) -> Any:
         return np.multiply(self.value, factor, out=np.empty_like(self.value), casting="unsafe")
+
+    def laid_out_alike(self, values: Any) -> Any:
+        """Returns the values with this array's strides, since a kernel may be wrong for just those."""
+        shape, strides, item_bytes = self.shape, self.value.strides, self.value.dtype.itemsize
+        if values.strides == strides or not self.size_bytes:
+            return values
+        reaches = [stride * (length - 1) for stride, length in zip(strides, shape, strict=True)]
+        memory = self.xp.zeros(sum(map(abs, reaches)) // item_bytes + 1, self.value.dtype)
+        start = -sum(reach for reach in reaches if reach < 0) // item_bytes
+        alike = self.xp.lib.stride_tricks.as_strided(memory[start:], shape, strides)
+        alike[...] = values
+        return alike
 
     def widened(self, dtype: str) -> "Array":
         """Returns a contiguous copy, whose `flat` may be written to."""
@@ -126,10 +139,10 @@ class Converted(Array):
 
     def __init__(self, value: Any, form: str) -> None:
         super().__init__(value)
-        self._form = form
+        self.form = form
 
     def described(self) -> str:
-        return f"a {self._form} of {self.dtype}" + (f" with the shape {self.shape}" if self.shape else "")
+        return f"a {self.form} of {self.dtype}" + (f" with the shape {self.shape}" if self.shape else "")
 
     def copy(self) -> Array:
         return self
@@ -185,6 +198,12 @@ class TorchArray(Array):
         has_arithmetic = tensor.dtype.itemsize > 1
         scaled = (tensor if has_arithmetic else tensor.float()) * factor
         return scaled.to(tensor.dtype).requires_grad_(self.value.requires_grad)
+
+    def laid_out_alike(self, values: Any) -> Any:
+        if not self._is_dense or values.stride() == self.value.stride() or 0 in self.value.stride():
+            return values
+        alike = values.new_empty_strided(self.shape, self.value.stride()).copy_(values.detach())
+        return alike.requires_grad_(self.value.requires_grad)
 
     def widened(self, dtype: str) -> Array:
         form = {"copy": True, "memory_format": self.xp.contiguous_format}
@@ -254,6 +273,9 @@ class JaxArray(Array):
 
     def scaled(self, factor: float) -> Any:
         return self.value * factor
+
+    def laid_out_alike(self, values: Any) -> Any:
+        return values
 
     def as_argument(self, widened: Array) -> Any:
         return sys.modules["jax"].device_put(widened.value, self.value.sharding)

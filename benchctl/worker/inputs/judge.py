@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from benchctl.common.protocol import Draw
     from benchctl.worker.inputs.tolerance import Difference
 
+_STUDIED_DRAWS = 2
+
 
 class _SideIsGone(Exception):
     pass
@@ -53,6 +55,19 @@ class Judge:
             is_usable=is_usable, changed_arguments=answer.changed_arguments, digests=answer.digests_before
         )
 
+    def study(self) -> tuple[list[str], list[str]]:
+        """Returns the arguments that the reference changes, and the outputs that no input changes."""
+        changed, digests, is_any_number = set[str](), [], False
+        for seed in range(_STUDIED_DRAWS):
+            self.expect((seed, 1, None))
+            assert self._answer
+            changed.update(self._answer.changed_arguments)
+            digests.append({place: array.digest() for place, array in self._answer.arrays.items()})
+            is_any_number |= not digests[-1] or not all(map(_is_all_nan, self._answer.arrays.values()))
+        if not is_any_number:
+            raise UsageError("the reference returns only NaN for these inputs, so nothing can be checked")
+        return sorted(changed), [p for p in digests[0] if len({one.get(p) for one in digests}) == 1]
+
     def rule(self, call: JudgeCall, ask: Callable[[WantPiece], Any]) -> Ruling:
         assert self._answer
         if fault := next(_faults_of_form(self._answer, call), None):
@@ -78,6 +93,10 @@ class Judge:
             is_default = flags == (None, None)
             return [p for p in beyond if not (is_default and yardsticks.excuse(answer, p, differences[p]))]
 
+        def needed_atol(place: str) -> float:
+            found, growth = differences[place], yardsticks.growth(answer, place)
+            return found.relative * found.size / growth if answer.arrays[place].is_float else found.absolute
+
         differences = {place: compared(place) for place in answer.arrays if place in call.at_hand}
         lacked_memory = False
         # The wider type is slow, so it is tried only where the answer hangs on it.
@@ -89,24 +108,27 @@ class Judge:
             fault=faults[0] if faults else None,
             absolute=max((d.absolute for d in differences.values()), default=0.0),
             relative=max((d.relative for d in differences.values()), default=0.0),
-            needed_atol=max(
-                (d.relative * d.size / yardsticks.growth(answer, p) for p, d in differences.items()),
-                default=0.0,
-            ),
+            needed_atol=max(map(needed_atol, differences), default=0.0),
             lacked_memory=lacked_memory and bool(faults),
         )
 
 
 def _is_finite(array: Array) -> bool:
-    if not array.is_float:
-        return True
+    return not array.is_float or _holds_for_all(array.xp.isfinite, array)
+
+
+def _is_all_nan(array: Array) -> bool:
+    return array.is_float and _holds_for_all(array.xp.isnan, array)
+
+
+def _holds_for_all(test: Callable[[Any], Any], array: Array) -> bool:
     pieces = (piece for _, piece in mailbox.pieces(array))
     widened = (array.cast(piece, "float32") if piece.dtype.itemsize == 1 else piece for piece in pieces)
-    return all(bool(array.xp.isfinite(piece).all()) for piece in widened)
+    return all(bool(test(piece).all()) for piece in widened)
 
 
 def _refuse_empty(answer: Answer) -> None:
-    if answer.layout == {OUTPUT: "None"} and not answer.changed_arguments:
+    if answer.layout.get(OUTPUT) == "None" and not answer.changed_arguments:
         raise UsageError("the reference returns nothing and changes no argument, so nothing can be checked")
 
 
@@ -121,7 +143,7 @@ def _faults_of_form(answer: Answer, call: JudgeCall) -> Iterator[str]:
             continue
         if place not in changed:
             yield f"the call changes {place}, which the reference leaves as it is"
-        elif place not in call.at_hand or place not in answer.arrays:
+        elif place in answer.arrays and place not in call.at_hand:
             yield f"the call does not change {place} as the reference does"
 
 

@@ -11,8 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from benchctl.common.errors import UsageError
-from benchctl.worker.inputs.arrays import Array, Converted, TorchArray
-from benchctl.worker.inputs.parts import argument_parts, arrays_among, digests_of, with_arrays_replaced
+from benchctl.worker.inputs.arrays import Array, TorchArray
+from benchctl.worker.inputs.parts import (
+    argument_parts,
+    arrays_among,
+    digests_of,
+    is_scalable,
+    with_arrays_replaced,
+)
 from benchctl.worker.seeding import seeded_alike
 
 if TYPE_CHECKING:
@@ -27,6 +33,7 @@ class InputMaker:
         """A keyword `seed` gets each call's seed."""
         self._function, self._name, self._keywords = function, name, keywords
         self._torch_device = backend.device if backend.name == "torch" else None
+        self._draws_on_device = self._torch_device not in (None, "cpu")
         self._generators = list(filter(_is_generator, getattr(function, "__globals__", {}).values()))
         self._shared_places: set[str] = set()
         self.ignores_seed = False
@@ -35,16 +42,21 @@ class InputMaker:
 
     def study(self, may_scale: bool) -> None:
         """Two calls show whether the function heeds the seed, and which arrays it hands out again."""
+        try:
+            if self._draws_on_device:
+                self._called(0)
+        except (RuntimeError, TypeError):  # The function may mix what it draws with tensors of the CPU's.
+            self._draws_on_device = False
         first, second = (argument_parts(self._called(seed)) for seed in (0, 1))
         arrays, again = arrays_among(first), arrays_among(second)
         self._shared_places = {p for p in arrays.keys() & again if arrays[p].storage() == again[p].storage()}
         self.size_bytes = sum(array.size_bytes for array in arrays.values())
         self.ignores_seed = digests_of(first) == digests_of(second)
-        self.float_places = [p for p, a in arrays.items() if a.is_float and not isinstance(a, Converted)]
+        self.float_places = [p for p, a in arrays.items() if is_scalable(a)]
         if self.ignores_seed and not (may_scale and self.float_places):
             raise UsageError(
-                f"{self._name} returns the same inputs under every seed, so a side could return its last "
-                "output; let it draw from a generator that it does not seed, or take an argument `seed`"
+                f"{self._name} returns the same arrays, numbers and text under every seed, so a side could "
+                "return its last output; let it draw from a generator that it does not seed, or take `seed`"
             )
 
     def make(self, draw: Draw) -> list[Any]:
@@ -54,8 +66,8 @@ class InputMaker:
         def adapted(place: str, array: Array) -> Any:
             total = own_factor * (factor if only_place in (None, place) else 1)
             if array.is_float and total != 1:
-                return array.scaled(total)
-            return array.copy().value if place in self._shared_places else array.value
+                return array.laid_out_alike(array.scaled(total))
+            return array.laid_out_alike(array.copy().value) if place in self._shared_places else array.value
 
         with np.errstate(all="ignore"):
             return with_arrays_replaced(self._called(seed), adapted)
@@ -76,8 +88,7 @@ class InputMaker:
 
     def _on_device(self) -> AbstractContextManager[Any]:
         """Under backend=torch, tensors are drawn on its device, since a CPU would take far longer."""
-        is_elsewhere = self._torch_device not in (None, "cpu")
-        return sys.modules["torch"].device(self._torch_device) if is_elsewhere else nullcontext()
+        return sys.modules["torch"].device(self._torch_device) if self._draws_on_device else nullcontext()
 
     def _moved(self, arguments: list[Any]) -> list[Any]:
         if self._torch_device in (None, "cpu"):

@@ -1,8 +1,11 @@
 """Takes nested arguments and outputs apart, into arrays and plain values that each have a place."""
 
+import copy
 import dataclasses
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,7 @@ OUTPUT = "output"
 # A longer list of numbers is compared as one array, and not number by number.
 _LONGEST_LIST_IN_PARTS = 16
 _SHOWN_CHARACTERS = 60
+_LIST = "list"
 
 Parts = dict[str, Array | str]
 """Each place, such as `output[0]`, has its array, or the text of a value that is no number."""
@@ -48,19 +52,21 @@ def digests_of(parts: Parts) -> dict[str, int]:
     }
 
 
-def with_arrays_replaced(arguments: Sequence[object], replace: Callable[[str, Array], object]) -> list[Any]:
-    """Returns the arguments in new lists, tuples and dicts, with what `replace` gives for each array."""
+def with_arrays_replaced(arguments: Sequence[object], replace: Callable[[str, Array], Any]) -> list[Any]:
+    """Returns the arguments in new containers, with what `replace` gives for each array."""
 
     def replaced(value: Any, place: str) -> Any:
         if array := array_of(value):
             return replace(place, array)
-        if type(value) is dict:
-            return {key: replaced(item, f"{place}[{key!r}]") for key, item in value.items()}
-        if type(value) is list or isinstance(value, tuple):
-            is_numbers = bool(value) and isinstance(value[0], int | float) and _is_long_list_of_numbers(value)
-            items = value if is_numbers else (replaced(v, f"{place}[{at}]") for at, v in enumerate(value))
-            return getattr(type(value), "_make", type(value))(items)
-        return value
+        if converted := _converted(value):
+            is_kept = not is_scalable(converted) or (new := replace(place, converted)) is converted.value
+            return (
+                (copy.deepcopy if converted.shape[1:] else copy.copy)(value)
+                if is_kept
+                else type(value)(new.tolist())
+            )
+        children = _children(value, place)
+        return _rebuilt(value, [replaced(child, at) for at, child in children]) if children else value
 
     return [replaced(argument, _argument_place(number)) for number, argument in enumerate(arguments, start=1)]
 
@@ -90,33 +96,68 @@ def _parts(value: Any, place: str, is_strict: bool) -> Iterator[tuple[str, Array
         yield place, f"a {type(value).__name__}"
 
 
-def _converted(value: Any) -> Array | None:
+def is_scalable(array: Array) -> bool:
+    """A single number is more likely a setting than data, and a table has labels."""
+    return array.is_float and (not isinstance(array, Converted) or array.form == _LIST)
+
+
+def _converted(value: Any) -> Converted | None:
     if isinstance(value, int | float | complex | np.generic):
         form = "number"
-    elif isinstance(value, list | tuple) and _is_long_list_of_numbers(value):
-        form = "list"
-    elif hasattr(type(value), "__array__") and hasattr(value, "columns"):
-        form = type(value).__name__
+    elif type(value) in (list, tuple) and len(value) > _LONGEST_LIST_IN_PARTS and _are_numbers(value):
+        form = _LIST
+    elif type(value) in (list, tuple) and len(value) > _LONGEST_LIST_IN_PARTS and _are_rows(value):
+        form = "list of rows"
+    elif hasattr(type(value), "__array__") and hasattr(value, "axes"):  # It is one of pandas' tables.
+        form = f"{type(value).__name__} labelled {_text_of([list(axis) for axis in value.axes])}"
     else:
         return None
     values = np.array(value)
     return Converted(values, form) if array_of(values) else None
 
 
-def _is_long_list_of_numbers(values: Sequence[object]) -> bool:
-    return len(values) > _LONGEST_LIST_IN_PARTS and {int, float, bool}.issuperset(map(type, values))
+def _are_numbers(values: Iterable[object]) -> bool:
+    return {int, float, bool}.issuperset(map(type, values))
+
+
+def _are_rows(rows: Sequence[Any]) -> bool:
+    is_table = {list, tuple}.issuperset(map(type, rows)) and len(set(map(len, rows))) == 1
+    return is_table and len(set(map(type, chain.from_iterable(rows)))) == 1 and _are_numbers(rows[0])
 
 
 def _children(value: Any, place: str) -> list[tuple[str, object]] | None:
     if isinstance(value, np.ndarray):  # It holds text or objects.
         return [(place, value.tolist())]
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return [(f"{place}.{field.name}", getattr(value, field.name)) for field in dataclasses.fields(value)]
     if isinstance(value, Mapping):
         return [(f"{place}[{key!r}]", item) for key, item in value.items()]
     if isinstance(value, list | tuple):
         return [(f"{place}[{index}]", item) for index, item in enumerate(value)]
-    return None
+    return [(f"{place}.{name}", getattr(value, name)) for name in _field_names(value)] or None
+
+
+def _field_names(value: Any) -> list[str]:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return [field.name for field in dataclasses.fields(value)]
+    if type(value).__module__.startswith("scipy.sparse"):
+        return [name for name in ("data", "indices", "indptr", "coords", "offsets") if name in vars(value)]
+    return list(vars(value)) if isinstance(value, SimpleNamespace) else []
+
+
+def _rebuilt(value: Any, children: list[Any]) -> Any:
+    """Returns a copy of the value with these in the places that `_children` gave."""
+    if isinstance(value, list | tuple):
+        return getattr(type(value), "_make", type(value))(children)
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    if isinstance(value, Mapping):
+        rebuilt: Any = copy.copy(value) if isinstance(value, dict) else {}
+        for key, child in zip(value, children, strict=True):
+            rebuilt[key] = child
+        return rebuilt
+    rebuilt = copy.copy(value)
+    for name, child in zip(_field_names(value), children, strict=True):
+        object.__setattr__(rebuilt, name, child)  # A dataclass may be frozen.
+    return rebuilt
 
 
 def _text_of(value: object) -> str:

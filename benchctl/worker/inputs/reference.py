@@ -63,12 +63,11 @@ class Reference:
         given = arrays_among(after).values()
         dtypes = [a.dtype for a in (*given, *results.values()) if a.is_float]
         length = max((math.prod(array.shape) for array in given), default=1)
+        layout = layout_of(output | after)
         del arguments, after, given  # The copies can then take the memory of the arguments.
         # The reference may write every answer into the same buffer.
         copies = {place: array.copy() for place, array in results.items()}
-        return Answer(
-            draw, layout_of(output), copies, before, digests, tolerance.working_step(dtypes), length
-        )
+        return Answer(draw, layout, copies, before, digests, tolerance.working_step(dtypes), length)
 
     def rerun(self, answer: Answer, is_wide: bool) -> dict[str, Array]:
         """Runs the reference on the same inputs, each moved by up to one rounding step.
@@ -95,10 +94,6 @@ class Reference:
             for place, array in arrays_among(parts).items()
             if place in answer.arrays and array.shape == answer.arrays[place].shape
         }
-
-    def input_size(self, draw: Draw) -> float:
-        arrays = arrays_among(argument_parts(self._maker.make(draw))).values()
-        return max((tolerance.typical_size(a, a.flat()) for a in arrays if a.is_float), default=0)
 
     def _called(self, call: Callable[..., Any], arguments: list[Any]) -> object:
         self.synchronize()

@@ -24,9 +24,6 @@ class Subject(Protocol):
     def widened(self, widen: Callable[[str], str]) -> Callable[..., Any]:
         """Returns the call for inputs of wider types. `widen` gives the wider type for each name."""
 
-    def own_storages(self) -> set[int]:
-        """Returns the memory that holds the subject's weights, of which an output may be a view."""
-
     def adopt_weights(self) -> bool:
         """Takes the reference's weights, and returns whether that changed any."""
 
@@ -37,9 +34,6 @@ class FunctionSubject:
 
     def widened(self, widen: Callable[[str], str]) -> Callable[..., Any]:
         return self.call
-
-    def own_storages(self) -> set[int]:
-        return set()
 
     def adopt_weights(self) -> bool:
         return False
@@ -54,15 +48,15 @@ class ModuleSubject:
         self._torch: Any = sys.modules.get("torch")
         if not (self._torch and issubclass(cls, self._torch.nn.Module)):
             raise UsageError(f"{cls.__name__} is a class, so it must be a torch.nn.Module to be given inputs")
-        self._reference, self._init_inputs = reference, init_inputs
+        self._reference, self._init_inputs, self._point = reference, init_inputs, point
         self._torch.set_grad_enabled(False)
         self._module = self._built(cls, point).to(device)
         self.call: Callable[..., Any] = self._module
 
-    def _built(self, cls: type, point: Point) -> Any:
+    def _built(self, cls: type, point: Point, seed: int = _WEIGHTS_SEED) -> Any:
         with seeded_alike(_WEIGHTS_SEED):
             arguments = self._init_inputs()
-        with seeded_alike(_WEIGHTS_SEED):
+        with seeded_alike(seed):
             return cls(*arguments, **point)
 
     def widened(self, widen: Callable[[str], str]) -> Callable[..., Any]:
@@ -72,12 +66,13 @@ class ModuleSubject:
                 weight.data = weight.data.to(getattr(self._torch, widen(str(weight.dtype).split(".")[-1])))
         return module  # type: ignore[no-any-return]
 
-    def own_storages(self) -> set[int]:
-        return {weight.untyped_storage().data_ptr() for weight in self._module.parameters()}
-
     def adopt_weights(self) -> bool:
         """A weight is matched by its name, or else with the first one of its shape that is left."""
-        theirs, ours = _weights(self._built(self._reference, {})), _weights(self._module)
+        theirs, own = (
+            self._drawn_weights(self._reference, {}),
+            self._drawn_weights(type(self._module), self._point),
+        )
+        ours = {name: weight for name, weight in _weights(self._module).items() if name in own}
         unmatched = [weight for name, weight in theirs.items() if name not in ours]
         has_changed = False
         for name, weight in ours.items():
@@ -89,6 +84,11 @@ class ModuleSubject:
                 has_changed |= not self._torch.equal(weight, source := source.to(weight))
                 weight.copy_(source)
         return has_changed
+
+    def _drawn_weights(self, cls: type, point: Point) -> dict[str, Any]:
+        """Only what hangs on the seed counts, or a candidate's wrong mask or table would be mended."""
+        first, second = (_weights(self._built(cls, point, _WEIGHTS_SEED + step)) for step in (0, 1))
+        return {name: weight for name, weight in first.items() if not self._torch.equal(weight, second[name])}
 
 
 def _weights(module: Any) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ _OWN_ERRORS = 4
 # The root mean square of errors that reach the floor is about this share of it.
 _RMS_PER_FLOOR = 0.25
 _SAMPLED_VALUES = 4096
-_TINY = 1e-37
+_TINY = {"float32": 1e-37, "float64": 1e-300}
 
 
 def wider(dtype: str) -> str:
@@ -46,11 +47,17 @@ def floor_of(dtype: str, step: float, sum_length: float) -> float:
 
 def typical_size(array: Array, flat: Any) -> float:
     """Goes by the lower half of the distinct sizes, so that a mask of -1e9 does not excuse every error."""
-    sample = array.cast(flat[:: len(flat) // _SAMPLED_VALUES | 1], "float64")
-    sizes = np.unique(np.abs(array.to_host(sample)))
+    if len(flat) > _SAMPLED_VALUES:  # Evenly spaced values could all be of one column.
+        flat = array.bits(flat)[array.from_host((_shares() * len(flat)).astype(np.int64))].view(flat.dtype)
+    sizes = np.unique(np.abs(array.to_host(array.cast(flat, "float64"))))
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
     # For normally distributed values, three times the lower quartile is their deviation.
     return float(min(sizes[len(sizes) // 2], 3 * sizes[len(sizes) // 4])) if len(sizes) else 0.0
+
+
+@cache
+def _shares() -> Any:
+    return np.random.default_rng(0).random(_SAMPLED_VALUES)
 
 
 @dataclass(frozen=True)
@@ -98,9 +105,9 @@ class Difference:
         else:  # Large integers may differ by less than a float64 shows.
             errors = xp.where(expected == got, 0, errors.clip(1, None))
         values = xp.nan_to_num(abs(wanted), nan=0, posinf=0)
-        sizes = values.clip(max(self.size, _TINY), None)
+        sizes = values.clip(max(self.size, _TINY[work]), None)
         allowed = self.tolerance.absolute + self.tolerance.of_value * values + self.tolerance.of_size * sizes
-        excess, relative = errors / allowed.clip(_TINY, None), errors / sizes
+        excess, relative = errors / allowed.clip(_TINY[work], None), errors / sizes
         at = excess.argmax()
         figures = [
             errors.max(),

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import count
 from typing import TYPE_CHECKING, Any
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 # The current stream is held up for this long, in which the host queues all of a call's work behind it.
 _STALL_S = 2e-3
 _LARGE_BYTES = 1e9
+_M_PERTURB = -6  # With this option set to 1, glibc fills what it hands out with a huge negative number.
 
 
 class FreshInputs:
@@ -49,17 +51,16 @@ class FreshInputs:
         self._arguments: list[Any] = []
         self._output: object = None
         self._shown: CallResult | None = None
-        self._judge: Judge | None = None
         self.meter = KeptCalls(terms["kept_calls"], self._latest_copy)
 
     def setup(self, backend: Any) -> None:
         self._subject, self._maker = self._build(backend)
         self._call = self._subject.call
-        if self._terms["adopts_weights"]:
-            self._subject.adopt_weights()
+        self.has_adopted = self._terms["adopts_weights"] and self._subject.adopt_weights()
         self._maker.study(self._terms["may_scale"])
         self._libraries = Libraries(backend)
         self._libraries.discover()
+        self._judge = Judge(Reference(self._subject, self._maker, self._libraries.wait))
         self._release_if_large()
         if "triton" in sys.modules and self._libraries.on_gpu:
             with suppress(Exception):  # If Triton does not work here, the side's own call will say so.
@@ -91,9 +92,8 @@ class FreshInputs:
         self._output = None
 
     def _spoil_results(self) -> None:
-        weights = self._subject.own_storages()
-        for array in self._results().values():
-            if array.storage() not in weights:
+        for place, array in self._results().items() if self._terms["kept_calls"] else ():
+            if place not in self._terms["constant_outputs"]:
                 array.spoil()
 
     def _results(self) -> dict[str, Array]:
@@ -107,36 +107,41 @@ class FreshInputs:
         return self._latest({place: array.copy() for place, array in self._results().items()})
 
     def _latest(self, arrays: dict[str, Array]) -> CallResult:
-        layout, digests = layout_of(output_parts(self._output)), digests_of(argument_parts(self._arguments))
-        return CallResult(self._draw, layout, digests, arrays)
+        arguments = argument_parts(self._arguments)
+        layout = layout_of(output_parts(self._output) | arguments)
+        return CallResult(self._draw, layout, digests_of(arguments), arrays)
 
     def answer(self, request: Message, exchange: Callable[[Message], Message | None]) -> Message:
         self._libraries.discover()
-        reply = self._reply(request, exchange)
-        if isinstance(request, Expect | JudgeCall) or (isinstance(request, ShowCall) and request.draw):
+        with np.errstate(all="ignore"):
+            reply = self._reply(request, exchange)
+        if isinstance(request, DescribeInputs | Expect | JudgeCall) or (
+            isinstance(request, ShowCall) and request.draw
+        ):
             self._release_if_large()
         return reply
 
     def _reply(self, request: Message, exchange: Callable[[Message], Message | None]) -> Message:
         match request:
             case DescribeInputs():
-                return Inputs(float_arguments=self._maker.float_places, size_bytes=self._maker.size_bytes)
+                changed, constant = self._judge.study()
+                return Inputs(
+                    float_arguments=self._maker.float_places,
+                    size_bytes=self._maker.size_bytes,
+                    changed_arguments=changed,
+                    constant_outputs=constant,
+                )
             case AdoptWeights():
-                return Weights(have_changed=self._subject.adopt_weights())
+                self.has_adopted = self._subject.adopt_weights()
+                return Weights(have_changed=self.has_adopted)
             case ShowCall():
                 return self._show(request)
             case WantPiece() if self._shown:
                 return self._shown.piece(request)
-            case Expect() | JudgeCall():
-                self._judge = judge = self._judge or Judge(
-                    Reference(self._subject, self._maker, self._libraries.wait)
-                )
-                with np.errstate(all="ignore"):
-                    return (
-                        judge.expect(request.draw)
-                        if isinstance(request, Expect)
-                        else judge.rule(request, exchange)
-                    )
+            case Expect():
+                return self._judge.expect(request.draw)
+            case JudgeCall():
+                return self._judge.rule(request, exchange)
         raise ValueError(f"{type(request).__name__} came at the wrong time")
 
     def _show(self, request: ShowCall) -> ShownCall:
@@ -160,7 +165,7 @@ class FreshInputs:
         stall(_STALL_S)
         self._renew(draw)
         stall(_STALL_S)
-        with np.errstate(all="ignore"):
+        with _filling_new_memory():
             self.run()
         results = self._results()
         sums = {place: array.sums() for place, array in results.items()}
@@ -168,3 +173,16 @@ class FreshInputs:
         unfinished = (p for p, array in results.items() if array.digest(sums[p]) != array.digest())
         at_hand = arrays_among(argument_parts(self._arguments)) | results
         return replace(self._latest(at_hand), unfinished=next(unfinished, None))
+
+
+@contextmanager
+def _filling_new_memory() -> Iterator[None]:
+    """Large arrays get new pages, which are all zeros, and those would pass for zeros that were written."""
+    set_option = getattr(ctypes.CDLL(None), "mallopt", None) if sys.platform == "linux" else None
+    if set_option:
+        set_option(_M_PERTURB, 1)
+    try:
+        yield
+    finally:
+        if set_option:
+            set_option(_M_PERTURB, 0)

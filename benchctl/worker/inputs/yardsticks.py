@@ -22,7 +22,7 @@ _FEW_VALUES, _FURTHER_DRAWS = 64, 8
 _LEAST_SHARE_OF_GIVEN_SIZE = 0.1
 # A reference that is further than this from itself draws random numbers or has steps, and excuses nothing.
 _LARGEST_USABLE_ERROR = 0.05
-# An output below this share of the inputs, which shrinks as much again in a wider type, is rounding noise.
+# An output that shrinks to this share in a wider type may be only the rounding noise around a true zero.
 _NOISE_SHARE = 0.01
 # Such noise says nothing of a side's quality, so it counts this many times.
 _NOISE_FACTOR = 25
@@ -42,6 +42,7 @@ class Yardsticks:
         self._large_errors: dict[tuple[Draw, str], OwnError] = {}
         """These hold for their own draw alone."""
         self._tried_as_given: set[str] = set()
+        self._sound_reruns: set[tuple[str, bool]] = set()
 
     def note_sizes(self, answer: Answer) -> None:
         for place, array in answer.arrays.items():
@@ -62,11 +63,12 @@ class Yardsticks:
     def new_difference(
         self, answer: Answer, place: str, rtol: float | None = None, atol: float | None = None
     ) -> Difference:
-        array, floor = answer.arrays[place], 0.0
-        if array.is_float:
-            sum_length = answer.input_length / max(math.prod(array.shape), 1)
-            floor = tolerance.floor_of(array.dtype, answer.step, sum_length)
-        if atol is None:
+        array = answer.arrays[place]
+        sum_length = answer.input_length / max(math.prod(array.shape), 1)
+        floor = tolerance.floor_of(array.dtype, answer.step, sum_length)
+        if not array.is_float:  # An index that is off by a small share of itself is wrong all the same.
+            allowed = Tolerance(atol or 0)
+        elif atol is None:
             allowed = Tolerance(of_size=floor if rtol is None else rtol)
         else:
             allowed = Tolerance(atol * self.growth(answer, place), floor if rtol is None else rtol)
@@ -91,35 +93,46 @@ class Yardsticks:
             self.note_sizes(other)
         has_memory = True
         for other in answers if measures_error else ():
-            for is_wide in (True, False):  # A reference that is itself a kernel may take only its own type.
+            # A reference that is itself a kernel may refuse a wider type, or misread it.
+            left, true_zeros = set(places), set[str]()
+            for is_wide in (True, False):
                 try:
-                    self._note_errors(other, self._reference.rerun(other, is_wide), places)
-                    break
+                    rerun = self._reference.rerun(other, is_wide) if left else {}
                 except Exception as error:
                     has_memory &= not is_out_of_memory(describe(error))
-                self._reference.synchronize()
+                    self._reference.synchronize()
+                    continue
+                for place in rerun.keys() & left:
+                    if is_wide and _vanishes(other.arrays[place], rerun[place]):
+                        true_zeros.add(place)
+                    elif self._note_error(other, place, rerun[place], is_wide, place in true_zeros):
+                        left.remove(place)
         return has_memory
 
-    def _note_errors(self, answer: Answer, rerun: dict[str, Array], places: list[str]) -> None:
-        for place in rerun.keys() & places:
-            array, other, key = answer.arrays[place], rerun[place].flat(), _key(answer, place)
-            difference = self.new_difference(answer, place)
-            for start, expected in mailbox.pieces(array):
-                difference.add(array, expected, other[start : start + len(expected)])
-            error = OwnError(difference.relative, difference.rms)
-            size = tolerance.typical_size(array, array.flat())
-            is_noise = float(abs(other).max()) < _NOISE_SHARE * size and (
-                size < _NOISE_SHARE * self._reference.input_size(answer.draw)
-            )
-            if not math.isfinite(error.largest):
-                continue
-            if is_noise:
-                error = OwnError(_NOISE_FACTOR * error.largest, _NOISE_FACTOR * error.rms)
-            if is_noise or error.largest <= _LARGEST_USABLE_ERROR:
-                self._own_errors[key] = error.joined(self._own_errors.get(key, error))
-            # Scaled inputs may be ill-conditioned. But a reference that misreads the wider type errs on all.
-            elif not is_as_given(answer.draw) and (1, None, place) in self._own_errors:
-                self._large_errors[answer.draw, place] = error
+    def _note_error(self, answer: Answer, place: str, rerun: Array, is_wide: bool, is_zero: bool) -> bool:
+        """Returns whether the error is of use."""
+        array, other, key = answer.arrays[place], rerun.flat(), _key(answer, place)
+        difference = self.new_difference(answer, place)
+        for start, expected in mailbox.pieces(array):
+            difference.add(array, expected, other[start : start + len(expected)])
+        error = OwnError(difference.relative, difference.rms)
+        if not math.isfinite(error.largest):
+            return False
+        # Only rounding noise both vanishes in a wider type, and changes altogether with one rounding step.
+        if is_noise := is_zero and error.rms > _LARGEST_USABLE_ERROR:
+            error = OwnError(_NOISE_FACTOR * error.largest, _NOISE_FACTOR * error.rms)
+        if is_noise or error.largest <= _LARGEST_USABLE_ERROR:
+            self._own_errors[key] = error.joined(self._own_errors.get(key, error))
+            self._sound_reruns |= {(place, is_wide)} if is_as_given(answer.draw) else set()
+            return True
+        # Scaled inputs may be ill-conditioned. That is believed of a rerun that agrees on those as given.
+        if is_trusted := not is_as_given(answer.draw) and (place, is_wide) in self._sound_reruns:
+            self._large_errors[answer.draw, place] = error
+        return is_trusted
+
+
+def _vanishes(array: Array, wide: Array) -> bool:
+    return float(abs(wide.flat()).max()) < _NOISE_SHARE * tolerance.typical_size(array, array.flat())
 
 
 def _key(answer: Answer, place: str) -> _Key:

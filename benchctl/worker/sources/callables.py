@@ -40,6 +40,10 @@ def find(load: Load, serve: Serve) -> None:
 
 def _class_benchmark(cls: type, reference: str) -> Benchmark:
     """A workload class drives the code under test, so its file is the harness."""
+    if hasattr(cls, "forward") and not hasattr(cls, "run"):
+        raise UsageError(
+            f"{reference} needs inputs: define get_inputs in its file, or name a function with --inputs"
+        )
     for method in ("setup", "run"):
         if not callable(getattr(cls, method, None)):
             raise UsageError(f"{reference} has no {method} method; a workload needs setup(backend) and run()")

@@ -51,8 +51,11 @@ def benchmark_with_inputs(target: dict[str, Any]) -> Benchmark:
         workload = FreshInputs(build, begin.inputs or _terms_of_a_lone_side())
         finished = measure(lambda: workload, answer=workload.answer, meter=workload.meter)
         _drop_mixed_peaks(finished.fields)
-        if workload.ignores_seed:
-            notice = Kind.SEED_IGNORED(name=inputs_name)
+        notices = [Kind.SEED_IGNORED(name=inputs_name)] if workload.ignores_seed else []
+        for notice in (
+            *notices,
+            *([Kind.WEIGHTS_ADOPTED(name=target["reference"])] if workload.has_adopted else []),
+        ):
             finished.fields.setdefault("notices", []).append({"kind": notice.kind, "message": notice.message})
         return finished
 
@@ -88,6 +91,7 @@ def _terms_of_a_lone_side() -> InputTerms:
         "may_scale": True,
         "kept_calls": 0,
         "changed_arguments": [],
+        "constant_outputs": [],
         "adopts_weights": False,
     }
 
