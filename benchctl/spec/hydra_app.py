@@ -8,9 +8,10 @@ import copy
 import json
 import math
 import re
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -125,7 +126,8 @@ class App:
 
     def sweep(self, task: Task, overrides: Overrides) -> list[Any]:
         """Returns what each job returned. A sweeper plugin need not pass that on."""
-        with self._explained(overrides) as arguments:
+        # Ray and submitit print their news to standard output, which is for the results alone.
+        with self._explained(overrides) as arguments, redirect_stdout(sys.stderr):
             batches = self._hydra.multirun(_PRIMARY, task, arguments)
         return [job.return_value for batch in batches for job in batch] if isinstance(batches, list) else []
 

@@ -87,7 +87,7 @@ class RunKeys(Struct, frozen=True, kw_only=True):
     resume: Annotated[
         bool,
         Key(
-            "true finishes the run or sweep in out",
+            "true finishes the run, sweep or comparison in out",
             False,
             is_shared=True,
             may_change_on_resume=True,

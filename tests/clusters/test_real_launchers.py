@@ -145,3 +145,30 @@ def test_a_ray_cluster_that_was_started_elsewhere_runs_jobs_in_the_submitters_fo
     beside_ray(demo, f"{token} > /dev/null; {start}; OMP_NUM_THREADS=3 {shlex.join(sweep)}")
     assert [metric(demo, job, "OMP_NUM_THREADS") for job in range(3)] == [["3"] * 4] * 3
     assert not list(elsewhere.iterdir())
+
+
+SHARDS = ["ab", "demo.py:Work", "x=1,2,3,4", "--b=extra=1", "--shards=4", "out=far", "--format=json"]
+SHARDS += ["--budget=1ms", "repeats=4", *QUICK]
+
+
+@pytest.fixture
+def sharded(demo):
+    source = UPSETTABLE.replace("far/{self.x - 1}/", "far/shard-{self.x}/b/")
+    demo.write("demo.py", source.replace("(self, x)", "(self, x, extra=0)"))
+    return demo
+
+
+def assert_only_the_second_shard_was_resumed(project, done):
+    assert [case["pairs"] for case in strict_json(done.stdout)["cases"]] == [4] * 4
+    assert [resumed_after(project, f"shard-{index}/b") for index in (1, 2, 3, 4)] == [[], [2], [], []]
+
+
+def test_slurm_measures_four_shards_of_which_one_is_killed_and_resumed(sharded):
+    sharded.write("upset-2", "scontrol requeue $SLURM_JOB_ID")
+    assert_only_the_second_shard_was_resumed(sharded, on_slurm(sharded, *SHARDS))
+
+
+def test_ray_measures_four_shards_of_which_one_is_killed_and_resumed(sharded):
+    sharded.write("upset-2", "kill -KILL $COORDINATOR")
+    done = beside_ray(sharded, shlex.join([*COMMAND, *SHARDS, "hydra/launcher=ray_local"]))
+    assert_only_the_second_shard_was_resumed(sharded, done)

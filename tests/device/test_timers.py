@@ -293,5 +293,6 @@ def fake_torch(cards):
         sizes = dict.fromkeys(["major", "minor", "multi_processor_count", "total_memory"], 1)
         return space(name=f"card {cards[index]}", uuid=UUIDS[cards[index]][4:], **sizes)
 
-    cuda = space(device_count=cards.__len__, set_device=lambda _: None, get_device_properties=properties)
+    cuda = space(device_count=cards.__len__, get_device_properties=properties)
+    cuda.set_device, cuda.current_device = lambda _: None, lambda: 0
     return space(__version__="2", cuda=cuda, version=space(cuda="13.0"), get_num_threads=lambda: 1)

@@ -84,6 +84,7 @@ def started(project, *words):
     return subprocess.Popen([*COMMAND, "ab", *words, "out=r", "--format=json"], **options)
 
 
+@pytest.mark.thorough
 @needs_posix("Ctrl-C")
 def test_an_interrupted_comparison_says_what_it_knows_and_is_finished_later(project):
     project.write("w.py", WORK)

@@ -57,7 +57,7 @@ class OutputCheck:
             finding = self._compare(side) if side in self._compared else None
             if finding and self._is_demanded and (finding.outputs == "equal" or finding is _VARIES):
                 finding = self._compare_call_by_call(side, finding)
-            if finding and finding.outputs == "different" and finding.errors:
+            if finding and self._is_demanded and finding.outputs == "different" and finding.errors:
                 finding = replace(finding, reason=f"{finding.reason}{finding.errors.advice()}")
             if not finding or (side not in self._alike and finding.outputs != "equal"):
                 finding = Finding("unknown", "the sides get different arguments")

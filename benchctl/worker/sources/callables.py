@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def find(load: Load, serve: Serve) -> None:
     assert load.target
     reference = load.target["reference"]
-    if load.target["inputs"]:
+    if load.target.get("inputs"):
         from benchctl.worker.sources.with_inputs import benchmark_with_inputs  # It needs NumPy.
 
         serve({UNNAMED: benchmark_with_inputs(load.target)})
@@ -29,9 +29,9 @@ def find(load: Load, serve: Serve) -> None:
         from benchctl.worker.seeding import seeded_alike
 
         with seeded_alike():
-            target = load_callable(reference, load.target["pickled"])
+            target = load_callable(reference, load.target.get("pickled"))
     else:
-        target = load_callable(reference, load.target["pickled"])
+        target = load_callable(reference, load.target.get("pickled"))
     if isinstance(target, type):
         serve({UNNAMED: _class_benchmark(target, reference)})
     else:
