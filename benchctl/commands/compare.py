@@ -99,13 +99,15 @@ def compare(
         arguments += [*config_flags, *criteria.arguments()]
     if arguments:
         arguments += closing_arguments(decode_spec(a.experiment, a.overrides).side.named_target)
+    # A shard may have no case that ran on both sides. Its gate passes only if it has no case at all.
+    is_excused = a.shard and not (is_gated(criteria) and any(run.cases for run in runs))
     lacking = NOTHING_COMPARED if result.is_empty else _NOTHING_JUDGED
     return Compared(
         comparison=result,
         names=names,
         settling=shell.join(["benchctl", "ab", *arguments]) if arguments else None,
         gate_failures=gate_failures(result, criteria),
-        no_answer=lacking if has_no_answer(result, criteria) and not a.shard else None,
+        no_answer=lacking if has_no_answer(result, criteria) and not is_excused else None,
         is_gated=is_gated(criteria),
         has_failure_in_b=any(trial.status == "failed" for run in later for trial in run.trials),
     )

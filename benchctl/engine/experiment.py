@@ -2,24 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
 from benchctl.common.observer import Observer
-from benchctl.common.records import Shard, Trial
-from benchctl.engine import digests, recording
+from benchctl.common.records import Status, Trial
+from benchctl.engine import recording
+from benchctl.engine.agenda import Agenda, agenda_of
 from benchctl.engine.launch.locks import DeviceLocks
 from benchctl.engine.launch.pool import WorkerPool, worker_pool
-from benchctl.engine.matching import Match, match_cases
+from benchctl.engine.matching import Match
 from benchctl.engine.plan import Plan
 from benchctl.engine.planning import make_plans, slow_starts
 from benchctl.engine.replay import replay
-from benchctl.engine.resume import EarlierTrials, earlier_trials, refuse_other_experiment
+from benchctl.engine.resume import EarlierTrials, earlier_sides, is_complete
 from benchctl.engine.round_workers import RoundWorkers
 from benchctl.engine.runner import Runner
 from benchctl.engine.schedule import Schedule
-from benchctl.engine.sharding import own_part
 from benchctl.engine.stopping import Trials, stopping_rule
 from benchctl.sides.side import Side, interpreters_of
 from benchctl.spec.experiment import ExperimentSpec
@@ -35,63 +35,46 @@ class Progress:
     was_resumed: bool = False
 
 
-@dataclass(frozen=True)
-class _Planned:
-    plans: list[Plan]
-    matches: list[Match]
-    code: list[dict[str, str]]
-    """Each of several sides has digests of its code, as it was when it was planned."""
-    shard: Shard | None
-
-    def manifest_fields(self, side: int) -> dict[str, object]:
-        if not (own := self.plans[side].side).name:
-            return {}
-        fields = {"label": own.secrets.hide(own.spec.label), "code": own.secrets.hide(self.code[side])}
-        return fields | ({"shard": asdict(self.shard)} if self.shard else {})
-
-
 def measure(
     spec: ExperimentSpec, sides: Sequence[Side], observer: Observer, progress: Progress | None = None
 ) -> Path:
-    earlier = _earlier(spec, sides)
-    if len(sides) == 1 and (stored := earlier[0].stored) and earlier[0].is_complete(sides[0].keys.repeats):
+    earlier = earlier_sides(spec, sides)
+    if len(sides) == 1 and (stored := earlier[0].stored) and is_complete(earlier, sides):
         return _conclude_again(stored.folder, sides[0], observer)
     with worker_pool(sides) as pool:
-        plans = make_plans(spec, sides, pool)
-        code = [digests.code_of(plan.side, plan.module_files) if plan.side.name else {} for plan in plans]
-        plans, matches, shard = own_part(spec, plans, code)
-        planned = _Planned(plans, matches, code, shard)
+        agenda = agenda_of(spec, make_plans(spec, sides, pool))
         # What cannot be resumed here is refused before the wait for a device.
-        remaining = _remaining(spec, planned, earlier)
+        plans = agenda.after(earlier).plans
         notices = [notice for plan in plans for notice in plan.notices]
         if len(plans) == 1 and not earlier[0].stored:
             notices += slow_starts(plans[0])
         for notice in dict.fromkeys(notices):
             observer.warn(notice)
         with DeviceLocks(spec.secrets.scrub(spec.title), observer) as locks:
-            locks.hold(device for plan in remaining for device in plan.devices)
-            return _record(spec, planned, pool, locks, observer, progress or Progress())
+            locks.hold(device for plan in plans for device in plan.devices)
+            return _record(spec, agenda, pool, locks, observer, progress or Progress())
 
 
 def _record(
     spec: ExperimentSpec,
-    planned: _Planned,
+    agenda: Agenda,
     pool: WorkerPool,
     locks: DeviceLocks,
     observer: Observer,
     progress: Progress,
 ) -> Path:
-    sides = [plan.side for plan in planned.plans]
+    sides = [plan.side for plan in agenda.plans]
     with ExitStack() as stack:
         if spec.out and spec.may_resume:
             stack.enter_context(storage.sole_writer(spec.out, observer.say))
-        earlier = _earlier(spec, sides)  # Another run may have added to the folder while this one waited.
+        earlier = earlier_sides(
+            spec, sides
+        )  # Another run may have added to the folder while this one waited.
         progress.was_resumed = any(side.stored for side in earlier)
-        plans = _remaining(spec, planned, earlier)
-        if spec.out and _is_complete(earlier, sides):
+        agenda = agenda.after(earlier)
+        if spec.out and is_complete(earlier, sides):
             return spec.out
-        matches = planned.matches if len(plans) > 1 else match_cases(plans, spec)
-        schedule = _schedule(spec, plans, matches, earlier, planned.shard)
+        plans, matches, schedule = agenda.plans, agenda.matches, _schedule(agenda, earlier)
         workers = RoundWorkers(plans, pool, locks, is_seeded=spec.criteria.check_outputs)
         runner = Runner(spec, schedule, workers, max(side.elapsed_s for side in earlier))
         measured = stack.enter_context(closing(runner.trials()))
@@ -111,7 +94,7 @@ def _record(
         for side, plan in enumerate(plans):
             if spec.may_resume and not earlier[side].stored:
                 storage.drop_empty_claim(folder / plan.side.name.lower())
-            fields = planned.manifest_fields(side)
+            fields = agenda.manifest_fields(side)
             recordings.append(
                 stack.enter_context(
                     recording.Recording(folder, spec, plan, schedule, earlier[side], observer, fields)
@@ -141,20 +124,13 @@ def _record(
     return folder
 
 
-def _schedule(
-    spec: ExperimentSpec,
-    plans: Sequence[Plan],
-    matches: Sequence[Match],
-    earlier: Sequence[EarlierTrials],
-    shard: Shard | None,
-) -> Schedule:
+def _schedule(agenda: Agenda, earlier: Sequence[EarlierTrials]) -> Schedule:
     """A lone side skips the rounds that it has had. Several go on from what their stored pairs show."""
-    rule = stopping_rule(spec, shard.case_count if shard else len(matches))
+    plans, matches = agenda.plans, agenda.matches
+    rule = stopping_rule(agenda.spec, agenda.shard.case_count if agenda.shard else len(matches))
     scopes = [plans[min(match)].scopes_of(match[min(match)]) for match in matches]
-    seed, done = (
-        earlier[0].seed_or(plans[0].side.keys.seed),
-        earlier[0] if len(plans) == 1 else EarlierTrials(),
-    )
+    seed = earlier[0].seed_or(plans[0].side.keys.seed)
+    done = earlier[0] if len(plans) == 1 else EarlierTrials()
     schedule = Schedule([_available(match, plans) for match in matches], rule, done, seed, scopes)
     replay(schedule.cases, [side.trials for side in earlier])
     return schedule
@@ -191,39 +167,8 @@ def _not_run(
     for match in matches:
         for side, case in match.items():
             if (reason := plans[side].unavailable.get(case)) and not earlier[side].has(case, 0):
-                yield {
-                    side: Trial(
-                        case=case, status="failed" if plans[side].has_failed else "skipped", reason=reason
-                    )
-                }
-
-
-def _earlier(spec: ExperimentSpec, sides: Sequence[Side]) -> list[EarlierTrials]:
-    if not spec.out:
-        return [EarlierTrials() for _ in sides]
-    folders = [spec.out / side.name.lower() for side in sides]
-    earlier = [
-        earlier_trials(f, side) if spec.may_resume else EarlierTrials()
-        for f, side in zip(folders, sides, strict=True)
-    ]
-    if not (spec.may_resume and (folders[0] / storage.JOURNAL).exists()):
-        storage.refuse_results_in(spec.out, *(side.document.file_name for side in sides if side.document))
-    return earlier
-
-
-def _remaining(spec: ExperimentSpec, planned: _Planned, earlier: Sequence[EarlierTrials]) -> list[Plan]:
-    if len(planned.plans) == 1:
-        return [earlier[0].plan_for(planned.plans[0])]
-    for plan, code, side in zip(planned.plans, planned.code, earlier, strict=True):
-        if side.stored:
-            refuse_other_experiment(side.stored, spec, plan, code, planned.shard, len(earlier))
-    return planned.plans
-
-
-def _is_complete(earlier: Sequence[EarlierTrials], sides: Sequence[Side]) -> bool:
-    if len(sides) == 1:
-        return earlier[0].is_complete(sides[0].keys.repeats)
-    return all(side.stored and side.stored.manifest.complete for side in earlier)
+                status: Status = "failed" if plans[side].has_failed else "skipped"
+                yield {side: Trial(case=case, status=status, reason=reason)}
 
 
 def _conclude_again(folder: Path, side: Side, observer: Observer) -> Path:

@@ -17,7 +17,7 @@ from benchctl.spec.keys import KEYS
 from benchctl.spec.secrets import Secrets
 from benchctl.spec.stored import current_config, decode_spec, encode_config, encode_side, encode_spec
 from benchctl.spec.targets import CallableTarget
-from benchctl.storage.folder import JOURNAL
+from benchctl.storage.folder import JOURNAL, refuse_results_in
 from benchctl.storage.unfinished import StoredRun, finished_trials, stored_run
 
 CHANGEABLE_KEYS = (*(name for name, key in KEYS.items() if key.may_change_on_resume), "suite.description")
@@ -89,8 +89,23 @@ class EarlierTrials:
         return replace(plan, cases=manifest.planned, unavailable=unavailable, devices=devices)
 
 
-def earlier_trials(folder: Path, side: Side) -> EarlierTrials:
-    if not (stored := stored_run(folder, is_side=bool(side.name))):
+def earlier_sides(spec: ExperimentSpec, sides: Sequence[Side]) -> list[EarlierTrials]:
+    """Refuses a folder that holds results, unless they are to be resumed."""
+    out = spec.out
+    earlier = [_earlier_trials(out, side) if out and spec.may_resume else EarlierTrials() for side in sides]
+    if out and not (spec.may_resume and (out / sides[0].name.lower() / JOURNAL).exists()):
+        refuse_results_in(out, *(side.document.file_name for side in sides if side.document))
+    return earlier
+
+
+def is_complete(earlier: Sequence[EarlierTrials], sides: Sequence[Side]) -> bool:
+    if len(sides) == 1:
+        return earlier[0].is_complete(sides[0].keys.repeats)
+    return all(side.stored and side.stored.manifest.complete for side in earlier)
+
+
+def _earlier_trials(folder: Path, side: Side) -> EarlierTrials:
+    if not (stored := stored_run(folder / side.name.lower(), is_side=bool(side.name))):
         return EarlierTrials()
     refuse_changes(stored, side)
     earlier = EarlierTrials(stored)

@@ -31,6 +31,8 @@ def read_shards(folder: Path) -> list[Run]:
         return []
     _require_one_whole(folder, shards)
     parts = [[read_folder(side) for side in side_folders(place)] for place in shards]
+    if len(set(map(len, parts))) > 1:
+        raise UsageError(f"a shard in {folder} lacks one of the sides; finish it with resume=true")
     return [_joined(runs) for runs in zip(*parts, strict=True)]
 
 

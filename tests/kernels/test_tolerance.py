@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from benchctl.backends.cpu import CpuBackend
-from benchctl.common.protocol import Expect, JudgeCall, ShowCall
+from benchctl.common.judging import Expect, JudgeCall, ShowCall
 from benchctl.worker.inputs.maker import InputMaker
 from benchctl.worker.inputs.subjects import FunctionSubject
 from benchctl.worker.inputs.workload import FreshInputs

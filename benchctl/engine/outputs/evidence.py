@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from benchctl.common.protocol import Ruling
+from benchctl.common.judging import Draw, Ruling
 from benchctl.engine import tuning
 from benchctl.engine.outputs.finding import Errors, Finding
-
-if TYPE_CHECKING:
-    from benchctl.common.protocol import Draw
 
 # Scaled inputs that need this many times the tolerance get a second piece of advice, without them.
 _NOTABLY_WORSE = 10

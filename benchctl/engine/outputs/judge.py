@@ -3,31 +3,27 @@
 from __future__ import annotations
 
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from benchctl.common.errors import is_out_of_memory
-from benchctl.common.protocol import (
-    Begin,
+from benchctl.common.judging import (
     DescribeInputs,
+    Draw,
     Expect,
     Expectation,
     Inputs,
     JudgeCall,
     Piece,
-    Request,
     Ruling,
     ShownCall,
-    TrialFailure,
     WantPiece,
 )
+from benchctl.common.protocol import Begin, Request, TrialFailure
 from benchctl.common.records import Case
 from benchctl.engine.launch.loading import start_timeout_s
 from benchctl.engine.launch.open_trial import OpenTrial
 from benchctl.engine.round_workers import RoundWorkers
 from benchctl.spec.criteria import Criteria
-
-if TYPE_CHECKING:
-    from benchctl.common.protocol import Draw
 
 _Reply = TypeVar("_Reply")
 

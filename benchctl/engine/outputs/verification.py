@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
 
-from benchctl.common.protocol import AdoptWeights, Expectation, Ruling, ShowCall, ShownCall, TrialFailure
+from benchctl.common.judging import AdoptWeights, Draw, Expectation, Ruling, ShowCall, ShownCall
+from benchctl.common.protocol import TrialFailure
 from benchctl.engine.designs.pair import Pair
 from benchctl.engine.outputs.evidence import Evidence, change_of, described
 from benchctl.engine.outputs.judge import Judge, ReferenceFailed
-
-if TYPE_CHECKING:
-    from benchctl.common.protocol import Draw
 
 _OTHER_INPUTS = (
     "{place} is not what the reference gets; the inputs must follow from the seed and from axes that "

@@ -10,8 +10,9 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from benchctl.common.errors import is_out_of_memory
+from benchctl.common.judging import Draw, Inputs
 from benchctl.common.notices import Kind
-from benchctl.common.protocol import Begin, Finished, Inputs, TrialFailure
+from benchctl.common.protocol import Begin, Finished, TrialFailure
 from benchctl.common.records import Case, Trial
 from benchctl.engine import tuning
 from benchctl.engine.designs import pacing
@@ -27,7 +28,7 @@ from benchctl.engine.round_workers import RoundWorkers
 from benchctl.spec.criteria import Criteria
 
 if TYPE_CHECKING:
-    from benchctl.common.protocol import Draw, InputTerms
+    from benchctl.common.protocol import InputTerms
 
 # Each trial's calls count up from a seed below this, and every generator takes the sum.
 _SEED_BITS = 30

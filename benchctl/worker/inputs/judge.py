@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from benchctl.common.errors import UsageError, describe, is_out_of_memory
-from benchctl.common.protocol import Expectation, JudgeCall, Ruling, WantPiece
+from benchctl.common.judging import Draw, Expectation, JudgeCall, Ruling, WantPiece
 from benchctl.worker.inputs import mailbox
 from benchctl.worker.inputs.arrays import Array
 from benchctl.worker.inputs.parts import OUTPUT
@@ -17,7 +17,6 @@ from benchctl.worker.inputs.reference import Answer, Reference
 from benchctl.worker.inputs.yardsticks import Yardsticks, is_as_given
 
 if TYPE_CHECKING:
-    from benchctl.common.protocol import Draw
     from benchctl.worker.inputs.tolerance import Difference
 
 _STUDIED_DRAWS = 2

@@ -6,14 +6,13 @@ import random
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from benchctl.common.protocol import Piece, ShownCall, WantPiece
+from benchctl.common.judging import Draw, Piece, ShownCall, WantPiece
 from benchctl.worker.inputs import mailbox
 from benchctl.worker.inputs.arrays import Array
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from benchctl.common.protocol import Draw
 
 # The copies take at most this much memory, or that of one output. The engine then collects them more often.
 _MOST_KEPT_BYTES = 1 << 26

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from benchctl.common.protocol import Piece, WantPiece
+from benchctl.common.judging import Piece, WantPiece
 from benchctl.worker.inputs.arrays import Array
 
 # Comparing a piece takes several times its memory. A GPU's are larger, as each costs a switch of context.

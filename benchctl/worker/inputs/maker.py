@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from benchctl.common.errors import UsageError
-from benchctl.worker.inputs.arrays import Array, TorchArray
+from benchctl.common.judging import Draw
+from benchctl.worker.inputs.arrays import Array
+from benchctl.worker.inputs.libraries import TorchArray
 from benchctl.worker.inputs.parts import (
     argument_parts,
     arrays_among,
@@ -22,7 +24,7 @@ from benchctl.worker.inputs.parts import (
 from benchctl.worker.seeding import seeded_alike
 
 if TYPE_CHECKING:
-    from benchctl.common.protocol import Draw, Point
+    from benchctl.common.protocol import Point
 
 # The multiples of this number are spread most evenly, so no two seeds in a row get factors that are close.
 _GOLDEN_RATIO = 0.6180339887498949

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from benchctl.common.errors import UsageError
-from benchctl.worker.inputs.arrays import Array, Converted, array_of
+from benchctl.worker.inputs.arrays import Array, Converted
+from benchctl.worker.inputs.libraries import array_of
 
 OUTPUT = "output"
 # A longer list of numbers is compared as one array, and not number by number.

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from benchctl.common.judging import Draw
 from benchctl.worker.inputs import tolerance
 from benchctl.worker.inputs.arrays import Array
 from benchctl.worker.inputs.maker import InputMaker
@@ -24,9 +25,6 @@ from benchctl.worker.inputs.parts import (
     with_arrays_replaced,
 )
 from benchctl.worker.inputs.subjects import Subject
-
-if TYPE_CHECKING:
-    from benchctl.common.protocol import Draw
 
 _NOISE_LENGTH = 1 << 20
 

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from benchctl.common.protocol import (
+from benchctl.common.judging import (
     AdoptWeights,
     DescribeInputs,
+    Draw,
     Expect,
     Inputs,
     JudgeCall,
@@ -33,7 +34,7 @@ from benchctl.worker.inputs.subjects import Subject
 from benchctl.worker.libraries import Libraries
 
 if TYPE_CHECKING:
-    from benchctl.common.protocol import Draw, InputTerms, Message
+    from benchctl.common.protocol import InputTerms, Message
 
 # The current stream is held up for this long, in which the host queues all of a call's work behind it.
 _STALL_S = 2e-3

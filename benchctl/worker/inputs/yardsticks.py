@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 from benchctl.common.errors import describe, is_out_of_memory
+from benchctl.common.judging import Draw
 from benchctl.worker.inputs import mailbox, tolerance
 from benchctl.worker.inputs.arrays import Array
 from benchctl.worker.inputs.reference import Answer, Reference
 from benchctl.worker.inputs.tolerance import Difference, OwnError, Tolerance
 
-if TYPE_CHECKING:
-    from benchctl.common.protocol import Draw
-
-    _Key = tuple[float, str | None, str]
+_Key = tuple[float, str | None, str]
 
 # Fewer values than this say little of their typical size and error, so this many more draws are looked at.
 _FEW_VALUES, _FURTHER_DRAWS = 64, 8
