@@ -44,10 +44,7 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str, shows_fai
         *_error_columns(outcomes),
         *_memory_columns(comparison, outcomes),
     ]
-    reasons = [
-        (_heading(o), o.reason if shows_failures or o.a.status == o.b.status == "ok" else None)
-        for o in outcomes
-    ]
+    reasons = [_reason_line(outcome, shows_failures) for outcome in outcomes]
     above = [labels.title, f"A is {name_a}, B is {name_b}; {_what_is_compared(comparison)}"]
     return Table(
         above=[line for line in (*above, *(n.message for n in _pairing_notices(comparison))) if line],
@@ -67,10 +64,12 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str, shows_fai
     )
 
 
-def _heading(outcome: Outcome) -> str:
-    """Among many sides, a reason that is one side's own must say whose it is."""
-    is_own = outcome.side and outcome.verdict == "failed" and outcome.a.status == "ok"
-    return f"{outcome.side} failed" if is_own else outcome.verdict
+def _reason_line(outcome: Outcome, shows_failures: bool) -> tuple[str, str | None]:
+    """Returns the heading and the reason. Among many sides, one side's failure must say whose it is."""
+    reason = outcome.reason if shows_failures or outcome.a.status == outcome.b.status == "ok" else None
+    if reason and outcome.side and outcome.verdict == "failed" and outcome.a.status == "ok":
+        return f"{outcome.side} failed", reason.removeprefix("in B: ")
+    return outcome.verdict, reason
 
 
 def _b_beside_a(outcome: Outcome) -> float | None:

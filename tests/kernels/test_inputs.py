@@ -240,3 +240,18 @@ def test_torch_modules_get_the_first_files_inputs_and_equal_weights(project):
     document = project.json("ab", "1_a.py:Model", "new/*.py:ModelNew", "device=cpu", *SHORT, code=3)
     assert [case["outputs"] for case in document["cases"]] == ["equal", "equal", "different", "different"]
     assert kinds(document).count("weights_adopted") == 1
+
+
+@pytest.mark.thorough
+def test_sides_in_other_files_build_their_extensions_apart_and_find_them_again(inline):
+    for name in "abc":
+        note = f"open('{name}.log', 'w').write(os.environ['TORCH_EXTENSIONS_DIR'])"
+        inline.write(f"{name}.py", f"import os\n{note}\ndef f(): pass")
+    folders = []
+    for _ in range(2):
+        inline.benchctl(
+            "ab", "a.py:f", "b.py:f", "c.py:f", *SHORT, "repeats=1", env={"TORCH_EXTENSIONS_DIR": "built"}
+        )
+        folders.append([(inline.path / f"{name}.log").read_text() for name in "abc"])
+    assert folders[0] == folders[1] and len(set(folders[0])) == 3
+    assert all(folder.startswith("built") for folder in folders[0])
