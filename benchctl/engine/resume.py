@@ -179,7 +179,11 @@ def flag_changes(before: SideOptions, now: SideOptions, secrets: Secrets) -> Ite
     old, new = encode_side(before, secrets), encode_side(now, secrets)
     for name, flag in _FLAGS.items():
         if old[name] != new[name]:
-            was, is_now = (secrets.hide(f"{getattr(side, name) or 'unset'}") for side in (before, now))
+            # Only the stored form of a side's variables hides all their values.
+            values = (
+                (old[name], new[name]) if name == "variables" else (getattr(before, name), getattr(now, name))
+            )
+            was, is_now = (secrets.hide(f"{value or 'unset'}") for value in values)
             yield f"{flag} was {was} and is now {is_now}"
 
 

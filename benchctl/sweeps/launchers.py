@@ -7,7 +7,7 @@ import threading
 import time
 import traceback
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, chdir, contextmanager
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,6 +58,18 @@ def launcher_errors_explained(launcher: str | None) -> Iterator[None]:
         lines = [line for line in describe(error).splitlines() if line.strip()]
         excerpt = "\n  ".join(lines if len(lines) <= 12 else [lines[0], "...", *lines[-10:]])
         raise UsageError(f"the launcher {launcher} failed: {excerpt}") from error
+
+
+@contextmanager
+def tidied(out: Path) -> Iterator[None]:
+    """Removes the files in which Hydra and submitit repeat the command, with any secrets that it holds."""
+    try:
+        yield
+        for pickled in out.glob(".submitit/*/*.pkl"):  # After an interrupt, queued jobs still need theirs.
+            pickled.unlink(missing_ok=True)
+    finally:
+        with suppress(OSError):
+            (out / "multirun.yaml").unlink()
 
 
 @dataclass(frozen=True)

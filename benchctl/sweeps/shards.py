@@ -1,7 +1,6 @@
 """`ab --shards`: one of Hydra's launchers measures each shard, here or elsewhere, in a folder of its own."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,15 +64,12 @@ def launch_shards(
     def counts() -> tuple[int, int]:
         return len(started := shards_in(out)), sum(map(is_complete, started))
 
-    try:
-        with (
-            hydra_app(catalog) as app,
-            watched(out, launcher, count, counts, observer),
-            launchers.launcher_errors_explained(launcher),
-        ):
-            errors = list(filter(None, app.sweep(task, overrides)))
-    finally:
-        with suppress(OSError):  # Hydra's file repeats what each shard's run.json says.
-            (out / "multirun.yaml").unlink()
+    with (
+        hydra_app(catalog) as app,
+        watched(out, launcher, count, counts, observer),
+        launchers.launcher_errors_explained(launcher),
+        launchers.tidied(out),
+    ):
+        errors = list(filter(None, app.sweep(task, overrides)))
     if errors:
         raise UsageError(errors[0])

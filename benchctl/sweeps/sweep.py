@@ -147,8 +147,9 @@ def _launch(app: App, task: _Task, overrides: Sequence[Override]) -> None:
     try:
         with storage.writing_to(task.out):
             (task.out / _STOP_MARK).unlink(missing_ok=True)
-        for error in filter(None, app.sweep(task, [*overrides, *folders])):
-            task.observer.say(error)
+        with launchers.tidied(task.out):
+            for error in filter(None, app.sweep(task, [*overrides, *folders])):
+                task.observer.say(error)
     except _DiskFailure as failure:
         raise UsageError(str(failure)) from failure
     except OSError as error:  # Hydra writes files of its own.
@@ -156,6 +157,5 @@ def _launch(app: App, task: _Task, overrides: Sequence[Override]) -> None:
             raise
         raise UsageError(f"cannot write to {task.out}: {error.strerror}") from error
     finally:
-        for name in ("multirun.yaml", _STOP_MARK):  # Hydra's file repeats what each job's run.json says.
-            with suppress(OSError):
-                (task.out / name).unlink()
+        with suppress(OSError):
+            (task.out / _STOP_MARK).unlink()

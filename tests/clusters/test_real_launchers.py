@@ -166,6 +166,7 @@ def assert_only_the_second_shard_was_resumed(project, done):
 def test_slurm_measures_four_shards_of_which_one_is_killed_and_resumed(sharded):
     sharded.write("upset-2", "scontrol requeue $SLURM_JOB_ID")
     assert_only_the_second_shard_was_resumed(sharded, on_slurm(sharded, *SHARDS))
+    assert not list(sharded.path.rglob("*.pkl"))
 
 
 def test_ray_measures_four_shards_of_which_one_is_killed_and_resumed(sharded):
