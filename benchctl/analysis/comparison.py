@@ -59,8 +59,10 @@ class Comparison:
 
     @property
     def is_empty(self) -> bool:
-        """A comparison is empty if no case has a figure on both sides."""
-        return all("failed" in (o.a.status, o.b.status) or None in o.values for o in self.outcomes)
+        """A comparison is empty if no case has a figure on both sides, or is unaffected."""
+        measured = [outcome for outcome in self.outcomes if outcome.verdict != "unaffected"]
+        has_no_figure = all("failed" in (o.a.status, o.b.status) or None in o.values for o in measured)
+        return has_no_figure and len(measured) == len(self.outcomes)
 
     @property
     def removed_benchmarks(self) -> list[str]:
@@ -100,11 +102,11 @@ def compare(a: Run, b: Run, criteria: Criteria = _DEFAULT_CRITERIA, family: floa
         *_notices_from_checks(outcomes, criteria.check_outputs),
         *_notices_on_circumstances(a, b, pairs, outcomes, metric),
     ]
-    doubts = [notice for notice in notices if notice.kind in _DOUBTS]
+    doubts = [notice for notice in notices if casts_doubt(notice)]
     outcomes = [_unclear_if_doubted(outcome, doubts) for outcome in outcomes]
     if not (a.complete and b.complete):
         outcomes = list(map(_unclear_if_interrupted, outcomes))
-    outcomes = list(map(_unclear_if_unverified, outcomes))
+    outcomes = [_unclear_if_unconfirmed(_unclear_if_unverified(outcome)) for outcome in outcomes]
     if criteria.check_outputs:
         outcomes = list(map(_failed_if_different, outcomes))
     if criteria.memory_threshold is not None:
@@ -126,6 +128,10 @@ def compare(a: Run, b: Run, criteria: Criteria = _DEFAULT_CRITERIA, family: floa
         gaps=gaps,
         own_failures=a.own_failures,
     )
+
+
+def casts_doubt(notice: Notice) -> bool:
+    return notice.kind in _DOUBTS
 
 
 def _own_suite(b: Run) -> list[str]:
@@ -163,6 +169,13 @@ def _unclear_if_unverified(outcome: Outcome) -> Outcome:
     if outcome.verdict not in ("same", "faster") or not outcome.is_unverified:
         return outcome
     return replace(outcome, verdict="unclear", reason=outcome.outputs[1])
+
+
+def _unclear_if_unconfirmed(outcome: Outcome) -> Outcome:
+    if outcome.verdict not in ("slower", "faster") or not outcome.b.good_trials[-1].jobs:
+        return outcome
+    reason = f"it was {outcome.verdict} beside other jobs, and has not been measured alone"
+    return replace(outcome, verdict="unclear", reason=reason, is_unconfirmed=outcome.verdict == "slower")
 
 
 def _with_memory(outcome: Outcome, threshold: float) -> Outcome:

@@ -39,7 +39,12 @@ def every_case(run: Run) -> list[Summary]:
 
 
 def ran_on_both(a: Summary, b: Summary) -> bool:
-    return "skipped" not in (a.status, b.status)
+    return "skipped" not in (a.status, b.status) or are_unaffected(a, b)
+
+
+def are_unaffected(a: Summary, b: Summary) -> bool:
+    """That holds only between the two sides for which it was shown."""
+    return a.is_unaffected and b.is_unaffected and a.pair_names[-1:] == b.pair_names[-1:]
 
 
 def gaps_in(pairing: Pairing) -> Iterator[Gap]:

@@ -54,7 +54,12 @@ def _fault_of_outcome(outcome: Outcome, comparison: Comparison, is_strict: bool)
     if outcome.verdict != "unclear":
         return None
     is_lost_in_b = outcome.values[0] is not None and outcome.values[1] is None
-    if is_lost_in_b or outcome.is_unverified or (outcome.metric == "seconds" and has_mixed_clocks(outcome)):
+    if (
+        is_lost_in_b
+        or outcome.is_unverified
+        or outcome.is_unconfirmed
+        or (outcome.metric == "seconds" and has_mixed_clocks(outcome))
+    ):
         return f"{name} could not be compared: {outcome.reason}"
     if outcome.slowdown(comparison.metric) >= _TOO_SLOW_TO_DOUBT:
         return f"{name} is unclear, and its best estimate is twice as slow or more"

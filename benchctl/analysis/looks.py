@@ -34,6 +34,11 @@ def share_at(independent_pairs: int) -> float | None:
     return (1 - END_SHARE) / (len(_FIRST_LOOKS) + 1) * math.pow(0.5, halvings)
 
 
+def next_look(independent_pairs: int) -> int:
+    """Returns after how many pairs the first look is due that does not come before this many."""
+    return next((count for count in _LOOKS if count >= independent_pairs), independent_pairs)
+
+
 def outcomes_between(
     sides: Mapping[int, Summary], metric: Metric, threshold_of: Thresholds, tests: int
 ) -> Outcomes:

@@ -11,6 +11,7 @@ from benchctl.analysis import first_calls, interleaved, long_lives
 from benchctl.analysis.drift import drift_between
 from benchctl.analysis.estimate import estimate_ratio
 from benchctl.analysis.floors import floor_estimate
+from benchctl.analysis.gaps import are_unaffected
 from benchctl.analysis.interleaved import Partners
 from benchctl.analysis.interval import Estimate
 from benchctl.analysis.outcome import Outcome, Statistic
@@ -26,6 +27,8 @@ def measures(a: Summary, b: Summary, metric: str, threshold: float) -> tuple[Out
     blank = Outcome(a, b, metric, (a.value(metric), b.value(metric)), Estimate(None))
     if failed := [f"in {name}: {s.reason}" for name, s in (("A", a), ("B", b)) if s.status == "failed"]:
         return replace(blank, verdict="failed", reason="\n".join(failed)), []
+    if are_unaffected(a, b):
+        return replace(blank, verdict="unaffected", reason=b.reason), []
     typical = _typical(blank, metric)
     if metric != "seconds" or not typical.estimate.ratio:
         return typical, []

@@ -14,7 +14,7 @@ from benchctl.analysis.profiles import Profile
 from benchctl.analysis.summary import Summary
 from benchctl.common.records import Metric, OutputError, Trial
 
-Verdict = Literal["slower", "faster", "same", "unclear", "failed"]
+Verdict = Literal["slower", "faster", "same", "unclear", "failed", "unaffected"]
 Statistic = Literal["typical", "mean", "floor", "first_call", "long_lived", "elapsed"]
 
 
@@ -40,6 +40,8 @@ class Outcome:
     """The verdict went by this threshold, which may be the case's own."""
     awaits_long_life: bool = False
     """Only what a long-lived process shows, or has yet to show, keeps this case from being `same`."""
+    is_unconfirmed: bool = False
+    """The case was slower in company, and has yet to be measured alone."""
 
     @property
     def is_judged(self) -> bool:

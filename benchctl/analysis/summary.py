@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import fmean, median, median_low
 from typing import Any
 
-from benchctl.common.records import LARGEST, Case, Run, Status, Trial
+from benchctl.common.records import LARGEST, Case, Reach, Run, Status, Trial
 
 _BUILT_IN_FIGURES = ("seconds", "wall_seconds", "first_call_seconds", "peak_extra_bytes")
 _OTHER_PEAKS = ("first_call_bytes", "later_call_bytes", "growth_bytes")
@@ -71,6 +71,15 @@ class Summary:
         return [trial.pair for trial in trials if trial.pair]
 
     @property
+    def reach(self) -> Reach | None:
+        trials = (*self.good_trials, *self.failed_trials, *self.skipped_trials)
+        return trials[-1].reach if trials else None
+
+    @property
+    def is_unaffected(self) -> bool:
+        return self.status == "skipped" and self.reach == Reach("none")
+
+    @property
     def timer(self) -> str | None:
         return "+".join(dict.fromkeys(trial.timer for trial in self.good_trials if trial.timer)) or None
 
@@ -104,6 +113,8 @@ def summarise(run: Run) -> list[Summary]:
 
 
 def _summarise_case(case: Case, trials: Sequence[Trial]) -> Summary:
+    """What was measured in company counts only until the case is measured alone."""
+    trials = [trial for trial in trials if not trial.jobs] or trials
     good = [trial for trial in trials if trial.status == "ok"]
     if failed := [trial for trial in trials if trial.status == "failed"]:
         return Summary(case, "failed", failed[0].reason, good, failed)

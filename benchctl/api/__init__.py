@@ -79,6 +79,8 @@ def ab(
     benchmarks_from: _Source = None,
     sides: Mapping[str, Sequence[Any]] | None = None,
     budget: float | str | None = None,
+    all: bool = False,
+    jobs: int | Literal["auto"] | None = None,
     profile: bool = False,
     shard: str | None = None,
     shards: int | None = None,

@@ -91,6 +91,10 @@ class CupyBackend:
     def bytes_in_use(self) -> int:
         return int(self._cupy.get_default_memory_pool().used_bytes())
 
+    def device_share(self) -> float | None:
+        free_bytes, total_bytes = self._card.mem_info
+        return float(1 - free_bytes / total_bytes)
+
     def peak_extra_bytes(self, call: Callable[[], None]) -> tuple[int, str]:
         in_use = peak = 0
 

@@ -117,6 +117,12 @@ class TorchBackend:
             return int(self._torch.mps.current_allocated_memory())
         return int(self._torch.cuda.memory_allocated(self.device))
 
+    def device_share(self) -> float | None:
+        if self._card is None:
+            return None
+        free_bytes, total_bytes = self._torch.cuda.mem_get_info(self.device)
+        return float(1 - free_bytes / total_bytes)
+
     def peak_extra_bytes(self, call: Callable[[], None]) -> tuple[int, str]:
         if self.device == "mps":
             return self._apple_peak(call)

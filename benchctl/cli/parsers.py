@@ -118,6 +118,7 @@ def _ab(parser: Parser) -> None:
     add("--rtol", type=float, metavar="R", help="the error that an output may have, as a share of its value")
     add("--atol", type=float, metavar="A", help="the absolute error that it may have besides")
     add("--profile", action="store_true", help="then name the functions or kernels that changed")
+    add("--jobs", metavar="N|auto", help="measure this many cases at once, each on cores of its own")
     add("--shard", metavar="I/N", help="measure the I-th of N parts; compare FOLDER judges them together")
     add("--shards", type=int, metavar="N", help="measure N parts, each as a job of hydra/launcher=, and wait")
     _timing(parser)
@@ -200,6 +201,7 @@ def _timing(parser: Parser) -> None:
     add = parser.add_argument
     add("--max-time", metavar="TIME", help="for all cases; each stops once its verdict is known (5s a case)")
     add("--budget", metavar="TIME", help="instead, measure every case for this long")
+    add("--all", action="store_true", help="also measure the cases that a change of revision cannot reach")
 
 
 def _select(parser: Parser) -> None:

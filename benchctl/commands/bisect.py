@@ -33,11 +33,12 @@ def bisect(commits: Commits, revisions: str) -> Bisected:
     if not (outcomes := _verdicts(commits, good, bad)):
         causes = [f"{end[:8]}: {commits.failures[end]}" for end in (good, bad) if end in commits.failures]
         raise UsageError("\n".join(["no case runs at both ends of the range", *causes]))
-    if all(outcome.values == (None, None) for outcome in outcomes):
+    measured = [outcome for outcome in outcomes if outcome.verdict != "unaffected"]
+    if measured and all(outcome.values == (None, None) for outcome in measured):
         raise UsageError(f"no case has the metric {outcomes[0].metric!r}")
     changed = sorted(filter(_has_changed, outcomes), key=lambda o: (o.verdict != "slower", -abs(_log(o))))
     if not changed:
-        widest = max(outcomes, key=lambda outcome: abs(_log(outcome)))
+        widest = max(measured or outcomes, key=lambda outcome: abs(_log(outcome)))
         return Bisected(widest, notices=commits.notices())
     search = _Search(commits, ends := changed[0])
     if len(changed) > 1:
@@ -113,7 +114,11 @@ class _Search:
                 cases.get(self._case)
                 for cases in self._commits.measure([line[0].id, commit], _PAIRS_A_STEP, [self._case]).values()
             )
-            if a and b and (logs := _pair_logs(a, b, ends)):
+            if b and b.is_unaffected:
+                belief.weigh(1, position, 0)
+                steps_left -= 1
+                outcome_text = "does not differ from the good end in anything that the case can reach"
+            elif a and b and (logs := _pair_logs(a, b, ends)):
                 belief.observe(position, logs)
                 steps_left -= 1
                 _, leader, chance = belief.most_probable_span()

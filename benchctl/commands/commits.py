@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -97,14 +98,17 @@ class Commits:
                 commit: summarise(read_folder(folder / side.name.lower()).in_memory())
                 for commit, side in sides.items()
             }
+        _stand_in_for_unaffected(list(summaries.values()))
         every_case = dict.fromkeys(summary.case for own in summaries.values() for summary in own)
         for commit, side in sides.items():
             measurements[commit] = {
                 s.case: s
                 for s in summaries[commit]
-                if s.status == "ok" or (self.keeps_timeouts and timeout_of(s))
+                if s.status == "ok" or s.is_unaffected or (self.keeps_timeouts and timeout_of(s))
             }
-            reasons = {s.case: str(s.reason) for s in summaries[commit] if s.status != "ok"}
+            reasons = {
+                s.case: str(s.reason) for s in summaries[commit] if s.status != "ok" and not s.is_unaffected
+            }
             if reasons:
                 self.failures[commit] = list(reasons.values())[-1]
             if measurements[commit]:
@@ -141,6 +145,13 @@ class Commits:
             commits, reason = listed(list(reasons)), next(iter(reasons.values())).partition("\n")[0]
             notices.append(Kind.CASE_DROPPED([case.name], name=case.name, commits=commits, reason=reason))
         return notices
+
+
+def _stand_in_for_unaffected(summaries: Sequence[list[Summary]]) -> None:
+    """A commit whose change cannot reach a case has the very trials of the commit before it."""
+    for before, after in pairwise(summaries):
+        by_case = {s.case: s for s in before if s.status != "skipped" or s.is_unaffected}
+        after[:] = [by_case.get(s.case, s) if s.is_unaffected else s for s in after]
 
 
 def exact_text(case: Case) -> str:

@@ -111,7 +111,7 @@ def _add_batch(stored: History, batch: Sequence[Commit], commits: Commits) -> No
         for case, summary in measured[commit.id].items():
             if case in by_case:
                 _add_point(by_case[case], commit.id, measured, commits)
-            elif (summary.value(summary.effective_metric(stored.metric)) or 0) > 0:
+            elif summary.is_unaffected or (summary.value(summary.effective_metric(stored.metric)) or 0) > 0:
                 by_case[case] = Series(case.suite, dict(case.params), [Point(commit.id, 1, (1, 1))])
     stored.cases = list(by_case.values())
     stored.notices = list(dict.fromkeys([*stored.notices, *commits.notices()]))
@@ -121,6 +121,9 @@ def _add_point(series: Series, commit: str, measured: Measurements, commits: Com
     case, metric = series.case, commits.spec.criteria.named_metric().name
     ran = [measured.get(point.commit, {}).get(case) for point in series.points]
     summary_here, last = measured[commit][case], series.points[-1]
+    if ran[-1] is summary_here:  # The commits since the last point cannot reach the case.
+        series.points.append(Point(commit, last.ratio, last.interval))
+        return
     if not ran[series.anchor]:
         series.anchor = next((at for at, summary in enumerate(ran) if summary), len(ran))
     if series.anchor == len(ran):

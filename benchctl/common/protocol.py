@@ -105,6 +105,22 @@ class Load(Request[Loaded]):
     """The target's import and each set-up then begin with the same random state, on every side."""
     extensions_name: str | None = None
     """torch builds this side's extensions in a folder of this name, as another side's may be named alike."""
+    is_traced: bool = False
+    """The worker then notes which of the code in `scratch` it runs, until a TakeTrace asks for that."""
+
+
+class Trace(Message):
+    """Each file is given by its place within the side's folder."""
+
+    modules: list[str]
+    functions: list[tuple[str, int]]
+    """Each function that has run, or whose code has been read, is given by its file and its first line."""
+    opened: list[str]
+    blind_spot: str | None
+    """This says why more may have happened than the trace holds."""
+
+
+class TakeTrace(Request[Trace]): ...
 
 
 class Report(Message):
@@ -169,6 +185,11 @@ class Ready(Message):
     has_threads: bool
     computes_alone: bool
     has_python_threads: bool = False
+    has_children: bool = False
+    peak_bytes: int = 0
+    """The process has held this much memory at most, if that is known."""
+    device_share: float | None = None
+    """This share of the GPU's memory is in use, by all processes together."""
     is_slow: bool = False
     other_devices: Sequence[dict[str, Any]] = ()
     """These are the devices of the array libraries that the workload uses besides its backend."""
@@ -190,6 +211,8 @@ class Begin(Request[Ready]):
     core: int | None = None
     slow_s: float = float("inf")
     """A second call that takes this long is the trial's only sample."""
+    only_call_s: float = float("inf")
+    """A first call that takes this long, with its preparation, is the trial's only call."""
     profiles: bool = False
     output_folder: str | None = None
     """The outputs of the first call and of the last are saved in this folder."""

@@ -161,6 +161,15 @@ class OutputError:
     relative: float | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Reach:
+    """This says how a change between revisions may reach a case. trial.schema.json explains each kind."""
+
+    kind: Literal["none", "call", "path", "import", "module", "file", "beside", "unknown"]
+    names: tuple[str, ...] = ()
+    """These are the functions or files that have changed, or for `unknown` the reason why it is."""
+
+
 Frame = tuple[str, str | None]
 """A frame is a function's name and file, or a kernel's name and None."""
 
@@ -221,6 +230,10 @@ class Trial:
     """So many of this side's timed calls had been held against the reference when this trial ended."""
     alpha_share: float | None = None
     """This share of the 5% chance of error is left for an interval that ends here. None means all of it."""
+    reach: Reach | None = None
+    """A case that the change cannot reach has one skipped trial on each side, whose reach is `none`."""
+    jobs: int | None = None
+    """This many jobs were measuring side by side. None means that the trial had the machine to itself."""
     profile: Sequence[Stack] | None = None
     notices: Sequence[Notice] | None = None
     """The worker adds a notice when it sees that the time may not be that of the work."""

@@ -24,6 +24,14 @@ class Agenda:
     """Each of several sides has digests of its code, as it was when it was planned."""
     shard: Shard | None = None
 
+    @property
+    def runnable_matches(self) -> list[Match]:
+        """These lack the cases whose backend does not work here, or whose side cannot be loaded."""
+        matches = (
+            {s: case for s, case in m.items() if case not in self.plans[s].unavailable} for m in self.matches
+        )
+        return list(filter(None, matches))
+
     def after(self, earlier: Sequence[EarlierTrials]) -> "Agenda":
         """Returns the agenda with which the stored trials go on, or refuses if they are of another."""
         if len(self.plans) == 1:

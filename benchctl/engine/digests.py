@@ -63,10 +63,19 @@ def code_of(side: Side, module_files: Mapping[str, str]) -> dict[str, str]:
 
     Two builds of a revision need not be alike to the byte, so its checkout stands for what they compile.
     """
-    if not side.checkout:
-        return digests(side, module_files)
-    sources = {name: digest for name, digest in digests(side, module_files).items() if name.endswith(".py")}
-    return {"the checkout": side.checkout, **sources}
+    sources = digests(side, module_files)
+    if side.checkout:
+        sources = {"the checkout": side.checkout} | {
+            name: d for name, d in sources.items() if name.endswith(".py")
+        }
+    return sources | {
+        f"the variable {name}": _hint_of(name, value) for name, value in side.spec.variables.items()
+    }
+
+
+def _hint_of(name: str, secret: str) -> str:
+    """So few digits tell a changed value from the stored one, and fit too many others to give it away."""
+    return hashlib.pbkdf2_hmac("sha256", os.fsencode(secret), os.fsencode(name), 20_000).hex()[:4]
 
 
 def changes(stored: Mapping[str, str], import_paths: Sequence[str]) -> list[str]:

@@ -1,12 +1,12 @@
 """`measure` takes an `ExperimentSpec` to a result folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-from benchctl.common.observer import Observer
+from benchctl.common.observer import Observer, Standing
 from benchctl.common.records import Status, Trial
 from benchctl.engine import recording
 from benchctl.engine.agenda import Agenda, agenda_of
@@ -15,11 +15,11 @@ from benchctl.engine.launch.pool import WorkerPool, worker_pool
 from benchctl.engine.matching import Match
 from benchctl.engine.plan import Plan
 from benchctl.engine.planning import make_plans, slow_starts
-from benchctl.engine.replay import replay
 from benchctl.engine.resume import EarlierTrials, earlier_sides, is_complete
 from benchctl.engine.round_workers import RoundWorkers
 from benchctl.engine.runner import Runner
-from benchctl.engine.schedule import Schedule
+from benchctl.engine.schedule import Schedule, scopes_of
+from benchctl.engine.stages import Stages
 from benchctl.engine.stopping import Trials, stopping_rule
 from benchctl.sides.side import Side, interpreters_of
 from benchctl.spec.experiment import ExperimentSpec
@@ -74,9 +74,13 @@ def _record(
         agenda = agenda.after(earlier)
         if spec.out and is_complete(earlier, sides):
             return spec.out
-        plans, matches, schedule = agenda.plans, agenda.matches, _schedule(agenda, earlier)
-        workers = RoundWorkers(plans, pool, locks, is_seeded=spec.criteria.check_outputs)
-        runner = Runner(spec, schedule, workers, max(side.elapsed_s for side in earlier))
+        plans, matches, seed = agenda.plans, agenda.matches, earlier[0].seed_or(sides[0].keys.seed)
+        runner: Runner | Stages
+        if len(sides) == 1:
+            runner, standing = _lone_runner(agenda, earlier[0], seed, pool, locks), None
+        else:
+            runner = Stages(agenda, earlier, seed, pool, locks, observer)
+            standing = runner.standing
         measured = stack.enter_context(closing(runner.trials()))
         pairs = chain(_not_run(matches, plans, earlier), measured)
         if any(side.origins for side in sides):
@@ -85,9 +89,9 @@ def _record(
 
         folder = spec.out or storage.next_unused()
         first_cases = (next(iter(match.values())) for match in matches)
-        trials_left = earlier[0].trials_left(first_cases, schedule.rule.least_rounds)
+        trials_left = earlier[0].trials_left(first_cases, stopping_rule(spec, len(matches)).least_rounds)
         if progress.was_resumed:
-            observer.say(f"Resuming {folder}: {_work_done(schedule, earlier, sum(trials_left.values()))}")
+            observer.say(f"Resuming {folder}: {_work_done(standing, earlier[0], sum(trials_left.values()))}")
         if not spec.may_resume:
             stack.enter_context(storage.sole_writer(folder, observer.say))
         recordings = []
@@ -97,21 +101,18 @@ def _record(
             fields = agenda.manifest_fields(side)
             recordings.append(
                 stack.enter_context(
-                    recording.Recording(folder, spec, plan, schedule, earlier[side], observer, fields)
+                    recording.Recording(folder, spec, plan, seed, earlier[side], observer, fields)
                 )
             )
         progress.folder = folder
 
         observer.say(interpreters_of(sides))
-        standing = schedule.standing if len(plans) > 1 else None
         report = stack.enter_context(observer.watch(spec.title, trials_left, earlier[0].count, standing))
         for trials in pairs:
             for side, trial in trials.items():  # A pair is stored whole before anything else is done.
                 recordings[side].append(trial)
             for side, trial in trials.items():
                 report(trial, sides[side].name)
-            for line in _early_verdicts(spec, schedule) if standing else ():
-                observer.say(line)
         progress.has_failed_fast = any(side_recording.has_failed_fast for side_recording in recordings)
         if progress.has_failed_fast:
             return folder
@@ -124,40 +125,24 @@ def _record(
     return folder
 
 
-def _schedule(agenda: Agenda, earlier: Sequence[EarlierTrials]) -> Schedule:
-    """A lone side skips the rounds that it has had. Several go on from what their stored pairs show."""
-    plans, matches = agenda.plans, agenda.matches
-    rule = stopping_rule(agenda.spec, agenda.shard.case_count if agenda.shard else len(matches))
-    scopes = [plans[min(match)].scopes_of(match[min(match)]) for match in matches]
-    seed = earlier[0].seed_or(plans[0].side.keys.seed)
-    done = earlier[0] if len(plans) == 1 else EarlierTrials()
-    schedule = Schedule([_available(match, plans) for match in matches], rule, done, seed, scopes)
-    replay(schedule.cases, [side.trials for side in earlier])
-    return schedule
+def _lone_runner(
+    agenda: Agenda, earlier: EarlierTrials, seed: int, pool: WorkerPool, locks: DeviceLocks
+) -> Runner:
+    """A lone side skips the rounds that it has had. Its unavailable cases keep their place in the order."""
+    spec, (plan,) = agenda.spec, agenda.plans
+    matches = [{} if match[0] in plan.unavailable else match for match in agenda.matches]
+    schedule = Schedule(
+        matches, stopping_rule(spec, len(matches)), earlier, seed, scopes_of(agenda.matches, [plan])
+    )
+    workers = RoundWorkers([plan], agenda.runnable_matches, pool, locks, spec.criteria.check_outputs)
+    return Runner(spec, schedule, workers, earlier.elapsed_s)
 
 
-def _early_verdicts(spec: ExperimentSpec, schedule: Schedule) -> Iterator[str]:
-    """The table follows at once after the last case, so that one is not told of."""
-    for case in schedule.cases:
-        news, case.news = case.news, {}
-        for side, outcome in news.items():
-            is_trusted = outcome.outputs[0] != "different" and not outcome.is_unverified
-            if outcome.verdict != "same" and is_trusted and schedule.rule.due(schedule.cases):
-                who = f" in {spec.sides[side].name}" if len(spec.sides) > 2 else ""
-                ratio = outcome.estimate.ratio or 0
-                yield f"{outcome.verdict}{who}: {outcome.b.case.name}: B/A is {ratio:.3f}"
-
-
-def _work_done(schedule: Schedule, earlier: Sequence[EarlierTrials], trials_left: int) -> str:
-    if len(earlier) > 1:
-        standing = schedule.standing()
-        return f"{standing.cases_done} of {standing.case_count} cases done"
-    count = earlier[0].count
-    return f"{'1 trial' if count == 1 else f'{count} trials'} done, {trials_left} to go"
-
-
-def _available(match: Match, plans: Sequence[Plan]) -> Match:
-    return {side: case for side, case in match.items() if case not in plans[side].unavailable}
+def _work_done(standing: Callable[[], Standing] | None, earlier: EarlierTrials, trials_left: int) -> str:
+    if standing:
+        cases_done, case_count, *_ = standing()
+        return f"{cases_done} of {case_count} cases done"
+    return f"{'1 trial' if earlier.count == 1 else f'{earlier.count} trials'} done, {trials_left} to go"
 
 
 def _not_run(

@@ -16,7 +16,7 @@ from benchctl.engine.launch.pool import WorkerPool
 from benchctl.engine.packages import package_versions
 from benchctl.engine.plan import Plan
 from benchctl.engine.resume import EarlierTrials
-from benchctl.engine.schedule import Schedule
+from benchctl.engine.stopping import stopping_rule
 from benchctl.engine.survey import with_ceilings
 from benchctl.formats.folders import read_folder
 from benchctl.spec.experiment import ExperimentSpec
@@ -36,7 +36,7 @@ class Recording:
         folder: Path,
         spec: ExperimentSpec,
         plan: Plan,
-        schedule: Schedule,
+        seed: int,
         earlier: EarlierTrials,
         observer: Observer,
         side_fields: Mapping[str, Any],
@@ -49,7 +49,7 @@ class Recording:
             self._writer = self._resumed_writer(earlier.stored, earlier.count)
         else:
             fields = side_fields or {"sources": source_digests}
-            self._writer = self._new_writer(folder / plan.side.name.lower(), spec, schedule, fields)
+            self._writer = self._new_writer(folder / plan.side.name.lower(), spec, seed, fields)
         self._rated_devices = set(earlier.rated_devices)
         self._noted_counts = (0, 0)
         self.has_failed_fast = False
@@ -81,7 +81,7 @@ class Recording:
         write_document(self._writer.folder, self._plan.side.document, self._observer)
 
     def _new_writer(
-        self, folder: Path, spec: ExperimentSpec, schedule: Schedule, own_fields: Mapping[str, Any]
+        self, folder: Path, spec: ExperimentSpec, seed: int, own_fields: Mapping[str, Any]
     ) -> RunWriter:
         side, secrets = self._plan.side, spec.secrets
         run = Run(
@@ -90,11 +90,11 @@ class Recording:
             config=encode_config(side.spec.config, secrets),
             overrides=secrets.hide([str(override) for override in side.spec.overrides]),
             environment=self._environment(),
-            seed=schedule.seed,
+            seed=seed,
         )
         fields: dict[str, Any] = {
             "experiment": encode_spec(spec, side.spec),
-            "stopping": schedule.rule.stored(),
+            "stopping": stopping_rule(spec, len(run.cases)).stored(),
             **own_fields,
         }
         if side.own_failures is not None:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from benchctl.analysis import looks
 from benchctl.analysis.interleaved import independent_pair
-from benchctl.common.protocol import LONG_LIFE_S
 from benchctl.common.records import Trial
 from benchctl.engine.stopping import CaseProgress, Trials
 
@@ -31,12 +30,10 @@ def _add(case: CaseProgress, pair: Trials, trial: Trial) -> None:
     case.count(pair, took_s := trial.duration_s or 0)
 
     is_long_lived = all(one.long_lived for one in pair.values())
-    life_s = len(pair) * LONG_LIFE_S if is_long_lived and not case.long_lived_pairs else 0
     waited_s = sum(
         (one.core_wait_seconds or 0) * len(one.samples) * (one.batch or 1) for one in pair.values()
     )
-    case.excuse(took_s, waited_s, life_s)
-    case.long_lived_pairs += is_long_lived
+    case.excuse(took_s, waited_s, len(pair) if is_long_lived else 0)
 
     decided = {side for side, one in pair.items() if (one.alpha_share or 1) < looks.END_SHARE}
     case.match = {side: own for side, own in case.match.items() if side not in decided}

@@ -172,7 +172,8 @@ def refuse_other_experiment(
 def lasting_terms(experiment: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the stored terms that decide when a case stops. A gate only reads the verdicts."""
     terms = decode_spec(experiment, [])
-    return asdict(terms.timing) | asdict(replace(terms.criteria, fail_on_regression=False, strict=False))
+    timing = {"--all" if name == "measures_all" else name: v for name, v in asdict(terms.timing).items()}
+    return timing | asdict(replace(terms.criteria, fail_on_regression=False, strict=False))
 
 
 def flag_changes(before: SideOptions, now: SideOptions, secrets: Secrets) -> Iterator[str]:

@@ -10,8 +10,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchctl.analysis import first_calls
-from benchctl.common.protocol import LONG_LIFE_S, TrialFailure
-from benchctl.engine import core_waits, memory_probe, tuning
+from benchctl.common.errors import is_out_of_memory
+from benchctl.common.protocol import TrialFailure
+from benchctl.engine import core_waits, memory_probe, tuning, waves
 from benchctl.engine.designs.alone import Alone
 from benchctl.engine.designs.design import NO_EXTRAS, Extras, PairResult
 from benchctl.engine.designs.interference import DesignChoice, InterferenceCheck
@@ -50,7 +51,7 @@ class Runner:
             self._prepare_fork_servers(visits)
             with self._workers.round():
                 for visit in visits:
-                    for trials in self._visit(visit, len(visits)):
+                    for trials in self._visit_with_wave(visit, len(visits)):
                         yield trials
                         if self._fails_fast(trials):
                             return
@@ -74,17 +75,43 @@ class Runner:
             visit.case.spent_s += took_s / len(visits)
             visit.case.excused_s += took_s / len(visits)
 
+    def _visit_with_wave(self, visit: Visit, visit_count: int) -> Iterator[Trials]:
+        """The first visit may start a wave, whose further pairs then follow at once."""
+        schedule, case = self._schedule, visit.case
+        self._workers.pool.fork_servers.prepare()
+        yield from self._visit(visit, visit_count)
+        while (
+            self._workers.wave and case.is_comparable and visit.position in schedule.rule.due(schedule.cases)
+        ):
+            yield from self._visit(schedule.visit_to(visit.position), visit_count)
+        began = time.monotonic()
+        self._workers.end_wave()
+        case.spent_s += time.monotonic() - began
+
+    def _start_wave(self, visit: Visit) -> None:
+        case, choice, began = visit.case, self._choices.get(visit.position), time.monotonic()
+        if self._workers.wave is not None or not choice or case.is_mirrored or not case.is_comparable:
+            return
+        count = min(
+            self._schedule.rule.pairs_ahead(case), waves.room_for_pairs(self._workers, case.match, choice)
+        )
+        if count > 1:
+            placements = self._schedule.placements(visit.position, count, case.independent_pairs - 1)
+            if not waves.start_wave(self._workers, case.match, placements):
+                self._choices[visit.position] = replace(choice, start_s=0)
+            case.spent_s += time.monotonic() - began
+
     def _visit(self, visit: Visit, visit_count: int) -> Iterator[Trials]:
         """All pairs of a visit have one name up to the slash, so that they count as one observation."""
         case = visit.case
         case.independent_pairs += 1
-        self._workers.pool.fork_servers.prepare()
         if self._is_lone:
             yield self._measure(visit, None)
             return
         name, spent_before_s = next(self._pair_names), case.spent_s
         while True:
             has_ended_in_check = self._choose_design(visit)
+            self._start_wave(visit)
             trials = self._measure(visit, f"{name}/0")
             order = [side for side in visit.placement.order if side in case.match]
             visit = replace(visit, placement=replace(visit.placement, order=order))
@@ -94,13 +121,14 @@ class Runner:
             del self._choices[visit.position]
             case.rounds_done = 0
             yield {side: trial for side, trial in trials.items() if side not in case.match}
-        if case.rounds_done == 1:
+        is_in_wave = self._workers.wave is not None
+        if case.rounds_done == 1 and not is_in_wave:
             case.is_mirrored = self._is_worth_mirroring(case, trials)
         visit = replace(visit, placement=replace(visit.placement, is_long_lived=False))
         for number in count(1):
             needs_mirror = case.is_mirrored and number % 2
             is_cheap = self._is_cheap_beside_its_server(visit, visit_count * (case.spent_s - spent_before_s))
-            if not (case.is_comparable and (needs_mirror or is_cheap)):
+            if is_in_wave or not (case.is_comparable and (needs_mirror or is_cheap)):
                 break
             yield self._schedule.rule.review(case, trials, may_stop=False)
             trials = self._measure(visit, f"{name}/{number}")
@@ -172,16 +200,9 @@ class Runner:
             side: trial_from_fields(case, fields[side] | shared) for side, case in visit.case.match.items()
         }
         visit.case.count(trials, took_s)
-        self._excuse(visit, took_s, queued_s)
+        visit.case.excuse(took_s, queued_s, len(trials) if visit.placement.is_long_lived else 0)
         self._isolate_first_calls(trials)
         return trials
-
-    def _excuse(self, visit: Visit, took_s: float, queued_s: float) -> None:
-        case = visit.case
-        is_first_long_life = visit.placement.is_long_lived and not case.long_lived_pairs
-        life_s = len(visit.placement.order) * LONG_LIFE_S if is_first_long_life else 0
-        case.excuse(took_s, queued_s, life_s)
-        case.long_lived_pairs += visit.placement.is_long_lived
 
     def _isolate_first_calls(self, trials: Trials) -> None:
         """A first call that does the work can be compared only in a process that no other case has warmed."""
@@ -198,6 +219,11 @@ class Runner:
         if not choice or len(match) == 1:
             return Alone(self._workers).measure(match, placement, extras)
         result = choice.design.measure(match, placement, extras)
+        if result.failures and self._workers.wave is not None:
+            self._workers.end_wave()
+            self._choices[visit.position] = replace(choice, start_s=0)
+            if any(map(is_out_of_memory, result.failures.values())):  # The other pairs may have held it.
+                result = choice.design.measure(match, placement, extras)
         if isinstance(choice.design, Interleaved):
             check = InterferenceCheck(self._workers, match, placement)
             if failures := check.failures_from_interleaving(choice.design, result):

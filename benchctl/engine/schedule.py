@@ -8,11 +8,15 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from benchctl.common.observer import Standing
+from benchctl.common.records import Trial
 from benchctl.engine import tuning
 from benchctl.engine.designs.design import Placement
 from benchctl.engine.matching import Match
+from benchctl.engine.plan import Plan
+from benchctl.engine.replay import replay
 from benchctl.engine.resume import EarlierTrials
-from benchctl.engine.stopping import CaseProgress, StoppingRule
+from benchctl.engine.stopping import CaseProgress, StoppingRule, stopping_rule
+from benchctl.spec.experiment import ExperimentSpec
 
 
 @dataclass(frozen=True)
@@ -52,12 +56,23 @@ class Schedule:
                 if all(self._earlier.has(own_case, number) for own_case in case.match.values()):
                     case.rounds_done = case.independent_pairs = case.rounds_done + 1
                     continue
-                is_short = not self.rule.budget_s and case.independent_pairs < tuning.SHORT_PAIRS
-                per_start = tuning.SHORT_SAMPLING_PER_START if is_short else tuning.SAMPLING_PER_START
-                placement = _draw_placement(case.match, f"{self.seed}/{position}", number, per_start)
-                placement = replace(placement, is_long_lived=self.rule.is_long_lived_next(case))
-                visits.append(Visit(position, case, placement))
+                visits.append(self.visit_to(position))
             yield visits
+
+    def visit_to(self, position: int) -> Visit:
+        case = self.cases[position]
+        placement = replace(self.placements(position, 1)[0], is_long_lived=self.rule.is_long_lived_next(case))
+        return Visit(position, case, placement)
+
+    def placements(self, position: int, count: int, first: int | None = None) -> list[Placement]:
+        """Returns those of a case's next pairs, or of its pairs from the number `first` on."""
+        case, placements = self.cases[position], []
+        first = case.independent_pairs if first is None else first
+        for number in range(first, first + count):
+            is_short = not self.rule.budget_s and number < tuning.SHORT_PAIRS
+            per_start = tuning.SHORT_SAMPLING_PER_START if is_short else tuning.SAMPLING_PER_START
+            placements.append(_draw_placement(case.match, f"{self.seed}/{position}", number, per_start))
+        return placements
 
     def profiled_rounds(self) -> Iterator[list[Visit]]:
         """Profiles have pairs of their own, which play no part in the verdicts and sample in full."""
@@ -71,6 +86,26 @@ class Schedule:
 
     def standing(self) -> Standing:
         return self.rule.standing(self.cases)
+
+
+def comparison_schedule(
+    spec: ExperimentSpec,
+    plans: Sequence[Plan],
+    matches: Sequence[Match],
+    case_count: int,
+    seed: int,
+    earlier: Sequence[Sequence[Trial]],
+) -> Schedule:
+    """Each case goes on from its `earlier` pairs. `case_count` share one chance of a false alarm."""
+    schedule = Schedule(
+        matches, stopping_rule(spec, case_count), EarlierTrials(), seed, scopes_of(matches, plans)
+    )
+    replay(schedule.cases, earlier)
+    return schedule
+
+
+def scopes_of(matches: Sequence[Match], plans: Sequence[Plan]) -> list[tuple[str, ...]]:
+    return [plans[min(match)].scopes_of(match[min(match)]) for match in matches]
 
 
 def orders(case_count: int, seed: int) -> Iterator[list[int]]:

@@ -8,6 +8,7 @@ from benchctl.analysis import looks
 from benchctl.analysis.outcome import Outcome
 from benchctl.analysis.summary import Summary
 from benchctl.common.observer import Standing
+from benchctl.common.protocol import LONG_LIFE_S
 from benchctl.common.records import Metric, Trial
 from benchctl.engine import tuning
 from benchctl.engine.matching import Match
@@ -52,8 +53,10 @@ class CaseProgress:
     news: dict[int, Outcome] = field(default_factory=dict)
     """These sides have just left with a verdict, which has yet to be told."""
 
-    def excuse(self, took_s: float, queued_s: float, life_s: float) -> None:
-        """A case gets as many pairs on a busy machine as on a quiet one, and its first long life on top."""
+    def excuse(self, took_s: float, queued_s: float, long_lives: int) -> None:
+        """A case gets as many pairs on a busy machine as on a quiet one, and its first long lives on top."""
+        life_s = 0 if self.long_lived_pairs else long_lives * LONG_LIFE_S
+        self.long_lived_pairs += bool(long_lives)
         queued_s = min(queued_s, tuning.MOST_EXCUSED_SHARE * took_s)
         self.queued_s += queued_s
         self.excused_s += min(queued_s + life_s, took_s)
@@ -94,6 +97,10 @@ class StoppingRule:
 
     def is_long_lived_next(self, case: CaseProgress) -> bool:
         return self.begins_long_lived and not case.rounds_done
+
+    def pairs_ahead(self, case: CaseProgress) -> int:
+        """Returns how many more pairs the case will get, counting the present one, unless its time ends."""
+        return tuning.MOST_FORK_SERVERS if self.budget_s else self.least_rounds - case.rounds_done
 
     def allowance_s(self, cases: Sequence[CaseProgress]) -> float:
         """Returns the time that each undecided case may take in all."""
@@ -161,6 +168,10 @@ class WhenKnown(StoppingRule):
     def is_long_lived_next(self, case: CaseProgress) -> bool:
         return case.wants_long_life
 
+    def pairs_ahead(self, case: CaseProgress) -> int:
+        least = case.independent_pairs + max(self.least_rounds - case.rounds_done - 1, 0)
+        return looks.next_look(least) - case.independent_pairs + 1
+
     def allowance_s(self, cases: Sequence[CaseProgress]) -> float:
         total_s = self.max_time_s or sum(map(self._own_share_s, cases))
         left_s = total_s - sum(self._used_s(case) for case in cases if not case.is_comparable)
@@ -173,7 +184,7 @@ class WhenKnown(StoppingRule):
         while len(undecided) > 1 and undecided[-1][0] / undecided[-1][1] > left_s / shares:
             used_s, count = undecided.pop()
             left_s, shares = left_s - used_s, shares - count
-        return left_s / max(shares, 1)
+        return min(left_s / max(shares, 1), math.inf if self.max_time_s else tuning.LONGEST_SHARE_S)
 
     def _least_rounds_s(self, case: CaseProgress) -> float:
         return self._used_s(case) * min(1, self.least_rounds / max(case.rounds_done, 1))

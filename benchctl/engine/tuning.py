@@ -53,11 +53,20 @@ MOST_NEGATED_ALONE = 6
 # Sides set up at the same time while their inputs take no more than this, since making those takes more.
 MOST_BYTES_SET_UP_TOGETHER = 4e9
 
+# In a traced run, a first call of this length is the only one, since tracing makes it slower still.
+ONLY_TRACED_CALL_S = 0.05
+# A case is measured after all if its sides' quickest calls stay this far apart in so many brief tries.
+BRIEF_FACTOR, BRIEF_TRIES = 1.25, 8
+# Two single calls that ran at the same time can be told apart only by this factor.
+SINGLE_CALL_FACTOR = 2.0
+
 # A trial is taken again if benchctl was suspended during it, but a stalling machine must not go on for ever.
 MOST_ATTEMPTS = 3
 
 # Without --max-time, the cases of a comparison have this long each, which resolves a few percent.
 SECONDS_PER_CASE = 5.0
+# What decided cases save makes a share no longer than this, or one case would use up a large suite's time.
+LONGEST_SHARE_S = 15.0
 
 # A case whose estimate is beyond the threshold gets this many shares of the time, which halves its interval.
 SUSPECT_SHARES = 4
@@ -83,6 +92,10 @@ MAX_CASE_TIME_S = 300.0
 
 # Each fork server holds a copy of the libraries, so the number that start together is bounded.
 MOST_FORK_SERVERS = 8
+# Pairs start in waves if one takes this long to start. Quicker ones gain little, and could not be mirrored.
+LEAST_START_FOR_WAVE_S = 0.4
+# Waves and jobs together take no more than this share of the free memory, since a brief run may miss a peak.
+USABLE_MEMORY_SHARE = 0.6
 # After the least rounds, a round goes on for this share of the time that its fork server took to start.
 ROUND_PER_SERVER_START = 0.5
 

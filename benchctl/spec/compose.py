@@ -78,6 +78,7 @@ def _composed(options: ExperimentOptions, sides: list[SideOptions], catalog: Cat
         timing=options.timing,
         criteria=options.criteria,
         profile=options.profile,
+        jobs=options.jobs,
         arguments=tuple(options.arguments),
     )
 

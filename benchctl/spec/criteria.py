@@ -78,12 +78,15 @@ class Timing:
     max_time_s: float | None = None
     rounds: int | None = None
     """Each case gets this many rounds, and no more."""
+    measures_all: bool = False
+    """Between revisions, this also measures the cases that the change cannot reach."""
 
 
-def parse_timing(budget: float | str | None, max_time: float | str | None) -> Timing:
+def parse_timing(budget: float | str | None, max_time: float | str | None, measures_all: bool) -> Timing:
     if budget is not None and max_time is not None:
         raise UsageError("--budget measures every case for its time, and --max-time stops early; choose one")
     return Timing(
         budget_s=None if budget is None else parse_duration("--budget", budget),
         max_time_s=None if max_time is None else parse_duration("--max-time", max_time),
+        measures_all=measures_all,
     )

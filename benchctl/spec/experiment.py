@@ -92,6 +92,7 @@ class ExperimentSpec:
     varied_axes: tuple[str, ...] = ()
     """These axes set the sides apart, so cases are paired across them."""
     profile: bool = False
+    jobs: int | Literal["auto"] = 1
     shard: Shard | None = None
     family: int = 1
     """This many experiments share one chance of a false alarm."""

@@ -44,6 +44,7 @@ class ExperimentOptions:
     sides: Sequence[Override] = ()
     """`--sides` gives an override for each side."""
     profile: bool = False
+    jobs: int | Literal["auto"] = 1
     shard: Shard | None = None
     shards: int | None = None
     launcher: Sequence[Override] = ()
@@ -62,10 +63,18 @@ class ExperimentOptions:
             "operands": [*command_targets(flags), *flags.get("operands", ())],
             "a": _side_flags(flags, "a"),
             "b": _side_flags(flags, "b"),
-            "timing": parse_timing(flags.get("budget"), flags.get("max_time")),
+            "timing": parse_timing(flags.get("budget"), flags.get("max_time"), bool(flags.get("all"))),
             "criteria": Criteria().with_flags(flags),
+            "jobs": _job_count(flags.get("jobs")),
         }
         return cls(**values | _sharding(flags, values["operands"]))
+
+
+def _job_count(given: object) -> int | str:
+    text = "1" if given is None else str(given).strip()
+    if text != "auto" and not (text.isdecimal() and int(text) >= 1):
+        raise UsageError(f"--jobs takes a whole number of at least 1, or auto, and not {given!r}")
+    return text if text == "auto" else int(text)
 
 
 def _sharding(flags: Mapping[str, Any], operands: Sequence[Operand]) -> dict[str, Any]:

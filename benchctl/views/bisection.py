@@ -64,5 +64,6 @@ class Bisected:
             return f"{self.ends.verdict} since {self.commit.id[:12]} ({chance}): {self.commit.subject}"
         return {
             "same": "no commit: the ends do not differ",
+            "unaffected": "no commit: no change in the range can reach a case; --all measures anyway",
             "unclear": "no commit: the ends were not shown to differ; a longer --max-time sees more",
         }.get(self.ends.verdict, "no commit was confirmed")

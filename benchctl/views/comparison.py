@@ -16,6 +16,7 @@ from benchctl.common.records import Case, Metric, OutputError, point_key, value_
 from benchctl.views import units
 from benchctl.views.notices import notices_json
 from benchctl.views.profile import profile_lines, shift_json
+from benchctl.views.reach import reach_notes
 from benchctl.views.table import VERDICT_STYLES, Column, Labels, Table, label, reasons_with_cases
 
 # More unpaired cases than this are summed up in one line, so that they do not bury the verdicts.
@@ -48,9 +49,10 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str, shows_fai
     above = [labels.title, f"A is {name_a}, B is {name_b}; {_what_is_compared(comparison)}"]
     return Table(
         above=[line for line in (*above, *(n.message for n in _pairing_notices(comparison))) if line],
-        columns=columns,
+        columns=columns if outcomes or not comparison.outcomes else [],
         below=[
             *reasons_with_cases(labels, reasons),
+            *reach_notes(comparison.outcomes),
             *_verified_note(outcomes),
             *_rare_cost_note(outcomes),
             *_drift_note(outcomes),
@@ -237,6 +239,7 @@ def _outcome_json(comparison: Comparison, outcome: Outcome) -> dict[str, Any]:
         "verdict": outcome.verdict,
         "threshold": outcome.threshold,
         "reason": outcome.reason,
+        "reach": asdict(outcome.b.reach) if outcome.b.reach else None,
         "statistic": outcome.statistic,
         "pairs": outcome.pair_count,
         "turns": outcome.turns,
@@ -259,6 +262,7 @@ def _outcome_json(comparison: Comparison, outcome: Outcome) -> dict[str, Any]:
 
 
 def by_importance(comparison: Comparison) -> list[Outcome]:
+    """Returns the rows of the table. Unaffected cases have no figures, so they are only counted."""
     if comparison.ranking:
         places = {case: place for place, (case, _) in enumerate(comparison.ranking)}
         sign = 1 if comparison.metric.better == "lower" else -1
@@ -266,7 +270,7 @@ def by_importance(comparison: Comparison) -> list[Outcome]:
             comparison.outcomes,
             key=lambda o: (places[o.a.case], sign * (o.estimate.ratio or sign * math.inf)),
         )
-    return sorted(comparison.outcomes, key=_importance)
+    return sorted((o for o in comparison.outcomes if o.verdict != "unaffected"), key=_importance)
 
 
 def _importance(outcome: Outcome) -> tuple[int, float]:

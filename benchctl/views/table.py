@@ -9,7 +9,14 @@ from benchctl.analysis.names import shared_ends
 from benchctl.common.records import NAME_AXIS, Trial, value_key, value_text
 from benchctl.views.units import counted
 
-VERDICT_STYLES = {"failed": "bold red", "slower": "red", "faster": "green", "unclear": "yellow", "same": ""}
+VERDICT_STYLES = {
+    "failed": "bold red",
+    "slower": "red",
+    "faster": "green",
+    "unclear": "yellow",
+    "same": "",
+    "unaffected": "",
+}
 # More mostly empty columns than this are gathered into one, as for unrelated benchmarks with different axes.
 _MAX_SPARSE_COLUMNS = 5
 # A shorter shared part saves too little width to be worth the line that states it.

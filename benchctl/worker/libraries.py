@@ -129,5 +129,9 @@ class Libraries:
         gauges = [getattr(backend, "bytes_in_use", None) for backend in self._on_gpus()]
         return sum(int(gauge()) for gauge in gauges if gauge) if all(gauges) else None
 
+    def device_share(self) -> float | None:
+        gauges = [getattr(backend, "device_share", lambda: None)() for backend in self._on_gpus()]
+        return max(filter(None, gauges)) if gauges and all(gauges) else None
+
     def _on_gpus(self) -> list[Any]:
         return [backend for backend in (self._given, *self.others) if backend.device != "cpu"]

@@ -20,8 +20,10 @@ from benchctl.worker.calls import Calls
 from benchctl.worker.core_queue import CoreQueue
 from benchctl.worker.failures import mark_phase
 from benchctl.worker.libraries import Libraries, has_compiler
+from benchctl.worker.meters import children
 from benchctl.worker.meters.conditions import Conditions
 from benchctl.worker.meters.helpers import Helpers, other_threads_s
+from benchctl.worker.meters.host import host_memory
 from benchctl.worker.meters.memory import Memory
 from benchctl.worker.pinning import Pin
 from benchctl.worker.sampler import Sampler
@@ -85,6 +87,11 @@ class Phases:
         self._workload.setup(self._backend)
         self._set_up_s = Clock.wall() - began
 
+    def await_devices(self) -> None:
+        """What a set-up has queued must not still be running when another worker's calls are timed."""
+        self._libraries.discover()
+        self._libraries.wait()
+
     def make_first_call(self, allows_lazy_output: bool) -> None:
         self._phase, libraries = "run", self._libraries
         self._calls = calls = Calls(self._workload, self._clock)
@@ -141,6 +148,10 @@ class Phases:
         else:
             self._calls.flush_cache, self._fields["cache"] = backend.flush_cache, "flushed"
 
+    @property
+    def is_first_call_enough(self) -> bool:
+        return bool(self._fields["first_call_seconds"] + self._calls.last_reset_s >= self._begin.only_call_s)
+
     def keep_first_call(self) -> Ready:
         """Makes the first call the only sample, for a benchmark that its own tool calls just once."""
         self._is_called_once = True
@@ -183,6 +194,9 @@ class Phases:
             has_threads=has_threads,
             computes_alone=is_computing and not has_threads and not self._memory.has_children,
             has_python_threads=_thread._count() > 0,
+            has_children=self._memory.has_children or children.has_children(),
+            peak_bytes=max(size or 0 for size in host_memory.read()),
+            device_share=self._libraries.device_share(),
             other_devices=self._libraries.describe_others(),
         )
 

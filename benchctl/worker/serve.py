@@ -19,6 +19,7 @@ from benchctl.common.protocol import (
     Load,
     Loaded,
     Report,
+    TakeTrace,
 )
 from benchctl.worker import loading
 from benchctl.worker.discovery import Discovered, discover
@@ -83,6 +84,8 @@ class _Server:
                 return self._benchmarks.harness()
             case Begin():
                 return self._run_trial(request)
+            case TakeTrace():
+                return self._tracer.take()
         raise ValueError(f"{type(request).__name__} came outside a trial")
 
     def _run_trial(self, begin: Begin) -> Finished:
@@ -109,6 +112,10 @@ class _Server:
         if load.extensions_name:
             usual = os.environ.get("TORCH_EXTENSIONS_DIR") or os.path.expanduser("~/.cache/torch_extensions")
             os.environ["TORCH_EXTENSIONS_DIR"] = os.path.join(usual, load.extensions_name)
+        if load.is_traced and load.scratch:
+            from benchctl.worker.tracing import Tracer
+
+            self._tracer = Tracer(load.scratch)
         loading.add_import_paths(load.import_paths, load.scratch)
         loading.lend_packages(load.lent_packages or {})
         if load.first_paths:

@@ -4,11 +4,12 @@ Background threads, shared files and ports, child processes and timers can each 
 interleaved other than its time alone. Rather than look for each, the check compares the two times.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median
 from typing import Any, Literal
 
-from benchctl.common.protocol import Begin, Sample
+from benchctl.common.protocol import Begin, Ready, Sample, WarmUp
 from benchctl.engine import tuning
 from benchctl.engine.designs import pacing
 from benchctl.engine.designs.agreement import ACROSS_PROCESSES, AgreementTest
@@ -31,6 +32,9 @@ class DesignChoice:
     interference: Interference = field(default_factory=dict)
     result: PairResult | None = None
     """The check's own pair is a result if it failed or was skipped, or is too slow to throw away."""
+    warmups: Sequence[Ready] = ()
+    start_s: float = 0
+    """Sides that can be interleaved took this long to start, set up and warm up."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class _Try:
     result: PairResult
     alone_s: dict[int, list[float]]
     interleaved_s: dict[int, list[float]] = field(default_factory=dict)
+    start_s: float = 0
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,10 @@ class InterferenceCheck:
             }:
                 return DesignChoice(OneAtATime(self.workers), disturbed)
             if all(test.holds for test in tests.values()):
-                return DesignChoice(Interleaved(self.workers, turn_length))
+                warmups = [trial.ready for trial in tried.result.trials.values()]
+                return DesignChoice(
+                    Interleaved(self.workers, turn_length), warmups=warmups, start_s=tried.start_s
+                )
             tried = self._try(turn_length, NO_EXTRAS)
         design = Interleaved(self.workers, "long" if tried.result.turn_length == "long" else "short")
         failed_by_itself = not tried.alone_s[self.placement.order[0]]
@@ -91,13 +99,14 @@ class InterferenceCheck:
             pair.begin_interleaved(side, self.placement, extras)
         if not pair.can_take_turns:
             return _Try(end_without_turns(pair), alone_s)
-        turn_length, interleaved_s = self._time_interleaved(pair, start_s + pair.age_s, turn_length)
+        start_s += pair.age_s
+        turn_length, interleaved_s = self._time_interleaved(pair, start_s, turn_length)
         for side in self.placement.order:
             if side != first:
                 alone_s[side] = self._time_alone(side, pair.trials[side])
             pair.finish(side)
             pair.release(side)
-        return _Try(PairResult(pair.trials, turn_length), alone_s, interleaved_s)
+        return _Try(PairResult(pair.trials, turn_length), alone_s, interleaved_s, start_s)
 
     def _time_interleaved(
         self, pair: Pair, start_s: float, turn_length: Literal["short", "long"] | None
@@ -133,10 +142,10 @@ class InterferenceCheck:
             return True
         begin, *later_requests = failed.requests
         assert isinstance(begin, Begin)
-        begin.output_folder = None
+        begin.output_folder, begin.pauses_after_set_up = None, False
         pair = Pair(self.workers, self.match, [side], is_interleaved=True)
         pair.begin(side, begin)
-        for request in (*later_requests, Sample(count=1)):
+        for request in (*(r for r in later_requests if not isinstance(r, WarmUp)), Sample(count=1)):
             pair.trials[side].ask(request)
         pair.finish(side)
         pair.discard(side)

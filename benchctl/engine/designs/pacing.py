@@ -12,7 +12,7 @@ def warmup_s(workers: RoundWorkers, side: int) -> float:
         return keys.warmup_s
     affordable_s /= max(len(workers.plans) / 2, 1)  # The sides start together, but warm up in turn.
     if keys.isolation == "round":  # The cases share the start of their process.
-        affordable_s /= len(plan.cases)
+        affordable_s /= workers.case_count
     return min(keys.warmup_s, max(tuning.LEAST_WARMUP_S, affordable_s))
 
 

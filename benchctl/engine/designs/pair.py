@@ -3,11 +3,12 @@
 import time
 from collections.abc import Mapping, Sequence
 
-from benchctl.common.protocol import Begin, Finish, Sample
+from benchctl.common.protocol import Begin, Finish, Sample, WarmUp
+from benchctl.common.records import Case
 from benchctl.engine import tuning
 from benchctl.engine.designs import pacing
 from benchctl.engine.designs.design import Extras, Placement
-from benchctl.engine.launch.open_trial import OpenTrial
+from benchctl.engine.launch.open_trial import OpenTrial, ask_together
 from benchctl.engine.matching import Match
 from benchctl.engine.round_workers import RoundWorkers
 
@@ -20,6 +21,7 @@ class Pair:
     ) -> None:
         self._workers, self._match, self._made_at = workers, match, time.monotonic()
         self.trials = workers.load({side: match[side] for side in sides}, is_interleaved)
+        self._made_at -= 0 if workers.wave is None else workers.wave.start_s
 
     @property
     def age_s(self) -> float:
@@ -41,20 +43,21 @@ class Pair:
         self.begin(side, self.interleaved_request(side, placement, extras))
 
     def interleaved_request(self, side: int, placement: Placement, extras: Extras) -> Begin:
-        warmup_s = pacing.warmup_s(self._workers, side)
-        request = self.request(side, warmup_s, warmup_s, extras)
-        request.in_turns, request.core = True, placement.core
-        return request
+        return interleaved_request(self._workers, side, self._match[side], placement, extras)
 
     def set_up_together(self, requests: Mapping[int, Begin]) -> None:
-        for side, request in requests.items():
-            self.trials[side].start_set_up(request)
+        """`warm_up` then makes each side's first call alone, since that may tune a kernel by timing it."""
+        for request in requests.values():
+            request.pauses_after_set_up = True
+        ask_together([(self.trials[side], request) for side, request in requests.items()])
+
+    def begin_together(self, requests: Mapping[int, Begin]) -> None:
+        ask_together([(self.trials[side], request) for side, request in requests.items()])
         for side in requests:
-            self.trials[side].await_set_up()
+            self._workers.note_begun(side, self._match[side], self.trials[side])
 
     def warm_up(self, side: int) -> None:
-        """Only one side does this at a time, since a first call may tune a kernel by timing it."""
-        self.trials[side].warm_up()
+        self.trials[side].ask(WarmUp())
         self._workers.note_begun(side, self._match[side], self.trials[side])
 
     def begin(self, side: int, request: Begin) -> None:
@@ -63,23 +66,7 @@ class Pair:
         self._workers.note_begun(side, self._match[side], self.trials[side])
 
     def request(self, side: int, warmup_s: float, sampling_s: float, extras: Extras) -> Begin:
-        plan, case = self._workers.plans[side], self._match[side]
-        keys = plan.side.keys
-        return Begin(
-            point=plan.point_of(case),
-            convert=case in plan.needing_conversion,
-            warmup_s=warmup_s,
-            sampling_s=sampling_s,
-            slow_s=max(tuning.SLOW_CALL_S, keys.warmup_s, tuning.SLOW_SAMPLINGS * keys.sampling_s),
-            keeps_own_timeout="timeout" not in plan.side.spec.chosen_keys,
-            timer=keys.timer,
-            cache=keys.cache,
-            skip_on_oom=plan.side.suite.skip_on_oom,
-            profiles=extras.profile,
-            reports_waits=len(self._workers.plans) > 1,
-            max_saved_values=extras.max_saved_values,
-            output_folder=str(extras.output_folder / str(side)) if extras.output_folder else None,
-        )
+        return _request(self._workers, side, self._match[side], warmup_s, sampling_s, extras)
 
     def sample_whole(self, side: int, placement: Placement) -> None:
         if placement.is_long_lived:
@@ -104,3 +91,34 @@ class Pair:
 
     def discard(self, *sides: int) -> None:
         self._workers.end({side: self._match[side] for side in sides})
+
+
+def interleaved_request(
+    workers: RoundWorkers, side: int, case: Case, placement: Placement, extras: Extras
+) -> Begin:
+    warmup_s = pacing.warmup_s(workers, side)
+    request = _request(workers, side, case, warmup_s, warmup_s, extras)
+    request.in_turns, request.core = True, placement.core
+    return request
+
+
+def _request(
+    workers: RoundWorkers, side: int, case: Case, warmup_s: float, sampling_s: float, extras: Extras
+) -> Begin:
+    plan = workers.plans[side]
+    keys = plan.side.keys
+    return Begin(
+        point=plan.point_of(case),
+        convert=case in plan.needing_conversion,
+        warmup_s=warmup_s,
+        sampling_s=sampling_s,
+        slow_s=max(tuning.SLOW_CALL_S, keys.warmup_s, tuning.SLOW_SAMPLINGS * keys.sampling_s),
+        keeps_own_timeout="timeout" not in plan.side.spec.chosen_keys,
+        timer=keys.timer,
+        cache=keys.cache,
+        skip_on_oom=plan.side.suite.skip_on_oom,
+        profiles=extras.profile,
+        reports_waits=len(workers.plans) > 1,
+        max_saved_values=extras.max_saved_values,
+        output_folder=str(extras.output_folder / str(side)) if extras.output_folder else None,
+    )

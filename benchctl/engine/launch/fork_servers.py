@@ -88,7 +88,7 @@ class ForkServers:
         self._rounds_left = sides[0].keys.repeats if len(sides) == 1 else None
         self._modules: dict[str, None] = {}
         self._living: list[_ForkServer] = []
-        self._has_forked = False
+        self._used_count = 0
         self.start_s = 0.0
         """The latest servers took this long to start, for each of them."""
         self.add([list(_first_imports(side)) for side in sides] if self._env else [])
@@ -141,10 +141,16 @@ class ForkServers:
     def _own_paths(self, env: WorkerEnv) -> list[str]:
         return [path for path in env.python_path if self._env and path not in self._env.python_path]
 
-    def fork(self, env: WorkerEnv, variables: Mapping[str, str]) -> Forked | None:
-        if not (self._env and self._living and self._living[0].is_ready and self._living[0].worker.alive):
+    @property
+    def unshared_count(self) -> int:
+        """This many pairs can start now without any two of them sharing a server."""
+        return len(self._living) if self._env and self._living else tuning.MOST_FORK_SERVERS
+
+    def fork(self, env: WorkerEnv, variables: Mapping[str, str], position: int = 0) -> Forked | None:
+        server = self._living[position] if self._env and position < len(self._living) else None
+        if not (server and server.is_ready and server.worker.alive):
             return None
-        self._has_forked = True
+        self._used_count = max(self._used_count, position + 1)
         request = Fork(
             folder=env.folder or os.getcwd(),
             variables={**env.variables, **variables},
@@ -152,18 +158,28 @@ class ForkServers:
             python=env.python,
             site_paths=list(env.site_paths),
         )
-        return forked if (forked := Forked(self._living[0], request)).pid else None
+        return forked if (forked := Forked(server, request)).pid else None
 
     def end_round(self) -> None:
         if self._rounds_left is not None:
             self._rounds_left -= 1
-        if self._has_forked:
-            self._living.pop(0).end()
-        self._has_forked = False
+        used, self._living, self._used_count = (
+            self._living[: self._used_count],
+            self._living[self._used_count :],
+            0,
+        )
+        _end_together(used)
 
     def close(self) -> None:
-        for server in self._living:
-            server.end()
+        _end_together(self._living)
+
+
+def _end_together(servers: Sequence[_ForkServer]) -> None:
+    """Freeing a server's memory takes long enough to be worth doing side by side."""
+    for server in servers:
+        server.worker.hang_up()
+    for server in servers:
+        server.end()
 
 
 def _may_fork() -> bool:

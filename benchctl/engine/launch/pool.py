@@ -17,29 +17,33 @@ class WorkerPool:
     def __init__(self, mark: str, folder: str, sides: Sequence[Side]) -> None:
         self._mark, self._serials, self.folder, self.sides = mark, count(), folder, sides
         self._secrets = sides[0].secrets if sides else None
-        self.fork_servers = ForkServers(sides, self._new_name)
+        self.fork_servers = ForkServers(sides, self.new_name)
 
-    def start(self, env: WorkerEnv, has_listing_seed: bool = False) -> Worker:
+    def start(self, env: WorkerEnv, has_listing_seed: bool = False, server: int = 0) -> Worker:
         """The worker that lists benchmarks has a fixed hash seed, so that their names are always the same."""
-        name = self._new_name()
+        name = self.new_name()
         if has_listing_seed:
             seed = env.variables.get("PYTHONHASHSEED", os.environ.get("PYTHONHASHSEED", ""))
             env = replace(env, variables={**env.variables, "PYTHONHASHSEED": seed if seed.isdigit() else "0"})
             return Worker(new_process(env, name, "worker.serve", "serve"), name)
         return Worker(
-            self.fork_servers.fork(env, marked(name)) or new_process(env, name, "worker.serve", "serve"),
+            self.fork_servers.fork(env, marked(name), server)
+            or new_process(env, name, "worker.serve", "serve"),
             name,
             self._secrets,
         )
 
-    def _new_name(self) -> str:
+    def new_name(self) -> str:
         return f"{self._mark}-{next(self._serials)}"
 
 
 @contextmanager
-def worker_pool(sides: Sequence[Side] = ()) -> Iterator[WorkerPool]:
+def worker_pool(sides: Sequence[Side] = (), within: str | None = None) -> Iterator[WorkerPool]:
     """Only the workers of `sides` can be forked."""
-    with TemporaryDirectory(prefix="benchctl-", ignore_cleanup_errors=True) as folder, guarding() as mark:
+    with (
+        TemporaryDirectory(prefix="benchctl-", dir=within, ignore_cleanup_errors=True) as folder,
+        guarding() as mark,
+    ):
         pool = WorkerPool(mark, folder, sides)
         with closing(pool.fork_servers):
             yield pool

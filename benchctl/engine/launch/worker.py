@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -232,6 +232,14 @@ class Worker:
                 self._printed_tail = (self._printed_tail + text)[-_TAIL_CHARACTERS:]
                 with suppress(OSError, ValueError):  # The worker must not block because nobody listens.
                     sys.stderr.write(self._secrets.scrub(text) if self._secrets else text)
+
+
+def close_together(workers: Collection[Worker]) -> None:
+    """They all hear of it first, so that they exit at the same time."""
+    for worker in workers:
+        worker.hang_up()
+    for worker in workers:
+        worker.close()
 
 
 def _signal_name(code: int) -> str | None:

@@ -120,7 +120,8 @@ class _Suite:
         definition = build()
         definition.set_param_idx(index)
         folder = os.path.join(self._load.shared_folder, self._tool)
-        return run_benchmark(definition, self._cache_owners.get(key), folder, timeout_s, *trial)
+        may_fork = not self._load.is_traced  # A trace must show what setup_cache runs.
+        return run_benchmark(definition, self._cache_owners.get(key), folder, timeout_s, may_fork, *trial)
 
 
 def _import_in_package(file: str, package: str) -> ModuleType:

@@ -63,6 +63,7 @@ def run_benchmark(
     cache_owner: CacheOwner | None,
     shared_folder: str,
     timeout_s: float | None,
+    may_fork: bool,
     begin: Begin,
     measure: Measure,
 ) -> Finished:
@@ -84,7 +85,9 @@ def run_benchmark(
                 )
                 os.makedirs(folder, exist_ok=True)
                 stack.enter_context(chdir(folder))
-                definition.set_cache(_cache(cache_owner, cache_timeout_s, is_called_once(definition)))
+                must_leave_no_trace = is_called_once(definition) and hasattr(os, "fork")
+                in_child = may_fork and (must_leave_no_trace or is_fork_safe())
+                definition.set_cache(_cache(cache_owner, cache_timeout_s, in_child))
             else:
                 scratch = tempfile.TemporaryDirectory(dir=shared_folder, ignore_cleanup_errors=True)
                 stack.enter_context(chdir(stack.enter_context(scratch)))
@@ -191,7 +194,7 @@ class _Workload:
                 self._definition.do_teardown()
 
 
-def _cache(owner: CacheOwner, timeout_s: float | None, must_leave_no_trace: bool) -> object:
+def _cache(owner: CacheOwner, timeout_s: float | None, in_child: bool) -> object:
     """Keeps setup_cache's result in a file, so that it runs once for all the processes of a side."""
     import pickle
 
@@ -205,7 +208,7 @@ def _cache(owner: CacheOwner, timeout_s: float | None, must_leave_no_trace: bool
 
     path = os.path.join(folder := os.getcwd(), "cache.pickle")
     if not os.path.exists(path):
-        if is_fork_safe() or (must_leave_no_trace and hasattr(os, "fork")):
+        if in_child:
             _call_in_child(write)
         else:
             write()

@@ -1,0 +1,41 @@
+"""Runs a case just long enough to see what it does. None of these times is stored."""
+
+import math
+from collections.abc import Sequence
+
+from benchctl.common.protocol import Finish
+from benchctl.engine import tuning
+from benchctl.engine.designs.design import NO_EXTRAS
+from benchctl.engine.designs.pair import Pair
+from benchctl.engine.designs.turns import Turns
+from benchctl.engine.launch.open_trial import ask_together
+
+
+def begin_briefly(pair: Pair, warmup_s: float, only_call_s: float = math.inf) -> None:
+    """The sides set up and make their first calls at the same time."""
+    requests = {side: pair.request(side, warmup_s, 0, NO_EXTRAS) for side in pair.trials}
+    for request in requests.values():
+        request.in_turns, request.timer, request.cache = True, "wall", "warm"
+        request.only_call_s, request.keeps_own_timeout = only_call_s, False
+    pair.begin_together(requests)
+
+
+def times_agree(pair: Pair) -> bool:
+    """Tells whether two sides are roughly as fast as each other, by their quickest calls."""
+    samples: dict[int, list[float]] = {side: [] for side in pair.running}
+    for seed in range(tuning.BRIEF_TRIES):
+        for side, taken in Turns(pair.running, seed).sample_for(0, "short").items():
+            samples[side] += taken
+        if _are_close([min(taken, default=0) for taken in samples.values()], pair):
+            return True
+    return False
+
+
+def _are_close(times_s: Sequence[float], pair: Pair) -> bool:
+    factor = tuning.BRIEF_FACTOR if pair.can_take_turns else tuning.SINGLE_CALL_FACTOR
+    return max(times_s, default=0) <= factor * min(times_s, default=0)
+
+
+def finish_together(pair: Pair) -> None:
+    ask_together([(trial, Finish()) for trial in pair.trials.values()])
+    pair.discard(*(side for side, trial in pair.trials.items() if trial.failure))

@@ -1,0 +1,77 @@
+"""Holds what one side has run and read against the difference between the sides."""
+
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from benchctl.common.protocol import Trace
+from benchctl.common.records import Reach
+from benchctl.reach.difference import Difference, shown
+from benchctl.reach.parts import Part
+from benchctl.reach.paths import Code, changes_ahead
+from benchctl.reach.reads import ReadWatch
+from benchctl.sides.checkouts import Snapshot
+
+# No program reads these, although a package holds them.
+_TYPE_HINTS = (".pyi", ".typed")
+
+
+class Encounters:
+    def __init__(self, snapshot: Snapshot, harness_files: Collection[Path], difference: Difference) -> None:
+        self._folder, self._difference, self._changed_files = snapshot.folder, difference, difference.files
+        self._code = Code(snapshot, harness_files)
+        self._reads = ReadWatch(snapshot.folder, self._changed_files)
+        self._loaded: set[Path] = set()
+
+    def met_on_import(self, trace: Trace) -> Reach | None:
+        """Whatever loading the benchmarks has met may bear on every case."""
+        return self._met(trace, is_import=True)
+
+    def met_in_case(self, trace: Trace) -> Reach | None:
+        return self._met(trace, is_import=False)
+
+    def ahead_of(self, trace: Trace) -> Reach | None:
+        """Tells whether other calls may meet a change. Ask this only once every case has been traced."""
+        parts = filter(None, (self._code.function_at(Path(file), line) for file, line in trace.functions))
+        if changes := [self._changes_ahead[part] for part in parts if part in self._changes_ahead]:
+            return Reach("path", (min(changes),))
+        return Reach("beside", self._data_in_packages[:1]) if self._data_in_packages else None
+
+    def _met(self, trace: Trace, is_import: bool) -> Reach | None:
+        difference, imported = self._difference, set(map(Path, trace.modules))
+        self._loaded |= imported | {Path(file) for file, _ in trace.functions}
+        touched = (self._reads.take() | imported | set(map(Path, trace.opened))) & self._changed_files
+        if self._reads.is_blind:
+            touched |= difference.other_files
+        if titles := sorted(set(self._changed_functions(trace))):
+            return Reach("import" if is_import else "call", tuple(titles))
+        if modules := difference.modules & imported:
+            return Reach("module", _shown(modules))
+        # Importing a module runs none of its functions, but a case that imports one itself pays for its size.
+        if files := touched - (imported if is_import else set()):
+            return Reach("file", _shown(files))
+        return Reach("unknown", (trace.blind_spot,)) if trace.blind_spot else None
+
+    def _changed_functions(self, trace: Trace) -> Iterator[str]:
+        for file, line in trace.functions:
+            changed = self._difference.definitions.get(Path(file))
+            if changed and (part := self._code.function_at(Path(file), line)):
+                yield from changed.intersection(part.titles)
+
+    @cached_property
+    def _changes_ahead(self) -> dict[Part, str]:
+        return changes_ahead(self._code, self._loaded, self._difference)
+
+    @cached_property
+    def _data_in_packages(self) -> tuple[str, ...]:
+        """A package may read its own files under computed names, and on a path that few calls take."""
+        files = (file for file in self._difference.other_files if file.suffix not in _TYPE_HINTS)
+        return _shown([file for file in files if self._package_of(file) in self._loaded])
+
+    def _package_of(self, file: Path) -> Path | None:
+        markers = (folder / "__init__.py" for folder in file.parents)
+        return next((marker for marker in markers if (self._folder / marker).exists()), None)
+
+
+def _shown(files: Collection[Path]) -> tuple[str, ...]:
+    return tuple(sorted(map(shown, files)))

@@ -1,0 +1,89 @@
+"""Notes which of a side's code a worker runs and which files it opens. Such a worker's times are not kept."""
+
+from __future__ import annotations
+
+import _thread
+import os
+import sys
+from _lsprof import Profiler  # This is cProfile's core, without the modules that print its tables.
+from contextlib import suppress
+
+from benchctl.common.protocol import Trace
+from benchctl.worker.meters import children
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
+    from typing import Any
+
+_THREADS, _CHILDREN = "they use threads", "they use child processes"
+_BLIND_SPOTS = {
+    "_thread.start_new_thread": _THREADS,
+    "_thread.start_joinable_thread": _THREADS,
+    "_winapi.CreateProcess": _CHILDREN,
+    "subprocess.Popen": _CHILDREN,
+    "os.system": _CHILDREN,
+    "sys.setprofile": "they use a profiler of their own",
+}
+_FUNCTION = type(lambda: None)
+
+
+class Tracer:
+    def __init__(self, folder: str) -> None:
+        """Only the files in `folder` are reported, by their places within it."""
+        self._folder, self._places = os.path.join(os.path.realpath(folder), ""), dict[str, str | None]()
+        self._profiler, self._is_listening = Profiler(), False
+        sys.addaudithook(self._hear)
+        self._start()
+        # Nobody has seen what these did when the interpreter imported them.
+        self._opened.update(getattr(module, "__file__", None) or "" for module in list(sys.modules.values()))
+
+    def _start(self) -> None:
+        self._opened: set[str] = set()
+        self._inspected: set[Any] = set()
+        self._blind_spot: str | None = None
+        self._children_before = children.usage()
+        self._profiler.clear()
+        self._profiler.enable(subcalls=False, builtins=False)
+        self._is_listening = True
+
+    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if not self._is_listening:
+            return
+        if event == "object.__getattr__":
+            # Numba, Triton and torch.compile read a function's code, and then run their own version of it.
+            if arguments[1] == "__code__" and type(arguments[0]) is _FUNCTION:
+                self._inspected.add(arguments[0])
+        elif event == "open":
+            with suppress(TypeError, OSError):  # A descriptor has no path.
+                self._opened.add(os.path.abspath(os.fsdecode(arguments[0])))
+        elif event in _BLIND_SPOTS:
+            self._blind_spot = _BLIND_SPOTS[event]
+
+    def take(self) -> Trace:
+        """Returns what has happened since this was last asked."""
+        self._is_listening = False
+        self._profiler.disable()
+        entered = [entry.code for entry in self._profiler.getstats() if not isinstance(entry.code, str)]
+        codes: list[CodeType] = [*entered, *(function.__code__ for function in self._inspected)]
+        own = [(place, code) for code in codes if (place := self._place_of(code.co_filename))]
+        if _thread._count():
+            self._blind_spot = _THREADS
+        elif children.usage() != self._children_before:
+            self._blind_spot = _CHILDREN
+        trace = Trace(
+            modules=sorted({place for place, code in own if code.co_name == "<module>"}),
+            functions=sorted(
+                {(place, code.co_firstlineno) for place, code in own if code.co_name != "<module>"}
+            ),
+            opened=list(filter(None, map(self._place_of, self._opened))),
+            blind_spot=self._blind_spot,
+        )
+        self._start()
+        return trace
+
+    def _place_of(self, file: str) -> str | None:
+        if file not in self._places:
+            path = os.path.realpath(file) if file and "\0" not in file and not file.startswith("<") else ""
+            self._places[file] = path.removeprefix(self._folder) if path.startswith(self._folder) else None
+        return self._places[file]
