@@ -1,6 +1,7 @@
 """Runs a case just long enough to see what it does. None of these times is stored."""
 
 import math
+import os
 from collections.abc import Sequence
 
 from benchctl.common.protocol import Finish
@@ -14,8 +15,10 @@ from benchctl.engine.launch.open_trial import ask_together
 def begin_briefly(pair: Pair, warmup_s: float, only_call_s: float = math.inf) -> None:
     """The sides set up and make their first calls at the same time."""
     requests = {side: pair.request(side, warmup_s, 0, NO_EXTRAS) for side in pair.trials}
+    core = max(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
     for request in requests.values():
         request.in_turns, request.timer, request.cache = True, "wall", "warm"
+        request.core = core  # Two cores of a shared host can differ more than two sides do.
         request.only_call_s, request.keeps_own_timeout = only_call_s, False
     pair.begin_together(requests)
 
@@ -33,7 +36,7 @@ def times_agree(pair: Pair) -> bool:
 
 def _are_close(times_s: Sequence[float], pair: Pair) -> bool:
     factor = tuning.BRIEF_FACTOR if pair.can_take_turns else tuning.SINGLE_CALL_FACTOR
-    return max(times_s, default=0) <= factor * min(times_s, default=0)
+    return max(times_s, default=0) <= factor * min(times_s, default=0) + tuning.BRIEF_SLACK_S
 
 
 def finish_together(pair: Pair) -> None:

@@ -57,6 +57,8 @@ MOST_BYTES_SET_UP_TOGETHER = 4e9
 ONLY_TRACED_CALL_S = 0.05
 # A case is measured after all if its sides' quickest calls stay this far apart in so many brief tries.
 BRIEF_FACTOR, BRIEF_TRIES = 1.25, 8
+# Tracing alone can set two processes' calls this far apart.
+BRIEF_SLACK_S = 2e-7
 # Two single calls that ran at the same time can be told apart only by this factor.
 SINGLE_CALL_FACTOR = 2.0
 

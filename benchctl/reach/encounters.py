@@ -43,7 +43,9 @@ class Encounters:
         touched = (self._reads.take() | imported | set(map(Path, trace.opened))) & self._changed_files
         if self._reads.is_blind:
             touched |= difference.other_files
-        if titles := sorted(set(self._changed_functions(trace))):
+        titles = sorted(set(self._changed_functions(trace)))
+        self._reads.take()  # Finding the functions has read their files, which was no worker's doing.
+        if titles:
             return Reach("import" if is_import else "call", tuple(titles))
         if modules := difference.modules & imported:
             return Reach("module", _shown(modules))

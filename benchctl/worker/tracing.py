@@ -18,13 +18,12 @@ if TYPE_CHECKING:
 
 _THREADS, _CHILDREN = "they use threads", "they use child processes"
 _BLIND_SPOTS = {
-    "_thread.start_new_thread": _THREADS,
-    "_thread.start_joinable_thread": _THREADS,
-    "_winapi.CreateProcess": _CHILDREN,
-    "subprocess.Popen": _CHILDREN,
+    "os.fork": _CHILDREN,
     "os.system": _CHILDREN,
     "sys.setprofile": "they use a profiler of their own",
 }
+# Plugins and libraries ask these about the machine and the commit, and none of them runs a project's code.
+_INERT_PROGRAMS = ("git", "hg", "uname", "lscpu", "sysctl", "ldconfig", "file")
 _FUNCTION = type(lambda: None)
 
 
@@ -42,9 +41,9 @@ class Tracer:
         self._opened: set[str] = set()
         self._inspected: set[Any] = set()
         self._blind_spot: str | None = None
-        self._children_before = children.usage()
+        self._children_before, self._has_inert_children = children.usage(), False
         self._profiler.clear()
-        self._profiler.enable(subcalls=False, builtins=False)
+        self._profiler.enable(subcalls=False, builtins=True)
         self._is_listening = True
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
@@ -57,6 +56,12 @@ class Tracer:
         elif event == "open":
             with suppress(TypeError, OSError):  # A descriptor has no path.
                 self._opened.add(os.path.abspath(os.fsdecode(arguments[0])))
+        elif event == "subprocess.Popen":
+            program = arguments[0] or str(arguments[1]).partition(" ")[0]  # Windows gives a command line.
+            if os.path.basename(os.fsdecode(program)) in _INERT_PROGRAMS:
+                self._has_inert_children = True
+            else:
+                self._blind_spot = _CHILDREN
         elif event in _BLIND_SPOTS:
             self._blind_spot = _BLIND_SPOTS[event]
 
@@ -64,12 +69,16 @@ class Tracer:
         """Returns what has happened since this was last asked."""
         self._is_listening = False
         self._profiler.disable()
-        entered = [entry.code for entry in self._profiler.getstats() if not isinstance(entry.code, str)]
+        called = [entry.code for entry in self._profiler.getstats()]
+        entered = [code for code in called if not isinstance(code, str)]
         codes: list[CodeType] = [*entered, *(function.__code__ for function in self._inspected)]
         own = [(place, code) for code in codes if (place := self._place_of(code.co_filename))]
-        if _thread._count():
+        # A built-in function is given by a description. Python 3.11 has no audit event for a new thread.
+        if _thread._count() or any(isinstance(code, str) and "_thread.start_" in code for code in called):
             self._blind_spot = _THREADS
-        elif children.usage() != self._children_before:
+        elif children.usage() != self._children_before and (
+            children.has_children() or not self._has_inert_children
+        ):
             self._blind_spot = _CHILDREN
         trace = Trace(
             modules=sorted({place for place, code in own if code.co_name == "<module>"}),

@@ -79,6 +79,19 @@ def test_a_launcher_measures_all_shards_of_two_revisions_and_resumes_one(project
     assert lines(project.path / "all/shard-1") == kept
 
 
+def test_a_hidden_variable_cannot_change_between_shards_or_before_resuming(inline):
+    inline.write("w.py", WORK)
+    for index, value in ((1, "first-secret"), (2, "other-secret")):
+        inline.benchctl(
+            "ab", *SIDES, *BRIEF, f"--b-env=MODE={value}", f"--shard={index}/2", f"out=all/{index}"
+        )
+    assert "different experiments" in inline.refusal("compare", "all")
+    again = ["ab", *SIDES, *BRIEF, "out=whole", "resume=true"]
+    for _ in range(2):
+        inline.benchctl(*again, "--b-env=MODE=first-secret")
+    assert "the variable MODE has changed" in inline.refusal(*again, "--b-env=MODE=other-secret")
+
+
 def started(project, *words):
     options = {"cwd": project.path, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen([*COMMAND, "ab", *words, "out=r", "--format=json"], **options)

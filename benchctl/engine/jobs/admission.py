@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from statistics import median_low
 
-from benchctl.common.protocol import Finished, Ready
+from benchctl.common.protocol import Finished, Ready, Sample
 from benchctl.engine import machine, tuning
 from benchctl.engine.brief_runs import begin_briefly, finish_together
 from benchctl.engine.designs.pair import Pair
+from benchctl.engine.launch.open_trial import ask_together
 from benchctl.engine.matching import Match
 from benchctl.engine.round_workers import RoundWorkers
 
@@ -26,6 +27,7 @@ def admitted(matches: Mapping[int, Match], workers: RoundWorkers, job_count: int
             begin_briefly(pair, tuning.LEAST_WARMUP_S)
             peaks = {trial.worker.name: trial.ready.peak_bytes for trial in pair.running.values()}
             keeps_to_itself = all(_keeps_to_one_core(trial.ready) for trial in pair.running.values())
+            ask_together([(trial, Sample(count=1)) for trial in pair.trials.values()])
             finish_together(pair)
             if keeps_to_itself and all(isinstance(trial.end, Finished) for trial in pair.trials.values()):
                 needs_bytes[position] = sum(peaks.values())

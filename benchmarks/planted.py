@@ -1,0 +1,106 @@
+"""Whether `unaffected` holds in a real project, when one function after another is made slower.
+
+    cd PROJECT; python .../planted.py PACKAGE_FOLDER COUNT [ARGUMENTS OF AB]
+
+The working tree must be clean, and is edited and restored. Every second function is drawn from those that
+the benchmarks run, since most others reach no case at all. Each case that is unaffected by default is then
+measured under --all. A planted function spins for a millisecond, and also leaves a mark when it runs there,
+which shows a wrong `unaffected` more surely than any time. Exits 1 if such a case is slower or leaves a mark.
+"""
+
+import ast
+import json
+import random
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from command import benchctl
+
+BRIEF = ("--a-rev=HEAD", "--budget=1ms", "warmup=0", "sampling=0")
+MARK = "open({mark!r}, 'a').write({text!r})"
+SPIN = "sum(range(60_000))"
+
+
+def functions_in(package):
+    """Yields each function's file, its name, and the place of its first statement after any docstring."""
+    for file in sorted(path for path in package.rglob("*.py") if "tests" not in path.parts):
+        lines = file.read_text().splitlines()
+        for node in ast.walk(ast.parse(file.read_text())):
+            is_function = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+            if is_function and (body := node.body[ast.get_docstring(node) is not None :]):
+                line = min(part.lineno for part in (body[0], *getattr(body[0], "decorator_list", ())))
+                if not lines[line - 1][: body[0].col_offset].strip():
+                    yield file, node.name, line - 1, body[0].col_offset
+
+
+def plant(statements):
+    """Each function gets its statement as its first."""
+    for file in {function[0] for function in statements}:
+        lines = file.read_text().splitlines(keepends=True)
+        for (_, _, line, column), text in sorted(
+            (i for i in statements.items() if i[0][0] == file), reverse=True
+        ):
+            lines.insert(line, f"{' ' * column}{text}\n")
+        file.write_text("".join(lines))
+
+
+def restore(package):
+    subprocess.run(["git", "checkout", "-q", "--", package], check=True)
+
+
+def cases_of(*words):
+    with TemporaryDirectory() as out:
+        return json.loads(benchctl("ab", *BRIEF, f"out={out}", "--format=json", *words, codes=[3]))["cases"]
+
+
+def functions_that_run(functions, package, mark, words):
+    once = "globals().get('_ran_{0}') or globals().__setitem__('_ran_{0}', {1})"
+    plant({f: once.format(at, MARK.format(mark=str(mark), text=f"{at}\n")) for at, f in enumerate(functions)})
+    try:
+        with TemporaryDirectory() as out:
+            commit = subprocess.check_output(["git", "stash", "create"], text=True).strip()
+            benchctl("run", f"--rev={commit}", *words, "repeats=1", *BRIEF[2:], f"out={out}", codes=[3])
+    finally:
+        restore(package)
+    return [functions[at] for at in sorted(set(map(int, mark.read_text().split())))]
+
+
+def main(package, count, *words):
+    if subprocess.check_output(["git", "status", "--porcelain", package]):
+        sys.exit(f"commit your changes in {package} first")
+    functions, rng, totals = list(functions_in(Path(package))), random.Random(0), Counter()
+    with TemporaryDirectory() as scratch:
+        mark = Path(scratch, "mark")
+        run = functions_that_run(functions, package, mark, words)
+        print(f"the benchmarks run {len(run)} of {len(functions)} functions", flush=True)
+        for number in range(int(count)):
+            function, began = rng.choice(run if number % 2 else functions), time.monotonic()
+            plant({function: f"{MARK.format(mark=str(mark), text='.')}; {SPIN}"})
+            try:
+                found = cases_of(*words, "repeats=1")
+                names = [c["params"]["benchmark"] for c in found if c["verdict"] == "unaffected"]
+                mark.unlink(missing_ok=True)
+                chosen = [f"--case={name}" for name in names]
+                measured = cases_of(*words, "--all", "repeats=3", *chosen) if names else []
+            finally:
+                restore(package)
+            assert len(measured) == len(names)
+            counts = Counter(case["reach"]["kind"] for case in found if case["reach"])
+            counts.update(
+                slower=sum(case["verdict"] == "slower" for case in measured), marks=int(mark.exists())
+            )
+            totals += counts
+            print(
+                f"{function[0].name}:{function[1]} {dict(+counts)} {time.monotonic() - began:.0f} s",
+                flush=True,
+            )
+    print(f"in all: {dict(totals)}")
+    sys.exit(bool(totals["marks"] or totals["slower"] > 0.05 * int(count) + 1))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
