@@ -41,9 +41,8 @@ def plant(statements):
     """Each function gets its statement as its first."""
     for file in {function[0] for function in statements}:
         lines = file.read_text().splitlines(keepends=True)
-        for (_, _, line, column), text in sorted(
-            (i for i in statements.items() if i[0][0] == file), reverse=True
-        ):
+        own = ((line, column, text) for (place, _, line, column), text in statements.items() if place == file)
+        for line, column, text in sorted(own, reverse=True):
             lines.insert(line, f"{' ' * column}{text}\n")
         file.write_text("".join(lines))
 

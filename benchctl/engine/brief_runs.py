@@ -2,14 +2,28 @@
 
 import math
 import os
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TypeVar
 
-from benchctl.common.protocol import Finish
+from benchctl.common.protocol import Finish, Sample
 from benchctl.engine import tuning
 from benchctl.engine.designs.design import NO_EXTRAS
 from benchctl.engine.designs.pair import Pair
 from benchctl.engine.designs.turns import Turns
 from benchctl.engine.launch.open_trial import ask_together
+
+_Item = TypeVar("_Item")
+_PROGRESS_INTERVAL_S = 15
+
+
+def with_progress(cases: Collection[_Item], say: Callable[[str], None]) -> Iterator[_Item]:
+    said_at = time.monotonic()
+    for done, case in enumerate(cases):
+        if time.monotonic() - said_at > _PROGRESS_INTERVAL_S:
+            say(f"{done} of {len(cases)} cases have run briefly")
+            said_at = time.monotonic()
+        yield case
 
 
 def begin_briefly(pair: Pair, warmup_s: float, only_call_s: float = math.inf) -> None:
@@ -40,5 +54,8 @@ def _are_close(times_s: Sequence[float], pair: Pair) -> bool:
 
 
 def finish_together(pair: Pair) -> None:
+    """A trial cannot finish without a sample."""
+    unsampled = [t for t in pair.trials.values() if not any(isinstance(r, Sample) for r in t.requests)]
+    ask_together([(trial, Sample(count=1)) for trial in unsampled])
     ask_together([(trial, Finish()) for trial in pair.trials.values()])
     pair.discard(*(side for side, trial in pair.trials.items() if trial.failure))

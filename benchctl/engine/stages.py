@@ -107,7 +107,9 @@ class Stages:
         if min(job_count, len(candidates)) < 2:
             return
         self._say("Running each case briefly, to find those that can be measured side by side")
-        positions, job_count = admitted(candidates, self._workers(list(candidates.values())), job_count)
+        positions, job_count = admitted(
+            candidates, self._workers(list(candidates.values())), job_count, self._say
+        )
         if job_count < 2:
             return
         self._say(f"Measuring {len(positions)} of {len(self._left)} cases in {job_count} jobs")

@@ -1,6 +1,6 @@
 """Finds the cases that a change between revisions cannot have affected. Any doubt has a case measured."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -8,7 +8,7 @@ from benchctl.analysis.comparison import casts_doubt
 from benchctl.common.protocol import Finished, TakeTrace, Trace
 from benchctl.common.records import Reach
 from benchctl.engine import tuning
-from benchctl.engine.brief_runs import begin_briefly, finish_together, times_agree
+from benchctl.engine.brief_runs import begin_briefly, finish_together, times_agree, with_progress
 from benchctl.engine.designs.pair import Pair
 from benchctl.engine.matching import Match
 from benchctl.engine.round_workers import RoundWorkers
@@ -74,7 +74,7 @@ def _between(
         return [_unknown("they are programs, whose code cannot be followed")] * len(matches)
     say("Running each case briefly, to find those that the change can reach")
     with workers.round():
-        return _Survey(sides, difference, workers).reaches(matches)
+        return _Survey(sides, difference, workers).reaches(with_progress(matches, say), len(matches))
 
 
 def _unknown(why: str) -> Reach:
@@ -92,7 +92,7 @@ class _Survey:
         self._known_workers: set[str] = set()
         self._on_import: Reach | None = None
 
-    def reaches(self, matches: Sequence[Match]) -> list[Reach]:
+    def reaches(self, matches: Iterable[Match], count: int) -> list[Reach]:
         """A case that has met the change may leave its result in a fixture or a cache, where a later case
         finds it without running any changed code. So only processes that never met it can clear a case.
         """
@@ -103,7 +103,7 @@ class _Survey:
                 self._workers.start_afresh()
                 run = self._run(match)
             if self._on_import:
-                return [self._on_import] * len(matches)
+                return [self._on_import] * count
             has_met_change = isinstance(run, Reach)
             runs.append(run)
         return [run if isinstance(run, Reach) else next(self._ahead_of(run), _UNREACHED) for run in runs]
@@ -118,7 +118,7 @@ class _Survey:
         if self._on_import:
             return self._on_import
         begin_briefly(pair, 0, tuning.ONLY_TRACED_CALL_S)
-        agree = times_agree(pair)
+        agree = len(pair.running) == len(match) and times_agree(pair)
         finish_together(pair)
         traces = {side: trace for side in match if (trace := self._trace_of(pair, side))}
         met = [self._encounters[side].met_in_case(trace) for side, trace in traces.items()]

@@ -75,6 +75,12 @@ def test_a_case_that_the_change_breaks_is_not_unaffected(repository):
     assert verdicts(repository.json("ab", "b.py", "--a-rev=HEAD", *ONCE, code=3))["idle"] == "failed"
 
 
+def test_a_case_that_both_sides_skip_is_skipped_and_not_unaffected(repository):
+    repository.write("b.py", BENCHMARKS + "def bench_absent(): raise __import__('benchctl').Skip('no data')")
+    repository.write("README", "More words.")
+    assert repository.json("ab", "b.py", "--a-rev=HEAD", *ONCE)["counts"] == {"unaffected": 3, "skipped": 1}
+
+
 @pytest.mark.thorough
 def test_shards_and_a_resumed_comparison_keep_their_unaffected_cases(repository):
     repository.write("lib.py", SLOWER)

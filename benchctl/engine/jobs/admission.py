@@ -1,13 +1,12 @@
 """Decides which cases may be measured in company, and in how many jobs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from statistics import median_low
 
-from benchctl.common.protocol import Finished, Ready, Sample
+from benchctl.common.protocol import Finished, Ready
 from benchctl.engine import machine, tuning
-from benchctl.engine.brief_runs import begin_briefly, finish_together
+from benchctl.engine.brief_runs import begin_briefly, finish_together, with_progress
 from benchctl.engine.designs.pair import Pair
-from benchctl.engine.launch.open_trial import ask_together
 from benchctl.engine.matching import Match
 from benchctl.engine.round_workers import RoundWorkers
 
@@ -15,19 +14,20 @@ from benchctl.engine.round_workers import RoundWorkers
 _PEAK_GROWTH = 1.25
 
 
-def admitted(matches: Mapping[int, Match], workers: RoundWorkers, job_count: int) -> tuple[list[int], int]:
+def admitted(
+    matches: Mapping[int, Match], workers: RoundWorkers, job_count: int, say: Callable[[str], None]
+) -> tuple[list[int], int]:
     """Returns the positions of the cases that may, and the number of jobs for which there is memory.
 
     The cases run here on the whole machine. On a job's cores, a library would start no further threads.
     """
     needs_bytes, first_peaks = {}, dict[str, int]()
     with workers.round():
-        for position, match in matches.items():
+        for position, match in with_progress(matches.items(), say):
             pair = Pair(workers, match, list(match), is_interleaved=True)
             begin_briefly(pair, tuning.LEAST_WARMUP_S)
             peaks = {trial.worker.name: trial.ready.peak_bytes for trial in pair.running.values()}
             keeps_to_itself = all(_keeps_to_one_core(trial.ready) for trial in pair.running.values())
-            ask_together([(trial, Sample(count=1)) for trial in pair.trials.values()])
             finish_together(pair)
             if keeps_to_itself and all(isinstance(trial.end, Finished) for trial in pair.trials.values()):
                 needs_bytes[position] = sum(peaks.values())
