@@ -3,9 +3,9 @@
     cd PROJECT; python .../planted.py PACKAGE_FOLDER COUNT [ARGUMENTS OF AB]
 
 The working tree must be clean, and is edited and restored. Every second function is drawn from those that
-the benchmarks run, since most others reach no case at all. Each case that is unaffected by default is then
-measured under --all. A planted function spins for a millisecond, and also leaves a mark when it runs there,
-which shows a wrong `unaffected` more surely than any time. Exits 1 if such a case is slower or leaves a mark.
+the benchmarks run, since most others reach no case at all. Then each case is measured under --all, with
+all the slowdowns at once by which it was unaffected. A planted function takes some 30 us longer, and leaves
+a mark when it runs, which shows a wrong `unaffected` more surely than any time. Exits 1 if there is a mark.
 """
 
 import ast
@@ -14,7 +14,7 @@ import random
 import subprocess
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,7 +22,7 @@ from command import benchctl
 
 BRIEF = ("--a-rev=HEAD", "--budget=1ms", "warmup=0", "sampling=0")
 MARK = "open({mark!r}, 'a').write({text!r})"
-SPIN = "sum(range(60_000))"
+SPIN = "sum(range(1000))"
 
 
 def functions_in(package):
@@ -68,37 +68,46 @@ def functions_that_run(functions, package, mark, words):
     return [functions[at] for at in sorted(set(map(int, mark.read_text().split())))]
 
 
+def planted_cases(functions, package, mark, words):
+    plant({f: f"{MARK.format(mark=str(mark), text=f[1] + ' ')}; {SPIN}" for f in functions})
+    mark.unlink(missing_ok=True)
+    try:
+        return cases_of(*words)
+    finally:
+        restore(package)
+
+
 def main(package, count, *words):
     if subprocess.check_output(["git", "status", "--porcelain", package]):
         sys.exit(f"commit your changes in {package} first")
     functions, rng, totals = list(functions_in(Path(package))), random.Random(0), Counter()
+    unaffected_by, groups = defaultdict(list), defaultdict(list)
     with TemporaryDirectory() as scratch:
         mark = Path(scratch, "mark")
         run = functions_that_run(functions, package, mark, words)
         print(f"the benchmarks run {len(run)} of {len(functions)} functions", flush=True)
-        for number in range(int(count)):
-            function, began = rng.choice(run if number % 2 else functions), time.monotonic()
-            plant({function: f"{MARK.format(mark=str(mark), text='.')}; {SPIN}"})
-            try:
-                found = cases_of(*words, "repeats=1")
-                names = [c["params"]["benchmark"] for c in found if c["verdict"] == "unaffected"]
-                mark.unlink(missing_ok=True)
-                chosen = [f"--case={name}" for name in names]
-                measured = cases_of(*words, "--all", "repeats=3", *chosen) if names else []
-            finally:
-                restore(package)
-            assert len(measured) == len(names)
-            counts = Counter(case["reach"]["kind"] for case in found if case["reach"])
-            counts.update(
-                slower=sum(case["verdict"] == "slower" for case in measured), marks=int(mark.exists())
-            )
-            totals += counts
+        chosen = rng.sample(run, int(count) // 2)
+        chosen += rng.sample([f for f in functions if f not in chosen], int(count) - len(chosen))
+        for function in chosen:
+            began, found = time.monotonic(), planted_cases([function], package, mark, [*words, "repeats=1"])
+            for case in (case for case in found if case["verdict"] == "unaffected"):
+                unaffected_by[case["params"]["benchmark"]].append(function)
+            totals += (counts := Counter(case["reach"]["kind"] for case in found))
             print(
-                f"{function[0].name}:{function[1]} {dict(+counts)} {time.monotonic() - began:.0f} s",
+                f"{function[0].name}:{function[1]} {dict(counts)} {time.monotonic() - began:.0f} s",
                 flush=True,
             )
+
+        for name, own in unaffected_by.items():
+            groups[tuple(own)].append(f"--case={name}")
+        for group, flags in groups.items():
+            found = planted_cases(group, package, mark, [*words, "--all", "repeats=5", *flags])
+            assert len(found) == len(flags)
+            marks = set(mark.read_text().split()) if mark.exists() else set()
+            totals += (counts := Counter(case["verdict"] for case in found)) + Counter(marks=len(marks))
+            print(f"--all with {len(group)} slowdowns: {dict(counts)}; marks: {sorted(marks)}", flush=True)
     print(f"in all: {dict(totals)}")
-    sys.exit(bool(totals["marks"] or totals["slower"] > 0.05 * int(count) + 1))
+    sys.exit(bool(totals["marks"]))
 
 
 if __name__ == "__main__":

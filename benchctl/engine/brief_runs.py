@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from typing import TypeVar
 
 from benchctl.common.protocol import Finish, Sample
@@ -39,18 +39,24 @@ def begin_briefly(pair: Pair, warmup_s: float, only_call_s: float = math.inf) ->
 
 def times_agree(pair: Pair) -> bool:
     """Tells whether two sides are roughly as fast as each other, by their quickest calls."""
+    warm_s = [trial.ready.call_s for trial in pair.running.values()]
+    if min(warm_s) > tuning.LONG_BRIEF_CALL_S and max(warm_s) < tuning.SINGLE_CALL_FACTOR * min(warm_s):
+        return True
     samples: dict[int, list[float]] = {side: [] for side in pair.running}
     for seed in range(tuning.BRIEF_TRIES):
         for side, taken in Turns(pair.running, seed).sample_for(0, "short").items():
             samples[side] += taken
-        if _are_close([min(taken, default=0) for taken in samples.values()], pair):
+        if len(pair.running) < len(samples):
+            return False
+        quickest_s = list(map(min, samples.values()))
+        if max(quickest_s) <= tuning.BRIEF_FACTOR * min(quickest_s) + tuning.BRIEF_SLACK_S:
             return True
     return False
 
 
-def _are_close(times_s: Sequence[float], pair: Pair) -> bool:
-    factor = tuning.BRIEF_FACTOR if pair.can_take_turns else tuning.SINGLE_CALL_FACTOR
-    return max(times_s, default=0) <= factor * min(times_s, default=0) + tuning.BRIEF_SLACK_S
+def live_long(pair: Pair) -> None:
+    request = Sample(lead_s=tuning.LEAST_TRACED_LIFE_S, until_long_lived=True)
+    ask_together([(trial, request) for trial in pair.trials.values()])
 
 
 def finish_together(pair: Pair) -> None:

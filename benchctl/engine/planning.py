@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
+from importlib import import_module
 
 from benchctl.common.errors import UsageError, unknown
 from benchctl.common.notices import Kind, Notice
@@ -30,7 +31,8 @@ class UnloadableWorkload(UsageError):
 
 def make_plans(spec: ExperimentSpec, sides: Sequence[Side], pool: WorkerPool) -> list[Plan]:
     """A side that cannot load the workload, as an old revision may not, fails the other sides' cases."""
-    pool.fork_servers.prepare()
+    # A comparison will need its statistics, whose import then costs no time of its own.
+    pool.fork_servers.prepare(meanwhile=lambda: len(sides) > 1 and import_module("scipy.special"))
     threads = ThreadPoolExecutor(os.cpu_count())
     futures = [threads.submit(_make_plan, side, pool) for side in sides]
     try:

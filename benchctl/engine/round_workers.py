@@ -88,6 +88,7 @@ class RoundWorkers:
         self, match: Match, count: int, is_interleaved: bool = True
     ) -> list[dict[int, OpenTrial]]:
         """Each pair comes from a fork server of its own."""
+        self.pool.fork_servers.prepare()
         began = time.monotonic()
         pairs = [
             {side: self._start(side, case, is_interleaved, server) for side, case in match.items()}

@@ -78,7 +78,6 @@ class Runner:
     def _visit_with_wave(self, visit: Visit, visit_count: int) -> Iterator[Trials]:
         """The first visit may start a wave, whose further pairs then follow at once."""
         schedule, case = self._schedule, visit.case
-        self._workers.pool.fork_servers.prepare()
         yield from self._visit(visit, visit_count)
         while (
             self._workers.wave and case.is_comparable and visit.position in schedule.rule.due(schedule.cases)
@@ -163,7 +162,7 @@ class Runner:
             has_ended = bool(choice.result and not choice.result.is_ok)
             self._outputs[visit.position] = {} if has_ended else outputs.findings()
         self._choices[visit.position] = choice
-        self._workers.pool.fork_servers.prepare()
+        self._workers.pool.fork_servers.prepare()  # The check has shown what the set-up imports.
         return has_ended
 
     def _is_worth_mirroring(self, case: CaseProgress, trials: Trials) -> bool:

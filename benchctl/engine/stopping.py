@@ -281,7 +281,10 @@ class WhenKnown(StoppingRule):
                 o.verdict == "unclear" and not o.awaits_long_life for o in outcomes.values()
             )
             # A case that ends unclear for other reasons has no use for a long-lived pair.
-            case.wants_long_life &= case.is_suspect or any(o.awaits_long_life for o in outcomes.values())
+            useful = [
+                o for sides, o in outcomes.items() if o.awaits_long_life or (case.is_suspect and 0 in sides)
+            ]
+            case.wants_long_life = any(map(looks.needs_long_life, useful))
 
     def stored(self) -> dict[str, object]:
         terms = {

@@ -53,14 +53,16 @@ MOST_NEGATED_ALONE = 6
 # Sides set up at the same time while their inputs take no more than this, since making those takes more.
 MOST_BYTES_SET_UP_TOGETHER = 4e9
 
-# In a traced run, a first call of this length is the only one, since tracing makes it slower still.
-ONLY_TRACED_CALL_S = 0.05
+# A case is measured if its code is at most this many names away from a change, although it did not run that.
+NEAR_PATH_STEPS = 2
+# Where a longer path leads to a change, the traced run is long-lived, and lasts at least this long.
+LEAST_TRACED_LIFE_S = 0.1
 # A case is measured after all if its sides' quickest calls stay this far apart in so many brief tries.
 BRIEF_FACTOR, BRIEF_TRIES = 1.25, 8
 # Tracing alone can set two processes' calls this far apart.
 BRIEF_SLACK_S = 2e-7
-# Two single calls that ran at the same time can be told apart only by this factor.
-SINGLE_CALL_FACTOR = 2.0
+# Calls this long get no such tries if the single ones that they have made are within this factor.
+LONG_BRIEF_CALL_S, SINGLE_CALL_FACTOR = 0.05, 2.0
 
 # A trial is taken again if benchctl was suspended during it, but a stalling machine must not go on for ever.
 MOST_ATTEMPTS = 3

@@ -1,14 +1,14 @@
 """Finds the cases that a change between revisions cannot have affected. Any doubt has a case measured."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 from benchctl.analysis.comparison import casts_doubt
-from benchctl.common.protocol import Finished, TakeTrace, Trace
+from benchctl.common.protocol import LONG_LIFE_S, Finished, TakeTrace, Trace
 from benchctl.common.records import Reach
 from benchctl.engine import tuning
-from benchctl.engine.brief_runs import begin_briefly, finish_together, times_agree, with_progress
+from benchctl.engine.brief_runs import begin_briefly, finish_together, live_long, times_agree, with_progress
 from benchctl.engine.designs.pair import Pair
 from benchctl.engine.matching import Match
 from benchctl.engine.round_workers import RoundWorkers
@@ -91,25 +91,26 @@ class _Survey:
         }
         self._known_workers: set[str] = set()
         self._on_import: Reach | None = None
+        self._is_tainted = False
 
     def reaches(self, matches: Iterable[Match], count: int) -> list[Reach]:
         """A case that has met the change may leave its result in a fixture or a cache, where a later case
         finds it without running any changed code. So only processes that never met it can clear a case.
         """
-        runs, has_met_change = [], False
+        reaches = []
         for match in matches:
-            run = self._run(match)
-            if has_met_change and not isinstance(run, Reach):
+            was_tainted, reach = self._is_tainted, self._run(match)
+            if was_tainted and reach == _UNREACHED:
                 self._workers.start_afresh()
-                run = self._run(match)
+                self._is_tainted = False
+                reach = self._run(match)
             if self._on_import:
                 return [self._on_import] * count
-            has_met_change = isinstance(run, Reach)
-            runs.append(run)
-        return [run if isinstance(run, Reach) else next(self._ahead_of(run), _UNREACHED) for run in runs]
+            reaches.append(reach)
+        beside = next(filter(None, (side.changed_beside() for side in self._encounters.values())), None)
+        return [beside if beside and reach == _UNREACHED else reach for reach in reaches]
 
-    def _run(self, match: Match) -> Reach | dict[int, Trace]:
-        """Returns how the case has met the change, or else each side's trace."""
+    def _run(self, match: Match) -> Reach:
         pair = Pair(self._workers, match, list(match), is_interleaved=True)
         for side, trial in pair.running.items():
             if trial.worker.name not in self._known_workers and (trace := self._trace_of(pair, side)):
@@ -117,24 +118,42 @@ class _Survey:
                 self._on_import = self._on_import or self._encounters[side].met_on_import(trace)
         if self._on_import:
             return self._on_import
-        begin_briefly(pair, 0, tuning.ONLY_TRACED_CALL_S)
-        agree = len(pair.running) == len(match) and times_agree(pair)
+        begin_briefly(pair, 0, only_call_s=LONG_LIFE_S)
+        reach = self._from_calls(pair) if len(pair.running) == len(match) else None
         finish_together(pair)
-        traces = {side: trace for side in match if (trace := self._trace_of(pair, side))}
-        met = [self._encounters[side].met_in_case(trace) for side, trace in traces.items()]
-        if reach := next(filter(None, met), None):
+        reach = self._met(traces := self._traces(pair)) or reach
+        has_finished = len(traces) == len(match) and all(
+            isinstance(t.end, Finished) for t in pair.trials.values()
+        )
+        return reach or (_UNREACHED if has_finished else _unknown("they fail or are skipped on a side"))
+
+    def _from_calls(self, pair: Pair) -> Reach | None:
+        """A far path to the change is ruled out by as many calls as `same` would have needed."""
+        traces = self._traces(pair)
+        if reach := self._met(traces):
             return reach
-        if len(traces) < len(match) or not all(isinstance(t.end, Finished) for t in pair.trials.values()):
-            return _unknown("they fail or are skipped on a side")
         # An edited comment moves a function's line, so only the number of functions in each file counts.
         if len({tuple(file for file, _ in trace.functions) for trace in traces.values()}) > 1:
             return _unknown("the sides run different functions")
-        return traces if agree else _unknown("the sides' times differed in a brief run")
+        leads = (self._encounters[side].ahead_of(trace) for side, trace in traces.items())
+        lead = min(filter(None, leads), default=None)
+        if lead and lead.steps <= tuning.NEAR_PATH_STEPS:
+            return Reach("path", (lead.change,))
+        if not times_agree(pair):
+            return _unknown("the sides' times differed in a brief run")
+        if lead and not self._is_tainted:
+            live_long(pair)
+        return None
+
+    def _met(self, traces: Mapping[int, Trace]) -> Reach | None:
+        met = [self._encounters[side].met_in_case(trace) for side, trace in traces.items()]
+        self._is_tainted |= any(met)
+        return next(filter(None, met), None)
+
+    def _traces(self, pair: Pair) -> dict[int, Trace]:
+        return {side: trace for side in pair.trials if (trace := self._trace_of(pair, side))}
 
     def _trace_of(self, pair: Pair, side: int) -> Trace | None:
         worker = pair.trials[side].worker
         reply = worker.ask(TakeTrace(), tuning.START_TIMEOUT_S) if worker.alive else None
         return reply if isinstance(reply, Trace) else None
-
-    def _ahead_of(self, traces: Mapping[int, Trace]) -> Iterator[Reach]:
-        return filter(None, (self._encounters[side].ahead_of(trace) for side, trace in traces.items()))

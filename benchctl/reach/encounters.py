@@ -1,14 +1,13 @@
 """Holds what one side has run and read against the difference between the sides."""
 
 from collections.abc import Collection, Iterator
-from functools import cached_property
 from pathlib import Path
 
 from benchctl.common.protocol import Trace
 from benchctl.common.records import Reach
 from benchctl.reach.difference import Difference, shown
 from benchctl.reach.parts import Part
-from benchctl.reach.paths import Code, changes_ahead
+from benchctl.reach.paths import Code, Lead, changes_ahead
 from benchctl.reach.reads import ReadWatch
 from benchctl.sides.checkouts import Snapshot
 
@@ -22,6 +21,8 @@ class Encounters:
         self._code = Code(snapshot, harness_files)
         self._reads = ReadWatch(snapshot.folder, self._changed_files)
         self._loaded: set[Path] = set()
+        self._leads: dict[Part, Lead] = {}
+        self._mapped_count = 0
 
     def met_on_import(self, trace: Trace) -> Reach | None:
         """Whatever loading the benchmarks has met may bear on every case."""
@@ -30,12 +31,23 @@ class Encounters:
     def met_in_case(self, trace: Trace) -> Reach | None:
         return self._met(trace, is_import=False)
 
-    def ahead_of(self, trace: Trace) -> Reach | None:
-        """Tells whether other calls may meet a change. Ask this only once every case has been traced."""
-        parts = filter(None, (self._code.function_at(Path(file), line) for file, line in trace.functions))
-        if changes := [self._changes_ahead[part] for part in parts if part in self._changes_ahead]:
-            return Reach("path", (min(changes),))
-        return Reach("beside", self._data_in_packages[:1]) if self._data_in_packages else None
+    def ahead_of(self, trace: Trace) -> Lead | None:
+        """Returns the nearest change that other calls than the traced ones might meet."""
+        if self._mapped_count != len(self._loaded):
+            self._leads, self._mapped_count = (
+                changes_ahead(self._code, self._loaded, self._difference),
+                len(self._loaded),
+            )
+        parts = (self._code.function_at(Path(file), line) for file, line in trace.functions)
+        lead = min((self._leads[part] for part in parts if part in self._leads), default=None)
+        self._reads.take()  # Following the paths has read files, which was no worker's doing.
+        return lead
+
+    def changed_beside(self) -> Reach | None:
+        """A package may read its own files under computed names, and on a path that few calls take."""
+        files = (file for file in self._difference.other_files if file.suffix not in _TYPE_HINTS)
+        own = [file for file in files if self._package_of(file) in self._loaded]
+        return Reach("beside", _shown(own)) if own else None
 
     def _met(self, trace: Trace, is_import: bool) -> Reach | None:
         difference, imported = self._difference, set(map(Path, trace.modules))
@@ -59,16 +71,6 @@ class Encounters:
             changed = self._difference.definitions.get(Path(file))
             if changed and (part := self._code.function_at(Path(file), line)):
                 yield from changed.intersection(part.titles)
-
-    @cached_property
-    def _changes_ahead(self) -> dict[Part, str]:
-        return changes_ahead(self._code, self._loaded, self._difference)
-
-    @cached_property
-    def _data_in_packages(self) -> tuple[str, ...]:
-        """A package may read its own files under computed names, and on a path that few calls take."""
-        files = (file for file in self._difference.other_files if file.suffix not in _TYPE_HINTS)
-        return _shown([file for file in files if self._package_of(file) in self._loaded])
 
     def _package_of(self, file: Path) -> Path | None:
         markers = (folder / "__init__.py" for folder in file.parents)

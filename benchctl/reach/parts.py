@@ -57,7 +57,6 @@ class Part:
     """The part may put what it mentions into the variables of these names, as into a table of handlers."""
     calls: set[str] = field(default_factory=set)
     """On import the part hands itself to these, which may put it into whatever they fill."""
-    is_alias: bool = False
 
 
 def parts_of(module: ast.Module, file: Path, is_harness: bool) -> Iterator[Part]:
@@ -131,12 +130,10 @@ def _aliases(node: ast.Import | ast.ImportFrom, file: Path) -> Iterator[Part]:
     for alias in node.names:
         name = alias.name.rpartition(".")[2]
         if alias.asname:
-            yield Part(file, {alias.asname}, {name}, is_alias=True)
-            yield Part(file, {member_of(alias.asname)}, {member_of(name)}, is_alias=True)
+            yield Part(file, {alias.asname}, {name})
+            yield Part(file, {member_of(alias.asname)}, {member_of(name)})
         source = (getattr(node, "module", None) or "").rpartition(".")[2]
-        yield Part(
-            file, {member_of(module_name(file))}, {member_of(source) if name == "*" else name}, is_alias=True
-        )
+        yield Part(file, {member_of(module_name(file))}, {member_of(source) if name == "*" else name})
 
 
 def _statement(node: ast.stmt, file: Path, prefix: str, reader: "_Reader") -> Part:
@@ -225,13 +222,19 @@ class _Reader:
             [*body, *(d for child in inner for d in child.decorator_list)]
         )
         arguments = {argument.arg for argument in ast.walk(node.args) if isinstance(argument, ast.arg)}
+        self.filled -= assigned | arguments
         return variables - assigned - arguments, others
 
     def _looked_up_by(self, call: ast.Call) -> Iterator[str]:
         name = _last_name(call.func)
         texts = [a.value for a in call.args if isinstance(a, ast.Constant) and isinstance(a.value, str)]
         if name in _ADDING_METHODS and isinstance(call.func, ast.Attribute):
-            self.filled.add(_last_name(call.func.value))
+            # What a method adds to its own object is found through that object's class.
+            if (
+                isinstance(owner := call.func.value, ast.Name)
+                or _last_name(getattr(owner, "value", owner)) != "self"
+            ):
+                self.filled.add(_last_name(owner))
         elif name in _IMPORTING:
             yield from (import_of(word) for text in texts for word in text.split("."))
         elif name in ("getattr", "methodcaller", "attrgetter"):
@@ -241,5 +244,5 @@ class _Reader:
         if name == "globals":
             yield member_of(self.module)
         elif name == "getattr" and len(call.args) > 1 and not isinstance(call.args[1], ast.Constant):
-            owner = _last_name(call.args[0])
-            yield member_of(self.owner if owner in ("self", "cls") else owner)
+            holder = _last_name(call.args[0])
+            yield member_of(self.owner if holder in ("self", "cls") else holder)

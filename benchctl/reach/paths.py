@@ -1,7 +1,7 @@
 """Finds the code from which a path leads to a change, whether or not a brief run takes that path.
 
 A path follows names: code that mentions `flush` may call anything that is called so. That finds too
-many paths rather than too few, and costs only the measuring of a case.
+many paths rather than too few, and costs only time.
 """
 
 import ast
@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from benchctl.reach.difference import Difference, shown
 from benchctl.reach.parts import (
@@ -77,40 +78,44 @@ class Code:
         return (self._folder / file).read_bytes() if (self._folder / file).is_file() else b""
 
 
-def changes_ahead(code: Code, loaded: Collection[Path], difference: Difference) -> dict[Part, str]:
-    """Returns each part from which a path leads to a change, with the name of the nearest such change."""
+class Lead(NamedTuple):
+    steps: int
+    """The path follows this many names."""
+    change: str
+
+
+def changes_ahead(code: Code, loaded: Collection[Path], difference: Difference) -> dict[Part, Lead]:
+    """Returns each part from which a path leads to a change, with the nearest such change."""
     parts = [part for file in sorted(loaded) for part in code.parts(file)]
     ahead = {
-        part: title
+        part: Lead(0, title)
         for part in parts
         for title in part.titles
         if title in difference.definitions.get(part.file, ())
     }
     unloaded, changed_files = list(code.awaiting_import(parts, loaded)), difference.files
-    ahead |= {part: shown(part.file) for part in unloaded if part.file in changed_files}
+    ahead |= {part: Lead(0, shown(part.file)) for part in unloaded if part.file in changed_files}
     names = _names_of([*parts, *unloaded])
     mentioned_by = defaultdict(list)
     for part in (*parts, *unloaded):
         for name in part.mentions:
             mentioned_by[name].append(part)
 
-    leads = [(name, change) for part, change in ahead.items() for name in sorted(names[part])]
+    leads = [(name, lead) for part, lead in ahead.items() for name in sorted(names[part])]
     for file in sorted(changed_files - set(loaded)):
-        leads += [(file_named(file.name), shown(file))]
-        leads += (
-            [(import_of(module_name(file)), shown(file))] if file.suffix in (".py", ".so", ".pyd") else []
-        )
-    for name, change in leads:  # The list grows as it is read.
+        imports = [import_of(module_name(file))] if file.suffix in (".py", ".so", ".pyd") else []
+        leads += [(name, Lead(0, shown(file))) for name in (file_named(file.name), *imports)]
+    for name, lead in leads:  # The list grows as it is read.
         for part in mentioned_by.pop(name, ()):
             if part not in ahead:
-                ahead[part] = change
-                leads += [(own_name, change) for own_name in sorted(names[part])]
+                ahead[part] = lead._replace(steps=lead.steps + 1)
+                leads += [(own_name, ahead[part]) for own_name in sorted(names[part])]
     return ahead
 
 
 def _names_of(parts: Collection[Part]) -> dict[Part, set[str]]:
     """Adds the names that lead to a part only by what the other parts do."""
-    variables = {name for part in parts if not part.is_alias for name in part.names}
+    variables = {name for part in parts if part.titles for name in part.names}
     filled_by: dict[str, set[str]] = defaultdict(set)
     for part in parts:
         for name in part.names if part.lines else ():

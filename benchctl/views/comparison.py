@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from benchctl.analysis.comparison import Comparison
@@ -51,7 +51,7 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str, shows_fai
         above=[line for line in (*above, *(n.message for n in _pairing_notices(comparison))) if line],
         columns=columns if outcomes or not comparison.outcomes else [],
         below=[
-            *reasons_with_cases(labels, reasons),
+            *reasons_with_cases(replace(labels, columns=[c for c in columns if c.is_label]), reasons),
             *reach_notes(comparison.outcomes),
             *_verified_note(outcomes),
             *_rare_cost_note(outcomes),

@@ -91,6 +91,8 @@ class Phases:
         """What a set-up has queued must not still be running when another worker's calls are timed."""
         self._libraries.discover()
         self._libraries.wait()
+        # Opening NVML is slow, and need not wait until this worker is the only one at work.
+        Conditions(self._libraries.lead, with_probe=False)
 
     def make_first_call(self, allows_lazy_output: bool) -> None:
         self._phase, libraries = "run", self._libraries

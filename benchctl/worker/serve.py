@@ -47,6 +47,7 @@ def serve() -> None:
 class _Server:
     _backend: Any
     _benchmarks: Discovered
+    _tracer: Any
 
     def __init__(self, inbox: IO[bytes], outbox: IO[bytes]) -> None:
         self._inbox, self._outbox, self._is_open = inbox, outbox, True
@@ -57,9 +58,12 @@ class _Server:
         if reply and self._is_open:
             _flush_prints()
             protocol.send(self._outbox, reply)
-        # ListImports is answered here, because it may also come in the middle of a trial.
-        while isinstance(request := protocol.receive(self._inbox), ListImports):
-            protocol.send(self._outbox, loading.imports(self._preloadable.modules))
+        # These requests are answered here, because they may also come in the middle of a trial.
+        while isinstance(request := protocol.receive(self._inbox), ListImports | TakeTrace):
+            is_trace = isinstance(request, TakeTrace)
+            protocol.send(
+                self._outbox, self._tracer.take() if is_trace else loading.imports(self._preloadable.modules)
+            )
         self._is_open = request is not None
         return request
 
@@ -84,8 +88,6 @@ class _Server:
                 return self._benchmarks.harness()
             case Begin():
                 return self._run_trial(request)
-            case TakeTrace():
-                return self._tracer.take()
         raise ValueError(f"{type(request).__name__} came outside a trial")
 
     def _run_trial(self, begin: Begin) -> Finished:

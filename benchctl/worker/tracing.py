@@ -5,10 +5,10 @@ from __future__ import annotations
 import _thread
 import os
 import sys
-from _lsprof import Profiler  # This is cProfile's core, without the modules that print its tables.
 from contextlib import suppress
 
 from benchctl.common.protocol import Trace
+from benchctl.worker.entries import Entries
 from benchctl.worker.meters import children
 
 TYPE_CHECKING = False
@@ -24,6 +24,7 @@ _BLIND_SPOTS = {
 }
 # Plugins and libraries ask these about the machine and the commit, and none of them runs a project's code.
 _INERT_PROGRAMS = ("git", "hg", "uname", "lscpu", "sysctl", "ldconfig", "file")
+_THREAD_STARTERS = {"start_new_thread", "_start_new_thread", "_start_joinable_thread"}
 _FUNCTION = type(lambda: None)
 
 
@@ -31,7 +32,7 @@ class Tracer:
     def __init__(self, folder: str) -> None:
         """Only the files in `folder` are reported, by their places within it."""
         self._folder, self._places = os.path.join(os.path.realpath(folder), ""), dict[str, str | None]()
-        self._profiler, self._is_listening = Profiler(), False
+        self._entries, self._is_listening = Entries(), False
         sys.addaudithook(self._hear)
         self._start()
         # Nobody has seen what these did when the interpreter imported them.
@@ -42,8 +43,6 @@ class Tracer:
         self._inspected: set[Any] = set()
         self._blind_spot: str | None = None
         self._children_before, self._has_inert_children = children.usage(), False
-        self._profiler.clear()
-        self._profiler.enable(subcalls=False, builtins=True)
         self._is_listening = True
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
@@ -68,13 +67,10 @@ class Tracer:
     def take(self) -> Trace:
         """Returns what has happened since this was last asked."""
         self._is_listening = False
-        self._profiler.disable()
-        called = [entry.code for entry in self._profiler.getstats()]
-        entered = [code for code in called if not isinstance(code, str)]
+        entered = self._entries.take()
         codes: list[CodeType] = [*entered, *(function.__code__ for function in self._inspected)]
         own = [(place, code) for code in codes if (place := self._place_of(code.co_filename))]
-        # A built-in function is given by a description. Python 3.11 has no audit event for a new thread.
-        if _thread._count() or any(isinstance(code, str) and "_thread.start_" in code for code in called):
+        if _thread._count() or any(map(_starts_threads, entered)):
             self._blind_spot = _THREADS
         elif children.usage() != self._children_before and (
             children.has_children() or not self._has_inert_children
@@ -96,3 +92,8 @@ class Tracer:
             path = os.path.realpath(file) if file and "\0" not in file and not file.startswith("<") else ""
             self._places[file] = path.removeprefix(self._folder) if path.startswith(self._folder) else None
         return self._places[file]
+
+
+def _starts_threads(code: CodeType) -> bool:
+    """Python 3.11 has no audit event for a new thread, so this goes by what the code calls."""
+    return code.co_name != "<module>" and not _THREAD_STARTERS.isdisjoint(code.co_names)

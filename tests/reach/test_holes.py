@@ -50,6 +50,17 @@ ONE_CASE = {
         def work(): return next(counter) % 10**9 or rotate()
         """,
     ),
+    "a rare call at the end of a long path": (
+        "call",
+        """
+        import itertools
+        counter = itertools.count(1)
+        def flush(): return CHANGE
+        def close(): return flush()
+        def rotate(): return close()
+        def work(): return sum(range(5000)) and (next(counter) % 900 or rotate())
+        """,
+    ),
     "a thread": (
         "unknown",
         """

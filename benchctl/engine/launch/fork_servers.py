@@ -101,7 +101,7 @@ class ForkServers:
             for server in self._living:
                 server.is_ready = False
 
-    def prepare(self) -> None:
+    def prepare(self, meanwhile: Callable[[], object] = lambda: None) -> None:
         """The servers import side by side, and never while a call is timed."""
         if not (self._env and self._modules):
             return
@@ -112,6 +112,7 @@ class ForkServers:
             self._living = [_ForkServer(self._env, self._new_name()) for _ in range(count)]
         for server in (unready := [server for server in self._living if not server.is_ready]):
             server.worker.tell(Preload(modules=list(self._modules)))
+        meanwhile()
         for server in unready:
             reply = server.worker.answer(tuning.START_TIMEOUT_S)
             server.is_ready = (
