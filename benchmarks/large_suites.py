@@ -7,6 +7,7 @@ Exits 1 if a comment takes over 5 s, a change over a tenth of --all, or the jobs
 """
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -23,8 +24,9 @@ def work_{number}():
     total = 0
     for step in range({steps}):
         total += step
-    return total
 """
+# Otherwise each worker's start would hang on which of pytest's plugins happen to be installed.
+WITHOUT_PLUGINS = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 TEST = "\ndef test_{number}(benchmark):\n    benchmark(library.work_{number})\n"
 
 
@@ -47,7 +49,9 @@ def make_project(folder, count):
 def timed_ab(folder, title, *words, slower=()):
     with TemporaryDirectory() as out:
         began = time.monotonic()
-        printed = benchctl("ab", "test_suite.py", *words, f"out={out}", "--format=json", cwd=folder)
+        printed = benchctl(
+            "ab", "test_suite.py", *words, f"out={out}", "--format=json", cwd=folder, env=WITHOUT_PLUGINS
+        )
         took_s = time.monotonic() - began
     verdicts = {
         int(c["params"]["benchmark"].rpartition("_")[2]): c["verdict"] for c in json.loads(printed)["cases"]

@@ -1,5 +1,6 @@
 """Decides which cases may be measured in company, and in how many jobs."""
 
+import time
 from collections.abc import Callable, Mapping
 from statistics import median_low
 
@@ -12,6 +13,8 @@ from benchctl.engine.round_workers import RoundWorkers
 
 # A process remembers only its highest peak. So it is replaced once a case has raised that by this factor.
 _PEAK_GROWTH = 1.25
+# A library's idle threads spin this long after an import or an earlier case, and would seem at work.
+_SPINNING_S = 0.2
 
 
 def admitted(
@@ -24,15 +27,19 @@ def admitted(
     needs_bytes, first_peaks = {}, dict[str, int]()
     with workers.round():
         for position, match in with_progress(matches.items(), say):
-            pair = Pair(workers, match, list(match), is_interleaved=True)
-            begin_briefly(pair, tuning.LEAST_WARMUP_S)
-            peaks = {trial.worker.name: trial.ready.peak_bytes for trial in pair.running.values()}
-            keeps_to_itself = all(_keeps_to_one_core(trial.ready) for trial in pair.running.values())
-            finish_together(pair)
-            if keeps_to_itself and all(isinstance(trial.end, Finished) for trial in pair.trials.values()):
-                needs_bytes[position] = sum(peaks.values())
-            has_grown = any(p > _PEAK_GROWTH * first_peaks.setdefault(name, p) for name, p in peaks.items())
-            if has_grown or not keeps_to_itself:  # Threads or a GPU would count against later cases.
+            pair = _run(match, workers)
+            if any(ready.has_threads for ready in _warmups(pair).values()):
+                time.sleep(_SPINNING_S)
+                pair = _run(match, workers)
+            warmups = _warmups(pair)
+            if len(warmups) == len(match) and all(map(_keeps_to_one_core, warmups.values())):
+                needs_bytes[position] = sum(ready.peak_bytes for ready in warmups.values())
+            # What a case leaves behind in its process would count against the later ones.
+            if any(
+                _has_helpers(ready)
+                or ready.peak_bytes > _PEAK_GROWTH * first_peaks.setdefault(name, ready.peak_bytes)
+                for name, ready in warmups.items()
+            ):
                 pair.discard(*match)
     if not needs_bytes:
         return [], 1
@@ -42,6 +49,24 @@ def admitted(
     return positions, min(job_count, len(positions))
 
 
+def _run(match: Match, workers: RoundWorkers) -> Pair:
+    pair = Pair(workers, match, list(match), is_interleaved=True)
+    begin_briefly(pair, tuning.LEAST_WARMUP_S)
+    finish_together(pair)
+    return pair
+
+
+def _warmups(pair: Pair) -> dict[str, Ready]:
+    """Returns what each worker that finished its trial has said of the workload."""
+    return {
+        trial.worker.name: trial.ready for trial in pair.trials.values() if isinstance(trial.end, Finished)
+    }
+
+
 def _keeps_to_one_core(ready: Ready) -> bool:
     """A call that waits may be waiting for a disk or a server, which the jobs would share."""
-    return ready.computes_alone and not (ready.on_gpu or ready.has_python_threads or ready.has_children)
+    return ready.computes_alone and not _has_helpers(ready)
+
+
+def _has_helpers(ready: Ready) -> bool:
+    return ready.on_gpu or ready.has_python_threads or ready.has_children
