@@ -17,13 +17,13 @@ from tempfile import TemporaryDirectory
 
 from command import benchctl
 
-# A function adds up this many numbers in about a millisecond.
-STEPS = 25_000
+# A function takes this many steps in about half a millisecond. It is the loop of targets/loop.py.
+STEPS = 15_000
 FUNCTION = """
 def work_{number}():
-    total = 0
-    for step in range({steps}):
-        total += step
+    total = 0.5
+    for _ in repeat(None, {steps}):
+        total = total * 0.5 + 1.0
 """
 # Otherwise each worker's start would hang on which of pytest's plugins happen to be installed.
 WITHOUT_PLUGINS = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
@@ -33,7 +33,7 @@ TEST = "\ndef test_{number}(benchmark):\n    benchmark(library.work_{number})\n"
 def write_library(folder, count, slower=(), factor=1.0, remark=""):
     steps = (round(STEPS * (factor if number in slower else 1)) for number in range(count))
     functions = (FUNCTION.format(number=number, steps=own) for number, own in enumerate(steps))
-    (folder / "library.py").write_text(remark + "".join(functions))
+    (folder / "library.py").write_text(remark + "from itertools import repeat\n" + "".join(functions))
 
 
 def make_project(folder, count):

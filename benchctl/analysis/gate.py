@@ -25,7 +25,10 @@ def gate_failures(comparison: Comparison, criteria: Criteria) -> list[str]:
 
 def has_no_answer(comparison: Comparison, criteria: Criteria) -> bool:
     """A ratio without an interval is worth showing, but a gate cannot pass on nothing more than that."""
-    return comparison.is_empty or (is_gated(criteria) and not any(o.is_judged for o in comparison.outcomes))
+    outcomes = comparison.outcomes
+    if any(outcome.verdict == "unclear" for outcome in outcomes):  # Unaffected cases do not answer for those.
+        outcomes = [outcome for outcome in outcomes if outcome.verdict != "unaffected"]
+    return comparison.is_empty or (is_gated(criteria) and not any(o.is_judged for o in outcomes))
 
 
 def _case_failures(comparison: Comparison, is_strict: bool) -> Iterator[str]:

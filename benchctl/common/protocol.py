@@ -110,12 +110,14 @@ class Load(Request[Loaded]):
 
 
 class Trace(Message):
-    """Each file is given by its place within the side's folder."""
-
     modules: list[str]
+    """These files, and those of the functions, are given by their places within the side's folder."""
     functions: list[tuple[str, int]]
     """Each function that has run, or whose code has been read, is given by its file and its first line."""
-    opened: list[str]
+    read: list[str]
+    written: list[str]
+    is_fresh: bool
+    """No earlier case has run in this process."""
     blind_spot: str | None
     """This says why more may have happened than the trace holds."""
 
@@ -211,8 +213,6 @@ class Begin(Request[Ready]):
     core: int | None = None
     slow_s: float = float("inf")
     """A second call that takes this long is the trial's only sample."""
-    only_call_s: float = float("inf")
-    """A first call that takes this long, with its preparation, is the trial's only call."""
     profiles: bool = False
     output_folder: str | None = None
     """The outputs of the first call and of the last are saved in this folder."""

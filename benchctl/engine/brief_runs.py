@@ -1,7 +1,5 @@
 """Runs a case just long enough to see what it does. None of these times is stored."""
 
-import math
-import os
 import time
 from collections.abc import Callable, Collection, Iterator
 from typing import TypeVar
@@ -26,14 +24,12 @@ def with_progress(cases: Collection[_Item], say: Callable[[str], None]) -> Itera
         yield case
 
 
-def begin_briefly(pair: Pair, warmup_s: float, only_call_s: float = math.inf) -> None:
-    """The sides set up and make their first calls at the same time."""
+def begin_briefly(pair: Pair, warmup_s: float, core: int | None = None) -> None:
+    """The sides set up and make their first calls at the same time. They take any turns on `core`."""
     requests = {side: pair.request(side, warmup_s, 0, NO_EXTRAS) for side in pair.trials}
-    core = max(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
     for request in requests.values():
-        request.in_turns, request.timer, request.cache = True, "wall", "warm"
-        request.core = core  # Two cores of a shared host can differ more than two sides do.
-        request.only_call_s, request.keeps_own_timeout = only_call_s, False
+        request.in_turns, request.core, request.keeps_own_timeout = True, core, False
+        request.timer, request.cache = "wall", "warm"
     pair.begin_together(requests)
 
 

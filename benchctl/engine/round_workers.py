@@ -114,8 +114,6 @@ class RoundWorkers:
         )
         request.has_listing_seed = case in plan.needing_listing_seed
         worker = self._exits.enter_context(self.pool.start(plan.side.env, request.has_listing_seed, server))
-        if self._is_traced:  # What an earlier worker has cached would hide the code that made it.
-            request.shared_folder += f"-{worker.name}"
         worker.tell(request)
         return OpenTrial(worker, plan.timeout_s(case))
 

@@ -53,7 +53,7 @@ MOST_NEGATED_ALONE = 6
 # Sides set up at the same time while their inputs take no more than this, since making those takes more.
 MOST_BYTES_SET_UP_TOGETHER = 4e9
 
-# A case is measured if its code is at most this many names away from a change, although it did not run that.
+# A case is measured if its code is at most this many calls away from a change, although it did not run that.
 NEAR_PATH_STEPS = 2
 # Where a longer path leads to a change, the traced run is long-lived, and lasts at least this long.
 LEAST_TRACED_LIFE_S = 0.1

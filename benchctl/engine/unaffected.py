@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from benchctl.analysis.comparison import casts_doubt
-from benchctl.common.protocol import LONG_LIFE_S, Finished, TakeTrace, Trace
+from benchctl.common.protocol import Finished, TakeTrace, Trace
 from benchctl.common.records import Reach
-from benchctl.engine import tuning
+from benchctl.engine import machine, tuning
 from benchctl.engine.brief_runs import begin_briefly, finish_together, live_long, times_agree, with_progress
 from benchctl.engine.designs.pair import Pair
 from benchctl.engine.matching import Match
@@ -21,7 +21,7 @@ from benchctl.spec.targets import CommandTarget
 Reaches = dict[int, Reach]
 """Each side of a case but the first has how its change from the side before it may reach the case."""
 
-_UNREACHED = Reach("none")
+_UNREACHED, _FAILS = Reach("none"), Reach("unknown", ("they fail or are skipped on a side",))
 
 
 def may_leave_out(spec: ExperimentSpec) -> bool:
@@ -89,28 +89,27 @@ class _Survey:
             for position, side in sides.items()
             if side.origins
         }
+        # Two cores of a shared host can differ more than two sides do, so the sides take turns on one.
+        self._core = max(chain(*machine.physical_cores()), default=None)
         self._known_workers: set[str] = set()
         self._on_import: Reach | None = None
         self._is_tainted = False
+        """A case has met the change in the present processes."""
 
     def reaches(self, matches: Iterable[Match], count: int) -> list[Reach]:
-        """A case that has met the change may leave its result in a fixture or a cache, where a later case
-        finds it without running any changed code. So only processes that never met it can clear a case.
-        """
         reaches = []
         for match in matches:
-            was_tainted, reach = self._is_tainted, self._run(match)
-            if was_tainted and reach == _UNREACHED:
+            while not (reach := self._run(match)):
                 self._workers.start_afresh()
                 self._is_tainted = False
-                reach = self._run(match)
             if self._on_import:
                 return [self._on_import] * count
             reaches.append(reach)
         beside = next(filter(None, (side.changed_beside() for side in self._encounters.values())), None)
         return [beside if beside and reach == _UNREACHED else reach for reach in reaches]
 
-    def _run(self, match: Match) -> Reach:
+    def _run(self, match: Match) -> Reach | None:
+        """Returns None if only new processes can tell."""
         pair = Pair(self._workers, match, list(match), is_interleaved=True)
         for side, trial in pair.running.items():
             if trial.worker.name not in self._known_workers and (trace := self._trace_of(pair, side)):
@@ -118,40 +117,54 @@ class _Survey:
                 self._on_import = self._on_import or self._encounters[side].met_on_import(trace)
         if self._on_import:
             return self._on_import
-        begin_briefly(pair, 0, only_call_s=LONG_LIFE_S)
-        reach = self._from_calls(pair) if len(pair.running) == len(match) else None
+        begin_briefly(pair, 0, self._core)
+        traces = self._traces(pair, pair.running)
+        met = self._met(traces)
+        reach = met or (self._from_calls(pair, match, traces) if len(traces) == len(match) else _FAILS)
         finish_together(pair)
-        reach = self._met(traces := self._traces(pair)) or reach
+        met_later = self._met(traces := self._traces(pair, pair.trials))
+        met = met or met_later
+        for encounters in self._encounters.values():
+            encounters.end_case(met)
+        self._is_tainted |= bool(met)
         has_finished = len(traces) == len(match) and all(
             isinstance(t.end, Finished) for t in pair.trials.values()
         )
-        return reach or (_UNREACHED if has_finished else _unknown("they fail or are skipped on a side"))
+        return met or (reach if has_finished else _FAILS)
 
-    def _from_calls(self, pair: Pair) -> Reach | None:
+    def _from_calls(self, pair: Pair, match: Match, traces: Mapping[int, Trace]) -> Reach | None:
         """A far path to the change is ruled out by as many calls as `same` would have needed."""
-        traces = self._traces(pair)
-        if reach := self._met(traces):
-            return reach
-        # An edited comment moves a function's line, so only the number of functions in each file counts.
-        if len({tuple(file for file, _ in trace.functions) for trace in traces.values()}) > 1:
-            return _unknown("the sides run different functions")
         leads = (self._encounters[side].ahead_of(trace) for side, trace in traces.items())
         lead = min(filter(None, leads), default=None)
         if lead and lead.steps <= tuning.NEAR_PATH_STEPS:
             return Reach("path", (lead.change,))
+        if not all(trace.is_fresh for trace in traces.values()) and self._may_be_misled(match, bool(lead)):
+            return None
+        # An edited comment moves a function's line, so only the number of functions in each file counts.
+        if len({tuple(file for file, _ in trace.functions) for trace in traces.values()}) > 1:
+            return _unknown("the sides run different functions")
         if not times_agree(pair):
             return _unknown("the sides' times differed in a brief run")
-        if lead and not self._is_tainted:
+        if lead:
             live_long(pair)
-        return None
+        return _UNREACHED
+
+    def _may_be_misled(self, match: Match, has_path: bool) -> bool:
+        """An earlier case may have left the result of changed code in a fixture or a cache, or have chosen
+        another path. Tests that share fixtures meet such choices under their own tool as well.
+        """
+        plans = self._workers.plans
+        is_as_own_tool = all(
+            plans[s].scopes_of(case) and plans[s].shares_process(case) for s, case in match.items()
+        )
+        return self._is_tainted or (has_path and not is_as_own_tool)
 
     def _met(self, traces: Mapping[int, Trace]) -> Reach | None:
         met = [self._encounters[side].met_in_case(trace) for side, trace in traces.items()]
-        self._is_tainted |= any(met)
         return next(filter(None, met), None)
 
-    def _traces(self, pair: Pair) -> dict[int, Trace]:
-        return {side: trace for side in pair.trials if (trace := self._trace_of(pair, side))}
+    def _traces(self, pair: Pair, sides: Iterable[int]) -> dict[int, Trace]:
+        return {side: trace for side in sides if (trace := self._trace_of(pair, side))}
 
     def _trace_of(self, pair: Pair, side: int) -> Trace | None:
         worker = pair.trials[side].worker

@@ -26,13 +26,15 @@ class Difference:
 
 def difference_between(a: Snapshot, b: Snapshot) -> Difference:
     difference = Difference()
-    checked_out = {a.source / file for file in a.files} | {b.source / file for file in b.files}
     for place, (old, new) in differing_files(a, b).items():
         if any(path and path.is_symlink() for path in (old, new)):
             difference.links.add(place)
         elif place.suffix != ".py":
             difference.other_files.add(place)
-        elif (names := _changed_in(old, new, checked_out.isdisjoint([old, new]))) is None:
+        elif (
+            not (old and new)
+            or (names := _changed_in(old, new, a.has_built(old) and b.has_built(new))) is None
+        ):
             difference.modules.add(place)
         elif names:
             difference.definitions[place] = names
@@ -45,8 +47,6 @@ def shown(place: Path) -> str:
     return "/".join(parts[parts.index("site-packages") + 1 if "site-packages" in parts else 1 :])
 
 
-def _changed_in(old: Path | None, new: Path | None, is_built: bool) -> set[str] | None:
-    if not (old and new):
-        return None
+def _changed_in(old: Path, new: Path, is_built: bool) -> set[str] | None:
     before, after = (without_build_places(p.read_bytes()) if is_built else p.read_bytes() for p in (old, new))
     return changed_definitions(before, after, is_built)

@@ -1,5 +1,6 @@
 """Holds what one side has run and read against the difference between the sides."""
 
+import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -23,13 +24,26 @@ class Encounters:
         self._loaded: set[Path] = set()
         self._leads: dict[Part, Lead] = {}
         self._mapped_count = 0
+        self._written: set[str] = set()
+        self._derived: dict[str, Reach] = {}
+        self._changed_by_path = {
+            os.path.realpath(snapshot.folder / file): file for file in self._changed_files
+        }
 
     def met_on_import(self, trace: Trace) -> Reach | None:
         """Whatever loading the benchmarks has met may bear on every case."""
         return self._met(trace, is_import=True)
 
     def met_in_case(self, trace: Trace) -> Reach | None:
-        return self._met(trace, is_import=False)
+        """A file that was written with the change carries it to every case that reads it."""
+        self._written.update(trace.written)
+        return self._met(trace, is_import=False) or next(
+            filter(None, map(self._derived.get, trace.read)), None
+        )
+
+    def end_case(self, met: Reach | None) -> None:
+        self._derived |= dict.fromkeys(self._written, met) if met else {}
+        self._written.clear()
 
     def ahead_of(self, trace: Trace) -> Lead | None:
         """Returns the nearest change that other calls than the traced ones might meet."""
@@ -52,7 +66,8 @@ class Encounters:
     def _met(self, trace: Trace, is_import: bool) -> Reach | None:
         difference, imported = self._difference, set(map(Path, trace.modules))
         self._loaded |= imported | {Path(file) for file, _ in trace.functions}
-        touched = (self._reads.take() | imported | set(map(Path, trace.opened))) & self._changed_files
+        opened = {self._changed_by_path[path] for path in trace.read if path in self._changed_by_path}
+        touched = self._reads.take() | opened | (imported & self._changed_files)
         if self._reads.is_blind:
             touched |= difference.other_files
         titles = sorted(set(self._changed_functions(trace)))

@@ -24,12 +24,11 @@ _COMPILE_TIME = rb"[A-Z][a-z]{2} [ \d]\d \d{4}|\d\d:\d\d:\d\d"
 def differing_files(a: Snapshot, b: Snapshot) -> dict[Path, tuple[Path | None, Path | None]]:
     """Returns each such file's place within a snapshot, with its path in either one that has it."""
     in_a, in_b = _files_in(a), _files_in(b)
-    checked_out = {(a.source / file).relative_to(a.folder) for file in (*a.files, *b.files)}
     pairs = {place: (in_a.get(place), in_b.get(place)) for place in sorted({*in_a, *in_b})}
     return {
         place: (old, new)
         for place, (old, new) in pairs.items()
-        if not (old and new and _are_alike(old, new, is_built=place not in checked_out))
+        if not (old and new and _are_alike(a, old, b, new))
     }
 
 
@@ -53,7 +52,7 @@ def _files_in(snapshot: Snapshot) -> dict[Path, Path]:
     return files
 
 
-def _are_alike(old: Path, new: Path, is_built: bool) -> bool:
+def _are_alike(a: Snapshot, old: Path, b: Snapshot, new: Path) -> bool:
     if old.is_symlink() or new.is_symlink():
         targets = {
             path.is_symlink() and without_build_places(os.fsencode(path.readlink())) for path in (old, new)
@@ -61,7 +60,9 @@ def _are_alike(old: Path, new: Path, is_built: bool) -> bool:
         return len(targets) == 1
     if not (old.is_file() and new.is_file()) or os.access(old, os.X_OK) != os.access(new, os.X_OK):
         return False
-    return filecmp.cmp(old, new, shallow=False) or (is_built and _substance(old) == _substance(new))
+    if filecmp.cmp(old, new, shallow=False):
+        return True
+    return a.has_built(old) and b.has_built(new) and _substance(old) == _substance(new)
 
 
 def _substance(file: Path) -> object:

@@ -9,7 +9,9 @@ from benchctl.sides.syntax import parsed_module
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 # Build tools write the version and the commit into a file of their own, under names such as these.
-_STAMP = re.compile(r"version|commit|revision|(^|_)(sha|date|timestamp)_*$", re.IGNORECASE)
+_STAMP = re.compile(
+    r"(^|_)(version|commit|revision|sha|date|timestamp)(_(tuple|info|json|id|hash))?_*$", re.I
+)
 # Python, pytest and asv call a module's functions of these names without any code mentioning them.
 _CALLED_UNASKED = re.compile(r"__\w+__|(setup|teardown|pytest)\w*", re.IGNORECASE)
 

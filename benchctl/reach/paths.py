@@ -5,7 +5,7 @@ many paths rather than too few, and costs only time.
 """
 
 import ast
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -80,7 +80,7 @@ class Code:
 
 class Lead(NamedTuple):
     steps: int
-    """The path follows this many names."""
+    """The path goes through this many functions. Variables and classes on the way do not count."""
     change: str
 
 
@@ -101,15 +101,17 @@ def changes_ahead(code: Code, loaded: Collection[Path], difference: Difference) 
         for name in part.mentions:
             mentioned_by[name].append(part)
 
-    leads = [(name, lead) for part, lead in ahead.items() for name in sorted(names[part])]
+    leads = deque((name, lead) for part, lead in ahead.items() for name in sorted(names[part]))
     for file in sorted(changed_files - set(loaded)):
         imports = [import_of(module_name(file))] if file.suffix in (".py", ".so", ".pyd") else []
         leads += [(name, Lead(0, shown(file))) for name in (file_named(file.name), *imports)]
-    for name, lead in leads:  # The list grows as it is read.
-        for part in mentioned_by.pop(name, ()):
-            if part not in ahead:
-                ahead[part] = lead._replace(steps=lead.steps + 1)
-                leads += [(own_name, ahead[part]) for own_name in sorted(names[part])]
+    while leads:
+        name, lead = leads.popleft()
+        for part in (part for part in mentioned_by.pop(name, ()) if part not in ahead):
+            ahead[part] = lead._replace(steps=lead.steps + bool(part.lines))
+            (leads.extend if part.lines else leads.extendleft)(
+                (own, ahead[part]) for own in sorted(names[part])
+            )
     return ahead
 
 

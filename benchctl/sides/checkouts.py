@@ -48,6 +48,13 @@ class Snapshot:
     def _file_digests(self) -> dict[Path, bytes]:
         return {file: content_digest(self.source / file) for file in sorted(self.files)}
 
+    def has_built(self, file: Path) -> bool:
+        """Tells whether a file in `folder` is new or other than it was when it was checked out."""
+        checked_out = file.is_relative_to(self.source) and self._file_digests.get(
+            file.relative_to(self.source)
+        )
+        return checked_out != content_digest(file)
+
     def digest(self, left_out: Collection[Path] = ()) -> str:
         """The digest is of the files as they were checked out, even after a build."""
         kept = [(str(file), digest) for file, digest in self._file_digests.items() if file not in left_out]

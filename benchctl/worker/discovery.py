@@ -88,6 +88,10 @@ class Discovered:
             notices=[(notice.kind, notice.message) for notice in claims_of(self._load).notices],
         )
 
+    def shares_fixtures(self, begin: Begin) -> bool:
+        benchmark = self._benchmarks.get(str(begin.point.get(_NAME_AXIS)))
+        return bool(benchmark and benchmark.scopes)
+
     def run(self, begin: Begin, measure: Measure) -> Finished:
         name = UNNAMED if UNNAMED in self._benchmarks else begin.point.pop(_NAME_AXIS)
         if name in self._benchmarks:

@@ -150,10 +150,6 @@ class Phases:
         else:
             self._calls.flush_cache, self._fields["cache"] = backend.flush_cache, "flushed"
 
-    @property
-    def is_first_call_enough(self) -> bool:
-        return bool(self._fields["first_call_seconds"] + self._calls.last_reset_s >= self._begin.only_call_s)
-
     def keep_first_call(self) -> Ready:
         """Makes the first call the only sample, for a benchmark that its own tool calls just once."""
         self._is_called_once = True

@@ -9,6 +9,7 @@ import sys
 
 import benchctl.common.clocks  # noqa: F401  The real clocks must be saved before a workload can freeze them.
 from benchctl.common import protocol
+from benchctl.common.errors import UsageError
 from benchctl.common.preloading import Preloadable
 from benchctl.common.protocol import (
     Begin,
@@ -47,7 +48,7 @@ def serve() -> None:
 class _Server:
     _backend: Any
     _benchmarks: Discovered
-    _tracer: Any
+    _tracer: Any = None
 
     def __init__(self, inbox: IO[bytes], outbox: IO[bytes]) -> None:
         self._inbox, self._outbox, self._is_open = inbox, outbox, True
@@ -69,10 +70,13 @@ class _Server:
 
     def loop(self, reply: Message | None) -> None:
         while request := self.exchange(reply):
-            try:
-                reply = self._answer(request)
-            except BaseException as error:  # A workload's sys.exit() is a failure like any other.
-                reply = failure_of(error)
+            reply = self._reply_to(self._answer, request)
+
+    def _reply_to(self, answer: Callable[[Any], Any], request: Message) -> Any:
+        try:
+            return answer(request)
+        except BaseException as error:  # A workload's sys.exit() is a failure like any other.
+            return failure_of(error)
 
     def _answer(self, request: Message) -> Message | None:
         match request:
@@ -86,9 +90,33 @@ class _Server:
                 return self._benchmarks.check(request)
             case ListHarness():
                 return self._benchmarks.harness()
+            case Begin() if self._tracer:
+                return self._run_traced(request)
             case Begin():
                 return self._run_trial(request)
         raise ValueError(f"{type(request).__name__} came outside a trial")
+
+    def _run_traced(self, begin: Begin) -> Finished | None:
+        """A case runs in a fork where it can, so that nothing that it leaves behind steers a later one."""
+        from benchctl.worker.forking import is_fork_safe
+
+        if self._benchmarks.shares_fixtures(begin) or not is_fork_safe():
+            self._tracer.case_count += 1
+            return self._run_trial(begin)
+        child = os.fork()
+        status = child and os.waitpid(child, 0)[1]
+        self._tracer.take()  # The fork is none of the case's doing.
+        if status:
+            raise UsageError("the process died")
+        if child:
+            return None
+        try:
+            self._tracer.case_count += 1
+            protocol.send(self._outbox, self._reply_to(self._run_trial, begin))
+            if protocol.receive(self._inbox):  # A TakeTrace follows every trial.
+                protocol.send(self._outbox, self._tracer.take())
+        finally:
+            os._exit(0)
 
     def _run_trial(self, begin: Begin) -> Finished:
         from benchctl.worker.trial import run_trial

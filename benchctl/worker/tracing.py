@@ -30,16 +30,18 @@ _FUNCTION = type(lambda: None)
 
 class Tracer:
     def __init__(self, folder: str) -> None:
-        """Only the files in `folder` are reported, by their places within it."""
+        """Only the code in `folder` is reported."""
         self._folder, self._places = os.path.join(os.path.realpath(folder), ""), dict[str, str | None]()
         self._entries, self._is_listening = Entries(), False
+        self.case_count = 0
         sys.addaudithook(self._hear)
         self._start()
         # Nobody has seen what these did when the interpreter imported them.
-        self._opened.update(getattr(module, "__file__", None) or "" for module in list(sys.modules.values()))
+        self._read.update(getattr(module, "__file__", None) or "" for module in list(sys.modules.values()))
 
     def _start(self) -> None:
-        self._opened: set[str] = set()
+        self._read: set[str] = set()
+        self._written: set[str] = set()
         self._inspected: set[Any] = set()
         self._blind_spot: str | None = None
         self._children_before, self._has_inert_children = children.usage(), False
@@ -53,8 +55,10 @@ class Tracer:
             if arguments[1] == "__code__" and type(arguments[0]) is _FUNCTION:
                 self._inspected.add(arguments[0])
         elif event == "open":
-            with suppress(TypeError, OSError):  # A descriptor has no path.
-                self._opened.add(os.path.abspath(os.fsdecode(arguments[0])))
+            path, _, flags = arguments
+            _note(self._read if not flags & (os.O_WRONLY | os.O_TRUNC) else self._written, path)
+        elif event == "os.rename":
+            _note(self._written, arguments[1])
         elif event == "subprocess.Popen":
             program = arguments[0] or str(arguments[1]).partition(" ")[0]  # Windows gives a command line.
             if os.path.basename(os.fsdecode(program)) in _INERT_PROGRAMS:
@@ -81,7 +85,9 @@ class Tracer:
             functions=sorted(
                 {(place, code.co_firstlineno) for place, code in own if code.co_name != "<module>"}
             ),
-            opened=list(filter(None, map(self._place_of, self._opened))),
+            read=[os.path.realpath(file) for file in self._read if file],
+            written=[os.path.realpath(file) for file in self._written],
+            is_fresh=self.case_count <= 1,
             blind_spot=self._blind_spot,
         )
         self._start()
@@ -89,9 +95,16 @@ class Tracer:
 
     def _place_of(self, file: str) -> str | None:
         if file not in self._places:
-            path = os.path.realpath(file) if file and "\0" not in file and not file.startswith("<") else ""
+            path = os.path.realpath(file) if not file.startswith("<") else ""
             self._places[file] = path.removeprefix(self._folder) if path.startswith(self._folder) else None
         return self._places[file]
+
+
+def _note(files: set[str], path: Any) -> None:
+    with suppress(TypeError, OSError):  # A descriptor has no path.
+        # Bytecode is only another form of a file that the trace knows.
+        if ".pyc" not in (name := os.path.abspath(os.fsdecode(path))) and "\0" not in name:
+            files.add(name)
 
 
 def _starts_threads(code: CodeType) -> bool:

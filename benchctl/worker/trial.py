@@ -67,7 +67,7 @@ def run_trial(
         trial.make_first_call(allows_lazy_output)
         if after_first_call:
             after_first_call()
-        ready = trial.keep_first_call() if calls_once or trial.is_first_call_enough else trial.warm_up()
+        ready = trial.keep_first_call() if calls_once else trial.warm_up()
         trial.start_series(meter)
         serve_until(ready, Finish)
         return trial.finish()

@@ -61,6 +61,27 @@ ONE_CASE = {
         def work(): return sum(range(5000)) and (next(counter) % 900 or rotate())
         """,
     ),
+    "a call after a slow first one": (
+        "call",
+        """
+        import time
+        loaded = []
+        def kernel(): return CHANGE
+        def step(): return kernel()
+        def replay(): return step()
+        def work(): return replay() if loaded else loaded.append(time.sleep(1.1))
+        """,
+    ),
+    "a docstring that is data": (
+        "path",
+        """
+        def rule(): "CHANGE"
+        TEXT = rule.__doc__
+        WORDS = TEXT.split()
+        SIZE = len(WORDS)
+        def work(): return SIZE
+        """,
+    ),
     "a thread": (
         "unknown",
         """
@@ -147,6 +168,35 @@ def test_asvs_setup_cache_counts_for_all_its_benchmarks(inline):
     """
     plant(inline, "def build(): return [CHANGE]", more={"benchmarks/suite.py": suite})
     assert reaches(inline, target="benchmarks") == {"first": "call", "second": "call", "other": "none"}
+
+
+FAR = "def kernel(): return CHANGE\ndef step(): return kernel()\ndef slow(): return step()\n"
+
+
+@pytest.mark.parametrize("can_fork", [True, False])
+def test_what_an_earlier_case_has_chosen_does_not_hide_the_change(inline, can_fork):
+    library = FAR + "engine = slow\ndef use(own):\n global engine\n engine = own\ndef work(): return engine()"
+    benchmarks = "import lib\ndef bench_first(): lib.use(int)\ndef bench_target(): lib.work()"
+    device = "" if can_fork else "import benchctl.worker.forking as f; f.is_fork_safe = lambda: False\n"
+    plant(inline, library, more={"b.py": device + benchmarks})
+    assert reaches(inline)["target"] == "call"
+
+
+def test_a_file_that_changed_code_has_written_carries_the_change(inline):
+    library = FAR + textwrap.dedent("""
+        from pathlib import Path
+        ROWS = Path("rows")
+        def work(): return ROWS.read_text() if ROWS.exists() else ROWS.write_text(str(slow()))
+    """)
+    plant(inline, library, more={"b.py": BENCHMARKS.format("lib.work()") + "def bench_again(): lib.work()"})
+    assert reaches(inline) == {"target": "call", "other": "none", "again": "call"}
+
+
+def test_a_tracked_file_that_the_build_stamps_is_no_change(inline):
+    plant(inline, "import stamp\ndef work(): return 1", more={"stamp.py": "version_json = ''"})
+    commit_all(inline, {"README": ""})
+    build = "--build=echo version_json = \\'$(git rev-parse HEAD)\\' > stamp.py"
+    assert reaches(inline, "--a-rev=HEAD~1", build) == {"target": "none", "other": "none"}
 
 
 def test_a_data_file_reaches_the_case_that_reads_it(inline):

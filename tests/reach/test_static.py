@@ -40,6 +40,7 @@ def test_only_a_generated_file_has_stamps():
     old, new = b"__version__ = version = '1'\nMODE = 'a'", b"__version__ = version = '2'\nMODE = 'a'"
     assert changed_definitions(old, new, is_generated=True) == {"__version__", "version"}
     assert changed_definitions(old, new, is_generated=False) is None
+    assert changed_definitions(b"CONVERSION = 1", b"CONVERSION = 2", is_generated=True) is None
     assert changed_definitions(old, old.replace(b"'a'", b"'b'"), is_generated=True) is None
 
 

@@ -75,6 +75,12 @@ def test_a_case_that_the_change_breaks_is_not_unaffected(repository):
     assert verdicts(repository.json("ab", "b.py", "--a-rev=HEAD", *ONCE, code=3))["idle"] == "failed"
 
 
+def test_unaffected_cases_do_not_answer_for_one_that_has_no_interval(repository):
+    repository.write("lib.py", LIBRARY.replace("0.001", "0.0011"))
+    done = repository.benchctl("ab", "b.py", "--a-rev=HEAD", *ONCE, "--fail-on-regression", code=None)
+    assert done.returncode and "2 unaffected" in done.stdout
+
+
 def test_a_case_that_both_sides_skip_is_skipped_and_not_unaffected(repository):
     repository.write("b.py", BENCHMARKS + "def bench_absent(): raise __import__('benchctl').Skip('no data')")
     repository.write("README", "More words.")

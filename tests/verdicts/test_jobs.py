@@ -93,6 +93,14 @@ def test_a_comparison_in_jobs_resumes_with_its_stored_pairs(work):
 
 
 @needs_cores
+def test_a_failure_that_only_company_causes_stops_nothing(work):
+    cases = work.json("ab", *SIDES, "kind=clashes,one,two,three", "--jobs=2", *BRIEF, "fail_fast=true")[
+        "cases"
+    ]
+    assert [case["pairs"] >= 3 for case in cases] == [True] * 4
+
+
+@needs_cores
 def test_there_are_no_more_jobs_than_memory_for_them(work, monkeypatch):
     monkeypatch.setattr(machine, "free_memory_bytes", lambda: 50_000_000)
     work.benchctl("ab", *SIDES, "kind=one,two", "--jobs=2", *BRIEF, "repeats=1")

@@ -69,7 +69,8 @@ def serve_job() -> None:
                         undisturbed.pop(position, None)
                     if is_undisturbed:
                         engine.send(Measured(trials, schedule.standing()))
-        engine.send(Done(list(undisturbed.values())))
+        unfinished = schedule.rule.due(schedule.cases)  # With fail_fast, a failure ends the job early.
+        engine.send(Done([match for position, match in undisturbed.items() if position not in unfinished]))
 
 
 def _is_undisturbed(trial: Trial) -> bool:

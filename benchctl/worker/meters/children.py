@@ -27,7 +27,7 @@ def usage() -> tuple[float, int]:
         for fields in _descendants().values():
             cpu_s += sum(int(fields[column]) for column in _TICKS) / os.sysconf("SC_CLK_TCK")
             faults += sum(int(fields[column]) for column in _FAULTS)
-    elif has_children():
+    elif not hasattr(os, "waitid") or has_children():
         living_s, living_faults = _usage_by_psutil()
         cpu_s, faults = cpu_s + living_s, faults + living_faults
     return cpu_s, faults
@@ -47,7 +47,7 @@ def peak_of_family(call: Callable[[], None]) -> tuple[int, str]:
 
 def has_children() -> bool:
     if not hasattr(os, "waitid"):
-        return True
+        return _usage_by_psutil() != (0.0, 0)
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
