@@ -1,7 +1,7 @@
 """How long a suite of many cases takes after a small change, and in several jobs.
 
-    python benchmarks/large_suites.py reach     300 cases: a comment, a change to three, and --all
-    python benchmarks/large_suites.py jobs      200 cases, ten of them 3% slower: --jobs auto, and one job
+    python benchmarks/large_suites.py reach loop    300 cases: a comment, a change to three, and --all
+    python benchmarks/large_suites.py jobs hash     200 cases, ten 3% slower: --jobs auto, and one job
 
 Exits 1 if a comment takes over 5 s, a change over a tenth of --all, or the jobs over a fifth of one job.
 """
@@ -17,27 +17,27 @@ from tempfile import TemporaryDirectory
 
 from command import benchctl
 
-# A function takes this many steps in about half a millisecond. It is the loop of targets/loop.py.
-STEPS = 15_000
-FUNCTION = """
-def work_{number}():
-    total = 0.5
-    for _ in repeat(None, {steps}):
-        total = total * 0.5 + 1.0
-"""
+# Each call takes about half a millisecond. The loop's speed differs by a percent or two from one process to
+# the next, so a verdict on it takes several times as many pairs as one on the hash.
+WORKLOADS = {
+    "loop": (15_000, "total = 0.5\n    for _ in repeat(None, {size}):\n        total = total * 0.5 + 1.0"),
+    "hash": (250_000, "md5(DATA[:{size}])"),
+}
+START = "from hashlib import md5\nfrom itertools import repeat\nDATA = memoryview(bytes(range(256)) * 2000)\n"
 # Otherwise each worker's start would hang on which of pytest's plugins happen to be installed.
 WITHOUT_PLUGINS = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 TEST = "\ndef test_{number}(benchmark):\n    benchmark(library.work_{number})\n"
 
 
-def write_library(folder, count, slower=(), factor=1.0, remark=""):
-    steps = (round(STEPS * (factor if number in slower else 1)) for number in range(count))
-    functions = (FUNCTION.format(number=number, steps=own) for number, own in enumerate(steps))
-    (folder / "library.py").write_text(remark + "from itertools import repeat\n" + "".join(functions))
+def write_library(folder, workload, count, slower=(), factor=1.0, remark=""):
+    size, body = WORKLOADS[workload]
+    bodies = (body.format(size=round(size * (factor if number in slower else 1))) for number in range(count))
+    functions = (f"def work_{number}():\n    {text}\n" for number, text in enumerate(bodies))
+    (folder / "library.py").write_text(remark + START + "".join(functions))
 
 
-def make_project(folder, count):
-    write_library(folder, count)
+def make_project(folder, workload, count):
+    write_library(folder, workload, count)
     (folder / "test_suite.py").write_text(
         "import library\n" + "".join(TEST.format(number=n) for n in range(count))
     )
@@ -62,21 +62,21 @@ def timed_ab(folder, title, *words, slower=()):
     return took_s
 
 
-def reach(folder, words):
-    make_project(folder, 300)
-    write_library(folder, 300, remark="# A remark.\n")
+def reach(folder, workload, words):
+    make_project(folder, workload, 300)
+    write_library(folder, workload, 300, remark="# A remark.\n")
     timed_ab(folder, "a comment, with cold caches", *words)
     comment_s = timed_ab(folder, "a comment", *words)
-    write_library(folder, 300, slower := (7, 150, 299), 1.1)
+    write_library(folder, workload, 300, slower := (7, 150, 299), 1.1)
     change_s = timed_ab(folder, "a change to three cases", *words, slower=slower)
     all_s = timed_ab(folder, "the same with --all", "--all", *words, slower=slower)
     print(f"the change takes {change_s / all_s:.3f} of the time of --all")
     return comment_s <= 5 and change_s <= all_s / 10
 
 
-def jobs(folder, words):
-    make_project(folder, 200)
-    write_library(folder, 200, slower := range(3, 200, 20), 1.03)
+def jobs(folder, workload, words):
+    make_project(folder, workload, 200)
+    write_library(folder, workload, 200, slower := range(3, 200, 20), 1.03)
     jobs_s = timed_ab(folder, "--jobs auto", "--all", "--jobs=auto", *words, slower=slower)
     alone_s = timed_ab(folder, "one job", "--all", *words, slower=slower)
     print(f"the jobs are {alone_s / jobs_s:.1f} times as quick")
@@ -85,4 +85,4 @@ def jobs(folder, words):
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        sys.exit(not {"reach": reach, "jobs": jobs}[sys.argv[1]](Path(scratch), sys.argv[2:]))
+        sys.exit(not {"reach": reach, "jobs": jobs}[sys.argv[1]](Path(scratch), sys.argv[2], sys.argv[3:]))

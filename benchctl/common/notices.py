@@ -52,7 +52,7 @@ class Kind(Enum):
 
     # The sides of ab.
     SAME_SIDES = "A and B are the same, so this shows the machine's noise; set --a, --a-rev or --a-python"
-    SAME_TREES = "no tracked file differs between A and B, so this may show only the machine's noise"
+    SAME_TREES = "no tracked file differs between A and B, so a ratio may show only the machine's noise"
     NOTHING_IMPORTED = (
         "{side} imported nothing from its revision, so the sides may have run the same code, and no case is "
         "called same: {file} is the working tree's on both{remedy}"

@@ -150,6 +150,10 @@ class RoundWorkers:
             imports = trial.worker.ask(ListImports(), start_timeout_s(plan.side))
             if isinstance(imports, Imports):
                 self._note_imports(plan, imports)
+        self.check_command(side, case)
+
+    def check_command(self, side: int, case: Case) -> None:
+        plan = self.plans[side]
         if plan.side.origins and isinstance(plan.side.target, CommandTarget):
             command, env = str(plan.point_of(case)[COMMAND_AXIS]), plan.side.env
             plan.side.origins.check_command(command, str(env.folder), env.variables["PATH"])

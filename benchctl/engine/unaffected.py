@@ -3,14 +3,17 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise
+from pathlib import Path
 
 from benchctl.analysis.comparison import casts_doubt
+from benchctl.common.notices import Kind
 from benchctl.common.protocol import Finished, TakeTrace, Trace
 from benchctl.common.records import Reach
 from benchctl.engine import machine, tuning
 from benchctl.engine.brief_runs import begin_briefly, finish_together, live_long, times_agree, with_progress
 from benchctl.engine.designs.pair import Pair
 from benchctl.engine.matching import Match
+from benchctl.engine.plan import Plan
 from benchctl.engine.round_workers import RoundWorkers
 from benchctl.reach.difference import Difference, difference_between, shown
 from benchctl.reach.encounters import Encounters
@@ -66,15 +69,28 @@ def _between(
     assert a.origins and b.origins
     if a.env.layer_python != b.env.layer_python:
         return [_unknown("the sides have different dependencies")] * len(matches)
-    if not (difference := difference_between(a.origins.snapshot, b.origins.snapshot)).files:
-        return [_UNREACHED] * len(matches)
+    difference = difference_between(a.origins.snapshot, b.origins.snapshot)
     if difference.links:
         return [_unknown(f"the link {shown(min(difference.links))} has changed")] * len(matches)
     if isinstance(a.target, CommandTarget):
-        return [_unknown("they are programs, whose code cannot be followed")] * len(matches)
+        for side, case in chain.from_iterable(match.items() for match in matches):
+            workers.check_command(side, case)
+        unfollowed = _unknown("they are programs, whose code cannot be followed")
+        return [unfollowed if difference.files else _UNREACHED] * len(matches)
+    if not difference.files and all(_is_as_committed(workers.plans[side]) for side in sides):
+        return [_UNREACHED] * len(matches)
     say("Running each case briefly, to find those that the change can reach")
     with workers.round():
         return _Survey(sides, difference, workers).reaches(with_progress(matches, say), len(matches))
+
+
+def _is_as_committed(plan: Plan) -> bool:
+    """All sides have the working tree's harness. Only running it shows whether an edit has broken it, or
+    whether it holds the very code that was to be compared.
+    """
+    origins, files = plan.side.origins, map(Path, plan.module_files.values())
+    is_edited = any(map(Kind.HARNESS_FROM_TREE.matches, plan.side.known_notices))
+    return bool(origins and not is_edited and any(map(origins.is_own_code, files)))
 
 
 def _unknown(why: str) -> Reach:

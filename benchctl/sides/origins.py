@@ -46,8 +46,8 @@ class Origins:
         }
         for module, name in imports.files.items():
             file = Path(name)
-            if file.is_relative_to(self.snapshot.folder):
-                self._note(file)
+            if self.is_own_code(file):
+                self.own_files.add(file.relative_to(self.snapshot.folder))
             # A worker always runs the engine's benchctl, also in benchctl's own repository.
             elif module.partition(".")[0] != "benchctl" and not file.is_relative_to(
                 self.snapshot.folder.parent
@@ -117,13 +117,12 @@ class Origins:
         file = self.target_file.name if self.target_file else "the benchmark"
         return [Kind.NOTHING_IMPORTED(side=self.side_name, file=file, remedy=self.remedy)]
 
-    def _note(self, file: Path) -> None:
+    def is_own_code(self, file: Path) -> bool:
         is_harness = file.is_relative_to(self.snapshot.source) and (
             file.relative_to(self.snapshot.source) in self.harness_files or file.name == "conftest.py"
         )
         is_empty = file.name == "__init__.py" and file.is_file() and not file.stat().st_size
-        if not (is_harness or is_empty):
-            self.own_files.add(file.relative_to(self.snapshot.folder))
+        return file.is_relative_to(self.snapshot.folder) and not (is_harness or is_empty)
 
     def _has_module(self, word: str, working_folder: str) -> bool:
         top = word.partition(".")[0]

@@ -1,6 +1,7 @@
 """Runs and sweeps that are stopped, and then finished."""
 
 import json
+import os
 import random
 import shutil
 import subprocess
@@ -227,6 +228,7 @@ def test_a_full_disk_stops_the_run_with_whole_lines_and_it_resumes(inline, flags
         cwd=inline.path,
         capture_output=True,
         text=True,
+        env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},  # Python would keep a cache that it cut off.
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (11_000, 11_000)),
     )
     folder = "run/0" if flags else "run"

@@ -220,5 +220,5 @@ def test_a_build_holds_the_lock_that_measurements_wait_for(inline, lock_folder):
     commit(inline, "README", "")
     inline.suite(PLAIN_WORK.replace("self.x", "open('state').read().strip()"))
     probe = f"for lock in {lock_folder}/*.lock; do flock -n $lock true || echo held; done > state"
-    inline.benchctl("ab", *ONCE, "--a-rev", "main", "--build", probe)
+    inline.benchctl("ab", *ONCE, "--a-rev", "main", "--all", "--build", probe)
     assert outputs(inline) == [{"held"}, {"held"}]

@@ -104,7 +104,7 @@ def test_a_build_may_update_its_submodules(inline, tmp_path):
     git(inline.path, "submodule", "add", "-q", inner.path, "dep")
     commit_all(inline, {})
     build = "git -c protocol.file.allow=always submodule update --init --recursive"
-    assert returned(inline, "--build", build)[0] == {"bench_it": "equal"}
+    assert returned(inline, "--all", "--build", build)[0] == {"bench_it": "equal"}
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,7 @@ def test_a_sparse_checkout_equals_its_own_head(inline):
     benchmark = "from pkg import work\ndef bench_it(): return work()"
     commit_all(inline, {"data/n": "", "pkg/__init__.py": counting, "benchmarks/b.py": benchmark})
     git(inline.path, "sparse-checkout", "set", "pkg", "benchmarks")
-    by_name, document = returned(inline)
+    by_name, document = returned(inline, "--all")
     assert by_name == {"bench_it": "equal"} and "same_trees" in kinds(document)
 
 

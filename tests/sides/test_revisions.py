@@ -138,7 +138,9 @@ def test_the_sides_lie_side_by_side_and_alike_wherever_the_temporary_folder_is(i
     inline.suite(USES_LIBRARY.replace(": output}", ": str(output)}"))
     inline.write("__pycache__/library.cpython-311.pyc", "")
     (inline.path / "tmp").mkdir()
-    inline.benchctl("ab", "suite=demo", "--a-rev", "main", *ONCE, env={"TMPDIR": str(inline.path / "tmp")})
+    inline.benchctl(
+        "ab", "suite=demo", "--a-rev", "main", "--all", *ONCE, env={"TMPDIR": str(inline.path / "tmp")}
+    )
     (folder_a, files_a), (folder_b, files_b) = (eval(*side) for side in outputs(inline))
     assert len(folder_a) == len(folder_b) and str(inline.path) not in folder_a
     assert set(files_b) - set(files_a) == {"conf"}
@@ -227,7 +229,7 @@ def test_sides_whose_variables_differ_are_each_built(inline):
 
 
 @pytest.mark.parametrize(
-    ("command", "verdict"), [("cat program.sh", "unclear"), ("sh -e program.sh", "same")]
+    ("command", "verdict"), [("cat program.sh", "unclear"), ("sh -e program.sh", "unaffected")]
 )
 def test_a_commands_input_is_no_proof_that_it_ran_the_revisions_code(inline, command, verdict):
     commit(inline, "program.sh", "")

@@ -23,7 +23,11 @@ class FakeWorker:
         self.history.append(self)
         return CALL_S * (1 if is_warm else self.cold_factor) * self.rng.lognormvariate(0, self.noise)
 
-    def ask(self, order, timeout_s, used_s):
+    def tell(self, order):
+        self.order = order
+
+    def answer(self, timeout_s, used_s):
+        order = self.order
         if self.fails:
             return TrialFailure(status="failed", reason="it broke")
         for _ in range(round(order.lead_s / CALL_S)):
