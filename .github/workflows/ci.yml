@@ -49,6 +49,6 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      - run: python -m pip install --constraint constraints.txt --editable ".[dev,torch,cpu,metal,report]"
+      - run: python -m pip install --constraint constraints.txt --editable ".[dev,torch,cpu,metal,profile,report]"
       # Without CI set, a test that needs one of the system packages of .ci/run skips rather than fails.
       - run: env -u CI python -m pytest --quiet --numprocesses auto -m 'not slow'

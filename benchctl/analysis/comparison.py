@@ -13,7 +13,7 @@ from benchctl.analysis.interleaved import axes_between_partners
 from benchctl.analysis.memory import memory_change
 from benchctl.analysis.notices import merged
 from benchctl.analysis.pairing import Pairing, nothing_in_common, pair_cases
-from benchctl.analysis.profiles import profile_of
+from benchctl.analysis.profiles import profile_notices, profile_of
 from benchctl.analysis.summary import Summary, figure_names
 from benchctl.analysis.verdicts import Outcome, judge
 from benchctl.common.errors import UsageError
@@ -92,7 +92,7 @@ def compare(a: Run, b: Run, criteria: Criteria = _DEFAULT_CRITERIA, family: floa
     if not (pairs or is_worth_reporting or a.shard):
         raise nothing_in_common(side_a, side_b)
     metric = criteria.named_metric()
-    _require_metric(pairs, metric.name)
+    require_metric(pairs, metric.name)
 
     outcomes = judge(pairs, metric, criteria.threshold_of, family)
     notices = [
@@ -111,10 +111,12 @@ def compare(a: Run, b: Run, criteria: Criteria = _DEFAULT_CRITERIA, family: floa
         outcomes = list(map(_failed_if_different, outcomes))
     if criteria.memory_threshold is not None:
         is_measured = any(None not in (x.value("memory_bytes"), y.value("memory_bytes")) for x, y in pairs)
-        _require_metric(pairs, "memory_bytes" if is_measured else "peak_extra_bytes")
+        require_metric(pairs, "memory_bytes" if is_measured else "peak_extra_bytes")
         outcomes = [_with_memory(outcome, criteria.memory_threshold) for outcome in outcomes]
     if a.profiles:
         outcomes = [replace(o, profile=profile_of(o.a, o.b, a, b)) for o in outcomes]
+        judged = (outcome for outcome in outcomes if outcome.verdict != "failed")
+        notices += [notice for o in judged for notice in profile_notices(o.a, o.b, a, b, o.profile)]
 
     return Comparison(
         metric=metric,
@@ -149,7 +151,7 @@ def _unclear_if_doubted(outcome: Outcome, doubts: Sequence[Notice]) -> Outcome:
     return outcome
 
 
-def _require_metric(pairs: Pairs, metric: str) -> None:
+def require_metric(pairs: Pairs, metric: str) -> None:
     measured = [(a, b) for a, b in pairs if a.good_trials and b.good_trials]
     if measured and all(None in (a.value(metric), b.value(metric)) for a, b in measured):
         in_a, in_b = (", ".join(figure_names(side)) for side in zip(*measured, strict=True))

@@ -1,11 +1,13 @@
 """Whether a comparison passes the gate. It passes a case only if that was compared, or cannot have been."""
 
+import re
 from collections.abc import Iterator
 
 from benchctl.analysis.comparison import Comparison
 from benchctl.analysis.gaps import Gap, is_own_fault
 from benchctl.analysis.memory import PARTS
 from benchctl.analysis.verdicts import Outcome, has_mixed_clocks
+from benchctl.common.records import NAME_AXIS
 from benchctl.spec.criteria import Criteria
 
 # Noise seldom doubles an estimate, so a case that looks this much worse fails even without a verdict.
@@ -39,9 +41,19 @@ def _case_failures(comparison: Comparison, is_strict: bool) -> Iterator[str]:
         if fault := _fault_of_gap(gap, comparison):
             yield fault
     yield from (f"{only.case.name} fails only in B" for only in comparison.only_b if only.status == "failed")
+    yield from (f"{name} is skipped only in B" for name in _in_skipped_groups(comparison))
     if is_strict:
         yield from (f"{only.case.name} is missing in B" for only in comparison.only_a)
         yield from (f"{name} is missing in B" for name in comparison.removed_benchmarks)
+
+
+def _in_skipped_groups(comparison: Comparison) -> Iterator[str]:
+    """Go names a skipped benchmark without its sub-benchmarks, and without the number of its threads."""
+    skipped = (gap.case.params.get(NAME_AXIS) for gap in comparison.gaps if not gap.a)
+    groups = [re.escape(re.sub(r"-\d+$", "", str(name))) for name in skipped if name]
+    for only in comparison.only_a:
+        if any(re.match(rf"{group}(/|-\d+$)", str(only.case.params.get(NAME_AXIS))) for group in groups):
+            yield only.case.name
 
 
 def _fault_of_outcome(outcome: Outcome, comparison: Comparison, is_strict: bool) -> str | None:

@@ -10,7 +10,7 @@ from benchctl.analysis.summary import Summary
 from benchctl.common import shell
 from benchctl.common.errors import UsageError, unknown
 from benchctl.common.notices import Kind, Notice
-from benchctl.common.records import Case, Run, point_key, value_key, value_text
+from benchctl.common.records import Case, Run, Trial, point_key, value_key, value_text
 
 # Cases may be paired across devices and backends unasked, since those change only where the work runs. Any
 # other axis, such as a size, can change the work itself, so it is ignored only on request.
@@ -44,7 +44,7 @@ def pair_cases(
             raise UsageError(
                 f"without {', '.join(ignore)}, some cases of {name} cannot be told apart{remedy}"
             )
-    pairs = _match_titles(side_a, side_b)
+    pairs = _match_full_names(side_a, side_b) or _match_titles(side_a, side_b)
     if not pairs or set(ignore) - {_VERSION}:
         # Titles are tried first, because the files of two different tools share nothing else.
         pairs = _match_anywhere(side_a, side_b, ignore) or pairs
@@ -79,11 +79,17 @@ def renamed(run: Run, rules: Sequence[Sequence[str]]) -> Run:
             raise UsageError(f"with {old!r} renamed to {new!r}, some cases of A cannot be told apart")
         run = replace(
             run,
-            trials=[replace(trial, case=cases[trial.case]) for trial in run.trials],
+            trials=[_renamed_trial(trial, cases[trial.case], old, new) for trial in run.trials],
             cases=list(cases.values()),
             notices=[*run.notices, Kind.RENAMED(old=old, new=new)],
         )
     return run
+
+
+def _renamed_trial(trial: Trial, case: Case, old: str, new: str) -> Trial:
+    name = trial.conditions.get("full_name")
+    conditions = {**trial.conditions, "full_name": name.replace(old, new)} if name else trial.conditions
+    return replace(trial, case=case, conditions=conditions)
 
 
 def _renamed_case(case: Case, old: str, new: str) -> Case:
@@ -91,6 +97,20 @@ def _renamed_case(case: Case, old: str, new: str) -> Case:
     if case.title is None:
         return Case(case.suite.replace(old, new), params)
     return Case(case.suite, params, case.title.replace(old, new))
+
+
+def _match_full_names(side_a: Sequence[Summary], side_b: Sequence[Summary]) -> _Pairs:
+    """Go's titles hold their package only in a file of several, so this pairs such a file with one of one."""
+
+    def index(side: Sequence[Summary]) -> dict[str, Summary]:
+        trials = ((summary, [*summary.good_trials, *summary.failed_trials]) for summary in side)
+        return {
+            own[0].conditions["full_name"]: s for s, own in trials if own and "full_name" in own[0].conditions
+        }
+
+    in_a, in_b = index(side_a), index(side_b)
+    pairs = [(summary, in_b[name]) for name, summary in in_a.items() if name in in_b]
+    return pairs if any(a.case.title != b.case.title for a, b in pairs) else []
 
 
 def _match_titles(side_a: Sequence[Summary], side_b: Sequence[Summary]) -> _Pairs:

@@ -1,14 +1,15 @@
 """Finds the functions or kernels whose self time per call changed, from the pairs that were profiled."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from benchctl.analysis.interval import mean_of, significant
 from benchctl.analysis.summary import Summary
-from benchctl.common.records import Frame, Run, Stack, Trial
+from benchctl.common.notices import Kind, Notice
+from benchctl.common.records import Frame, Run, Stack
 
 _Key = TypeVar("_Key")
 # A change of less than this share of the call's time is within the sampler's bias.
@@ -17,6 +18,12 @@ _MIN_SHARE = 0.005
 _MIN_PAIRS = 3
 # A caller is named if this share of the change lies under it, which leaves room for noise elsewhere.
 _CALLER_SHARE = 0.8
+
+
+class _Pair(NamedTuple):
+    a: Sequence[Stack]
+    b: Sequence[Stack]
+    scale: float
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,8 @@ class Profile:
     shifts: Sequence[Shift]
     """The shifts are the significant ones, with the largest first."""
     stacks: dict[tuple[Frame, ...], tuple[float, float]]
+    native_shifts: Sequence[Shift] = ()
+    """These are of compiled functions, whose time the other shifts count for the Python that called them."""
 
     @property
     def caller(self) -> Frame | None:
@@ -59,9 +68,41 @@ def profile_of(a: Summary, b: Summary, run_a: Run, run_b: Run) -> Profile | None
     has_kernels = any(stack.count for stack in pairs[0][0].profile or ())
     # The sampler slows both sides and the machine drifts, so each pair is scaled to A's unprofiled time.
     scales = [1 if has_kernels else call_s / sum(s.seconds for s in t.profile or ()) for t, _ in pairs]
-    self_times = _per_pair(pairs, scales, lambda stack: stack.stack[-1], lambda stack: stack.seconds)
-    counts = _per_pair(pairs, [1] * len(pairs), lambda stack: stack.stack[-1], lambda stack: stack.count or 0)
-    min_s = _MIN_SHARE * sum(fmean(in_a) for in_a, _ in self_times.values())
+    profiled = [
+        _Pair(x.profile or (), y.profile or (), scale) for (x, y), scale in zip(pairs, scales, strict=True)
+    ]
+    native = [
+        _Pair(x.native_profile, y.native_profile, scale)
+        for (x, y), scale in zip(pairs, scales, strict=True)
+        if x.native_profile is not None and y.native_profile is not None
+    ]
+    times = _per_pair(profiled, lambda stack: stack.stack, lambda stack: stack.seconds)
+    stacks = {stack: (fmean(in_a), fmean(in_b)) for stack, (in_a, in_b) in times.items()}
+    min_s = _MIN_SHARE * sum(a_s for a_s, _ in stacks.values())
+    return Profile(
+        _shifts(profiled, min_s), stacks, _shifts(native, min_s) if len(native) >= _MIN_PAIRS else ()
+    )
+
+
+def profile_notices(
+    a: Summary, b: Summary, run_a: Run, run_b: Run, profile: Profile | None
+) -> Iterator[Notice]:
+    """Says why a case that was profiled has no profile, or none of its compiled functions."""
+    trials = [
+        trial for side, run in ((a, run_a), (b, run_b)) for trial in run.profiles if trial.case == side.case
+    ]
+    if trials and not profile:
+        reason = next((t.reason for t in trials if t.reason), f"fewer than {_MIN_PAIRS} pairs gave one")
+        yield Kind.NO_PROFILE([b.case.name], reason=reason.partition("\n")[0])
+    reasons = [trial.native_profile_reason for trial in trials if trial.native_profile_reason]
+    if reasons and profile and profile.shifts and not profile.native_shifts:
+        yield Kind.NO_NATIVE_PROFILE([b.case.name], reason=reasons[0])
+
+
+def _shifts(pairs: Sequence[_Pair], min_s: float) -> list[Shift]:
+    self_times = _per_pair(pairs, lambda stack: stack.stack[-1], lambda stack: stack.seconds)
+    unscaled = [pair._replace(scale=1) for pair in pairs]
+    counts = _per_pair(unscaled, lambda stack: stack.stack[-1], lambda stack: stack.count or 0)
     tested = {frame: sides for frame, sides in self_times.items() if max(map(fmean, sides)) >= min_s}
     changes = [mean_of([y - x for x, y in zip(*sides, strict=True)]) for sides in tested.values()]
     shifts = [
@@ -77,16 +118,11 @@ def profile_of(a: Summary, b: Summary, run_a: Run, run_b: Run) -> Profile | None
         )
         if is_changed and abs(change.log) >= min_s
     ]
-    stacks = _per_pair(pairs, scales, lambda stack: stack.stack, lambda stack: stack.seconds)
-    return Profile(
-        sorted(shifts, key=lambda shift: -abs(shift.b_s - shift.a_s)),
-        {stack: (fmean(in_a), fmean(in_b)) for stack, (in_a, in_b) in stacks.items()},
-    )
+    return sorted(shifts, key=lambda shift: -abs(shift.b_s - shift.a_s))
 
 
 def _per_pair(
-    pairs: Sequence[tuple[Trial, Trial]],
-    scales: Sequence[float],
+    pairs: Sequence[_Pair],
     key: Callable[[Stack], _Key],
     amount: Callable[[Stack], float],
 ) -> dict[_Key, tuple[list[float], list[float]]]:
@@ -94,8 +130,8 @@ def _per_pair(
     sums: dict[_Key, tuple[list[float], list[float]]] = defaultdict(
         lambda: ([0.0] * len(pairs), [0.0] * len(pairs))
     )
-    for position, (pair, scale) in enumerate(zip(pairs, scales, strict=True)):
-        for side, trial in enumerate(pair):
-            for stack in trial.profile or ():
-                sums[key(stack)][side][position] += scale * amount(stack)
+    for position, pair in enumerate(pairs):
+        for side, stacks in enumerate((pair.a, pair.b)):
+            for stack in stacks:
+                sums[key(stack)][side][position] += pair.scale * amount(stack)
     return dict(sums)

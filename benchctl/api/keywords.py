@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from benchctl.common.errors import UsageError, describe, unknown
+from benchctl.spec.commands import COMMAND_FLAGS, command_targets
 from benchctl.spec.keys import KEYS
 from benchctl.spec.operands import Operand, parse_inputs, parse_operands
-from benchctl.spec.options import ExperimentOptions, command_targets
+from benchctl.spec.options import ExperimentOptions
 from benchctl.spec.overrides import Override, literal
 from benchctl.spec.targets import HANDED_OVER, CallableTarget
 
-_COMMAND_FLAGS = ("cmd", "prepare", "shell")
 _SHARED_FLAGS = ("k", "case", "build", "benchmarks_from", "python", "pytest_args")
-_REPEATABLE_FLAGS = ("cmd", "case", "a_with", "b_with")
+_REPEATABLE_FLAGS = ("cmd", "read", "case", "a_with", "b_with")
 
 
 def experiment_options(
@@ -74,7 +74,7 @@ class _OperandReader:
                 operands.append(Override.of_text(key, os.fspath(value)))
             elif key in KEYS or re.match(r"(suite|hydra)[./]", key):
                 operands.append(Override(key, _values(key, value), "" if "/" in key else "++"))
-            elif key not in _COMMAND_FLAGS:
+            elif key not in COMMAND_FLAGS:
                 raise UsageError(
                     f"{unknown('keyword', key, ['grid', 'suite', *KEYS])}; an argument goes in grid="
                 )

@@ -9,6 +9,7 @@ from typing import Any
 
 from benchctl.cli.parsers import Parser, percentage
 from benchctl.common.errors import UsageError, unknown
+from benchctl.spec.compiled import is_compiled
 from benchctl.spec.project_config import ProjectConfig, find_project_config, usual_benchmark_folder
 from benchctl.spec.selection import selector
 
@@ -116,7 +117,7 @@ def _texts(key: str, value: object) -> list[str]:
 def _target_from_here(text: str, folder: Path) -> str:
     """A target is a path from the config's folder, or a word such as `suite=NAME` or `module:function`."""
     path, colon, name = text.partition(":")
-    if (folder / path).exists():
+    if (folder / path).exists() or is_compiled(str(folder / path)):
         return os.path.relpath(folder / path) + colon + name
     if not (colon or "=" in text):
         raise UsageError(f"the target {text} does not exist")

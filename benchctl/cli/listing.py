@@ -29,7 +29,9 @@ def main(flags: Namespace) -> int:
     if flags.paths and all(by_path := [stored_in(Path(path)) for path in flags.paths]):
         print_table(_stored_table([result for results in by_path for result in results]))
         return ExitCode.DONE
-    if flags.paths or flags.k:
+    if flags.is_cmd_configured:
+        flags.cmd, flags.harness = [], None
+    if flags.paths or flags.k or flags.cmd:
         return _list_benchmarks(flags)
     if default_targets(flags):
         try:
@@ -55,11 +57,11 @@ def _list_benchmarks(flags: Namespace) -> int:
     from benchctl.cli.options import project_catalog
     from benchctl.commands.listing import benchmark_names
 
-    operands = [parse_operand(path) for path in flags.paths or default_targets(flags)]
+    operands = [parse_operand(path) for path in flags.paths or ([] if flags.cmd else default_targets(flags))]
     for operand in operands:
         if not isinstance(operand, PathsTarget):
             raise UsageError(f"{operand} is no file or folder of benchmarks")
-    if not operands:
+    if not (operands or flags.cmd):
         raise UsageError("name a file or folder of benchmarks, or set targets in [tool.benchctl]")
     options = ExperimentOptions.from_flags({**vars(flags), "operands": operands})
     print(printable("\n".join(benchmark_names(options, project_catalog(flags), Terminal()))))

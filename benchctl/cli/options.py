@@ -7,6 +7,7 @@ from benchctl.cli.configured import default_targets
 from benchctl.common.errors import UsageError
 from benchctl.sides.interpreters import find_project_python
 from benchctl.spec.catalog import Catalog, find_catalog
+from benchctl.spec.commands import COMMAND_FLAGS
 from benchctl.spec.operands import Operand, parse_inputs, parse_operand, parse_operands
 from benchctl.spec.options import ExperimentOptions
 from benchctl.spec.overrides import Override
@@ -30,7 +31,7 @@ def experiment_options(flags: Namespace) -> ExperimentOptions:
     # A run that is resumed has its target in its folder.
     if is_resumed_run or any(map(_names_target, operands)):
         if flags.is_cmd_configured:
-            values |= {"cmd": (), "prepare": None, "shell": False}
+            values |= dict.fromkeys(COMMAND_FLAGS)
     elif not values.get("cmd"):
         values["operands"][:0] = map(parse_operand, default_targets(flags))
     return ExperimentOptions.from_flags(values)

@@ -169,6 +169,8 @@ def _list(parser: Parser) -> None:
     parser.add_argument(
         "paths", nargs="*", metavar="FILE.py|FOLDER", help="name only the benchmarks or results there"
     )
+    parser.add_argument("--cmd", action="append", default=[], metavar="CMD", help="or those in this program")
+    _harness(parser)
     _select(parser)
     _python(parser)
     _config_dir(parser)
@@ -188,8 +190,18 @@ def _targets(parser: Parser) -> None:
     )
     add("--prepare", metavar="CMD", help="with --cmd: run this before each time, untimed")
     add("--shell", action="store_true", help="with --cmd: run it by sh, for pipes and the like")
+    _harness(parser)
+    add(
+        "--read", action="append", default=[], metavar="NAME=REGEX", help="with --cmd: a figure in its output"
+    )
+    add("--allow-exit", metavar="CODES", help="with --cmd: exit codes that are no failure, as in 1,2")
     add("--build", metavar="CMD", help="a shell command that builds a revision, in place of pip")
     add("--benchmarks-from", choices=["tree", "revision"], help="whose benchmark files a revision runs")
+
+
+def _harness(parser: Parser) -> None:
+    help_text = "with --cmd: the harness with which the program times itself (default: as recognised)"
+    parser.add_argument("--harness", choices=["go", "google", "criterion", "none"], help=help_text)
 
 
 def _inputs(parser: Parser) -> None:

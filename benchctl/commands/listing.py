@@ -24,4 +24,4 @@ def benchmark_names(options: ExperimentOptions, catalog: Catalog, observer: Obse
     unread = (Kind.FILE_UNREAD(file=plan.name_of(case), reason=why) for case, why in plan.broken.items())
     for notice in dict.fromkeys([*plan.notices, *unread]):
         observer.warn(notice)
-    return [case.params[NAME_AXIS] for case in plan.cases if case not in plan.broken]
+    return [case.params.get(NAME_AXIS, case.name) for case in plan.cases if case not in plan.broken]

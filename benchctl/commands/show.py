@@ -62,7 +62,7 @@ def show(
     run: Run, catalog: Catalog, observer: Observer, metric: str | None = None, baseline: str | None = None
 ) -> Shown:
     summaries, metric = summarise(run), metric or run.metric or "seconds"
-    if metric != "seconds" and metric not in figure_names(summaries):
+    if metric not in ("seconds", run.metric, *figure_names(summaries)):
         raise unknown("metric", metric, figure_names(summaries))
     gains = None
     if baseline is not None:

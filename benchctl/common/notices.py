@@ -61,6 +61,9 @@ class Kind(Enum):
         "{file} was edited as well as the code that it imports, so the sides may do different work; "
         "to run this one on both, add --benchmarks-from tree"
     )
+    COMPILED_BENCHMARKS_EDITED = (
+        "the revisions differ in {files}, and each has run its own benchmarks, so they may do different work"
+    )
     HARNESS_FROM_TREE = "{side} ran with the working tree's harness, which differs from its own in {files}"
     OWN_BENCHMARK_FILE = (
         "{side} cannot load the working tree's {file} ({reason}), "
@@ -116,6 +119,8 @@ class Kind(Enum):
     )
     OUTPUTS_DIFFER = "the outputs differ{where}: {reason}; --check-outputs would fail that"
     OUTPUTS_UNKNOWN = "the outputs were not checked{where}: {reason}"
+    NO_PROFILE = "a case has no profile: {reason}"
+    NO_NATIVE_PROFILE = "the profile does not look into extension modules: {reason}"
     SEED_IGNORED = (
         "{name} returns the same inputs under every seed, so calls differed only by a factor; "
         "let it draw from a generator that it does not seed, or take an argument `seed`"

@@ -214,6 +214,8 @@ class Begin(Request[Ready]):
     slow_s: float = float("inf")
     """A second call that takes this long is the trial's only sample."""
     profiles: bool = False
+    native_profiler: str | None = None
+    """This is the path of py-spy, which is installed beside benchctl and not in the worker's environment."""
     output_folder: str | None = None
     """The outputs of the first call and of the last are saved in this folder."""
     max_saved_values: int = 0

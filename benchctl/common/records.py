@@ -235,6 +235,9 @@ class Trial:
     jobs: int | None = None
     """This many jobs were measuring side by side. None means that the trial had the machine to itself."""
     profile: Sequence[Stack] | None = None
+    native_profile: Sequence[Stack] | None = None
+    """Each of these is one compiled function, whose time `profile` counts for the Python that called it."""
+    native_profile_reason: str | None = None
     notices: Sequence[Notice] | None = None
     """The worker adds a notice when it sees that the time may not be that of the work."""
 

@@ -14,7 +14,7 @@ from benchctl.engine.tuning import START_TIMEOUT_S
 from benchctl.sides.side import Side
 from benchctl.spec import grid
 from benchctl.spec.selection import selector
-from benchctl.spec.targets import PathsTarget
+from benchctl.spec.targets import CommandTarget, PathsTarget
 
 
 def size_on(side: Side, device: str | None) -> str:
@@ -34,8 +34,10 @@ def check_grid(worker: Worker, side: Side, device: str | None) -> CheckedPoints:
     is_selected = selector(side.spec.select)
     checked.points = [point for point in checked.points if is_selected(str(point.get(NAME_AXIS, "")))]
     if side.spec.select and not (checked.points or checked.broken):
-        paths = side.spec.target.paths if isinstance(side.spec.target, PathsTarget) else ()
-        raise UsageError(f"no benchmark is selected; benchctl list {shell.join(paths)} names them")
+        words = (
+            side.spec.target.arguments() if isinstance(side.spec.target, PathsTarget | CommandTarget) else ()
+        )
+        raise UsageError(f"no benchmark is selected; benchctl list {shell.join(words)} names them")
     return checked
 
 

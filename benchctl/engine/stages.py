@@ -10,8 +10,10 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
+from benchctl.analysis.comparison import require_metric
+from benchctl.analysis.summary import summarise
 from benchctl.common.observer import Observer, Standing
-from benchctl.common.records import Case, Reach, Trial
+from benchctl.common.records import Case, Reach, Run, Trial
 from benchctl.engine import machine
 from benchctl.engine.agenda import Agenda
 from benchctl.engine.jobs.admission import admitted
@@ -146,6 +148,7 @@ class Stages:
             for trials in pairs:
                 yield trials
                 self._tell_verdicts(schedule)
+                self._refuse_unknown_metric(schedule)
 
     def _schedule_alone(self) -> Schedule:
         earlier = [[trial for trial in trials if not trial.jobs] for trials in self._earlier]
@@ -160,6 +163,16 @@ class Stages:
     def _workers(self, matches: Sequence[Match], is_traced: bool = False) -> RoundWorkers:
         is_seeded = self._spec.criteria.check_outputs
         return RoundWorkers(self._plans, matches, self._pool, self._locks, is_seeded, is_traced)
+
+    def _refuse_unknown_metric(self, schedule: Schedule) -> None:
+        """Any case may be the one that has the metric, so this waits until each has had one pair."""
+        metric, cases = self._spec.criteria.metric, schedule.cases
+        is_whole = len(cases) == len(self._agenda.matches) and not (
+            self._agenda.shard or self._spec.tolerates_refusals
+        )
+        if metric and is_whole and all(case.rounds_done == 1 for case in cases):
+            summaries = [summarise(Run(trials=[trial])) for case in cases for trial in case.latest.values()]
+            require_metric([(own, own) for (own,) in summaries], metric)
 
     def _tell_verdicts(self, schedule: Schedule) -> None:
         """The table follows at once after the last case, so that one is not told of."""

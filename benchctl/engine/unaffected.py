@@ -1,7 +1,6 @@
 """Finds the cases that a change between revisions cannot have affected. Any doubt has a case measured."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from itertools import chain, pairwise
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from benchctl.reach.difference import Difference, difference_between, shown
 from benchctl.reach.encounters import Encounters
 from benchctl.sides.side import Side
 from benchctl.spec.experiment import ExperimentSpec
-from benchctl.spec.targets import CommandTarget
+from benchctl.spec.targets import CommandTarget, CompiledTarget
 
 Reaches = dict[int, Reach]
 """Each side of a case but the first has how its change from the side before it may reach the case."""
@@ -30,14 +29,9 @@ _UNREACHED, _FAILS = Reach("none"), Reach("unknown", ("they fail or are skipped 
 def may_leave_out(spec: ExperimentSpec) -> bool:
     """Only sides that differ in nothing but their revision do the same work where their code is the same."""
     first, *later = spec.sides
-    are_alike = all(
-        replace(side, name=first.name, label=first.label, overrides=first.overrides, revision=first.revision)
-        == first
-        for side in later
-    )
     return (
         bool(later)
-        and are_alike
+        and all(side.is_like(first) for side in later)
         and any(side.revision for side in spec.sides)
         and not spec.timing.measures_all
     )
@@ -72,7 +66,7 @@ def _between(
     difference = difference_between(a.origins.snapshot, b.origins.snapshot)
     if difference.links:
         return [_unknown(f"the link {shown(min(difference.links))} has changed")] * len(matches)
-    if isinstance(a.target, CommandTarget):
+    if isinstance(a.target, CommandTarget | CompiledTarget):
         for side, case in chain.from_iterable(match.items() for match in matches):
             workers.check_command(side, case)
         unfollowed = _unknown("they are programs, whose code cannot be followed")

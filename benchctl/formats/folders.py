@@ -16,6 +16,8 @@ from benchctl.common.records import Case, Run, Shard, Trial, value_key
 from benchctl.formats.files import open_saved, read_journal
 from benchctl.spec.experiment import side_names
 from benchctl.spec.overrides import parsed
+from benchctl.spec.stored import decode_side
+from benchctl.spec.targets import first_read
 from benchctl.storage.folder import HISTORY, JOURNAL, MANIFEST, PROFILES, SWEEP_MANIFEST
 from benchctl.storage.history import History
 from benchctl.storage.manifests import RunManifest, SweepManifest, parse_manifest
@@ -109,6 +111,16 @@ def planned_cases(folder: Path) -> list[Case]:
         return []
 
 
+def _metric_read_in(manifest: RunManifest) -> str | None:
+    """A stored experiment that is damaged stops a run from being resumed, but not from being read."""
+    try:
+        return first_read(
+            decode_side(manifest.stored_experiment.get("side"), manifest.overrides).named_target
+        )
+    except UsageError:
+        return None
+
+
 def _read_job(folder: Path) -> _Job:
     journal, manifest_path = stored_file(folder, JOURNAL) or folder / JOURNAL, stored_file(folder, MANIFEST)
     if not manifest_path:
@@ -128,6 +140,7 @@ def _read_job(folder: Path) -> _Job:
         environment=manifest.environment,
         seed=manifest.seed,
         label=manifest.label,
+        metric=_metric_read_in(manifest),
         shard=manifest.shard,
         own_failures=manifest.own_failures,
         experiment=manifest.stored_experiment,
@@ -223,6 +236,7 @@ def merged(runs: Sequence[Run]) -> Run:
         config=runs[0].config,
         overrides=[override for override in runs[0].overrides if all(override in r.overrides for r in runs)],
         experiment=runs[0].experiment,
+        metric=runs[0].metric,
         environment={**runs[0].environment, "devices": list(devices.values())},
         complete=all(run.complete for run in runs),
         notices=list(dict.fromkeys(notice for run in runs for notice in run.notices)),

@@ -15,6 +15,7 @@ from benchctl.formats.files import read_file, read_journal
 from benchctl.formats.folders import read_folder, side_by_side, side_folders, stored_file
 from benchctl.formats.repeats import read_repeats, repeat_files
 from benchctl.formats.shards import read_shards
+from benchctl.formats.tools.criterion import read_criterion
 from benchctl.spec.experiment import side_names
 from benchctl.storage.folder import JOURNAL, MANIFEST, SWEEP_MANIFEST
 
@@ -44,6 +45,8 @@ def _read(path: Path, formats: Iterable[Format]) -> Run:
     if path.is_dir():
         if not side_folders(path) and (sides := read_shards(path)):
             return side_by_side({name.lower(): run for name, run in zip(side_names(), sides, strict=False)})
+        if run := read_criterion(path):
+            return run
         files = repeat_files(path)
         return read_repeats(files, list(formats)) if files else read_folder(path)
     name = path.name.removesuffix(".gz")

@@ -31,6 +31,8 @@ def repeat_files(folder: Path) -> list[Path]:
         example = min(repeat_files(machine.parent), default=machine.with_name("COMMIT.json"))
         raise UsageError(f"{folder} holds all of asv's results; name those of one commit, such as {example}")
     files = [path for pattern in ("*.json", "*.json.gz") for path in folder.glob(pattern)]
+    # Go's results are text. Beside JSON files, a text file is more likely to be someone's notes.
+    files = files or [path for pattern in ("*.txt", "*.txt.gz") for path in folder.glob(pattern)]
     # asv keeps machine.json beside its results, and macOS leaves ._ files on foreign disks.
     return sorted(path for path in files if path.name != "machine.json" and not path.name.startswith("."))
 

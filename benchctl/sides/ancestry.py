@@ -19,6 +19,7 @@ def is_range(word: str) -> bool:
         ".." in word
         and "=" not in word
         and not word.startswith(".")
+        and not word.endswith("/...")
         and not Path(word.split(":")[0]).exists()
     )
 

@@ -1,14 +1,16 @@
 """Warns where the sides differ in less than the user may think, or in more."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from pathlib import Path
 
+from benchctl.analysis.environment_diff import listed
 from benchctl.common.notices import Kind, Notice
 from benchctl.sides import git
 from benchctl.sides.side import Side
+from benchctl.spec.compiled import benchmark_sources
 from benchctl.spec.definitions import definition_of
 from benchctl.spec.experiment import SideSpec
-from benchctl.spec.targets import CallableTarget
+from benchctl.spec.targets import CallableTarget, CompiledTarget
 
 
 def notices_on_differences(sides: Sequence[Side]) -> Iterator[Notice]:
@@ -17,10 +19,11 @@ def notices_on_differences(sides: Sequence[Side]) -> Iterator[Notice]:
         yield from _sameness(first.spec, later[0].spec)
     for side in later:
         yield from _unlike_defaults(first, side)
+        yield from _edited_benchmarks(first, side)
 
 
 def _sameness(a: SideSpec, b: SideSpec) -> Iterator[Notice]:
-    if replace(a, name=b.name, label=b.label, overrides=b.overrides, revision=b.revision) != b:
+    if not a.is_like(b):
         return
     if not (a.revision or b.revision):
         yield Kind.SAME_SIDES()
@@ -28,6 +31,13 @@ def _sameness(a: SideSpec, b: SideSpec) -> Iterator[Notice]:
     tree = git.working_tree()
     if not git.differ(tree, [spec.revision and git.commit_of(tree, spec.revision) for spec in (a, b)]):
         yield Kind.SAME_TREES()
+
+
+def _edited_benchmarks(a: Side, b: Side) -> Iterator[Notice]:
+    if isinstance(a.target, CompiledTarget) and a.target == b.target and a.env.folder and b.env.folder:
+        in_a, in_b = (benchmark_sources(side.paths, Path(str(side.env.folder))) for side in (a, b))
+        if edited := [name for name, text in in_a.items() if in_b.get(name, text) != text]:
+            yield Kind.COMPILED_BENCHMARKS_EDITED(files=listed(edited))
 
 
 def _unlike_defaults(a: Side, b: Side) -> Iterator[Notice]:

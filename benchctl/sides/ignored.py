@@ -16,7 +16,10 @@ MOST_BYTES, _MOST_FILES = 1_000_000_000, 20_000
 _LIBRARY = re.compile(r".+\.(so(\.[\d.]+)?|pyd|dylib|dll)")
 _PROGRAM_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ")
 # An ignored file with such an ending was made from one revision's sources, and would be wrong for another.
-_CODE_SUFFIXES = {".py", ".pyc", ".pyi", ".o", ".obj", ".a", ".lib", ".class", ".jar", ".whl", ".c", ".cpp"}
+_CODE_SUFFIXES = {
+    *(".py", ".pyc", ".pyi", ".c", ".cc", ".cpp", ".go", ".rs"),
+    *(".o", ".obj", ".a", ".lib", ".rlib", ".rmeta", ".class", ".jar", ".whl"),
+}
 _BUILD_RECORDS = (".egg-info", ".dist-info")
 
 

@@ -9,6 +9,7 @@ from benchctl.common.errors import UsageError
 from benchctl.common.observer import Observer
 from benchctl.sides import git
 from benchctl.sides.cache import scratch_folder
+from benchctl.sides.crates import built_apart, crates_of
 from benchctl.sides.dependencies import DependencyInstaller
 from benchctl.sides.differences import notices_on_differences
 from benchctl.sides.environments import create_environment
@@ -47,6 +48,9 @@ def open_sides(
                     f"cannot prepare the sides in {preparation.scratch.parents[1]}: {cause}; "
                     "BENCHCTL_CACHE_DIR names another folder"
                 ) from error
+        if (has_revisions or len(sides) > 1) and any(map(crates_of, sides)):
+            scratch = stack.enter_context(scratch_folder())
+            sides = [built_apart(side, scratch / str(at)) for at, side in enumerate(sides)]
         sides = list(map(_with_named_code_first, sides))
         if sides and not on_failure:
             sides[0].known_notices.extend(notices_on_differences(sides))

@@ -18,7 +18,7 @@ from benchctl.sides.revision import NO_BUILD, Revision
 from benchctl.sides.side import Side
 from benchctl.sides.working_tree import WorkingTree, lacking_error
 from benchctl.spec.selection import selector
-from benchctl.spec.targets import CallableTarget, CommandTarget
+from benchctl.spec.targets import CallableTarget, CommandTarget, CompiledTarget
 
 
 def sides_at_revisions(sides: Sequence[Side], preparation: Preparation) -> list[Side]:
@@ -194,6 +194,8 @@ class _Steps:
 
     def _remedy(self, side: Side, harness: Harness) -> str | None:
         """Returns None where the target is itself the revision's own code."""
+        if isinstance(side.target, CompiledTarget):
+            return None
         if isinstance(side.target, CallableTarget) and side.target.is_handed_over:
             return ", since it was handed over from Python"
         if side.file and not side.file.is_relative_to(self._tree.root):

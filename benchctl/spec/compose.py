@@ -13,7 +13,7 @@ from benchctl.spec.grammar import translate
 from benchctl.spec.hydra_app import JobConfig, hydra_app
 from benchctl.spec.options import ExperimentOptions
 from benchctl.spec.side_options import compared_sides, lone_side
-from benchctl.spec.targets import CommandTarget
+from benchctl.spec.targets import CommandTarget, CompiledTarget
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,9 @@ def run_options(side: SideOptions, is_sweep: bool) -> RunOptions:
 def ab_spec(options: ExperimentOptions, catalog: Catalog, observer: Observer) -> ExperimentSpec:
     sides, varied_axes = compared_sides(options, observer)
     spec = _composed(options, sides, catalog)
-    if options.profile and any(isinstance(side.target, CommandTarget) for side in spec.sides):
+    if options.profile and any(
+        isinstance(side.target, CommandTarget | CompiledTarget) for side in spec.sides
+    ):
         raise UsageError("--profile looks into Python calls and GPU kernels, and not into a program")
     if (may_resume := spec.sides[0].keys.resume) and not spec.out:
         raise UsageError("resume=true needs out=FOLDER")

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count, product
 from pathlib import Path
@@ -73,6 +73,11 @@ class SideSpec(SideOptions):
 
     def runs_same_cases(self, other: "SideSpec") -> bool:
         return (self.target, self.suite, self.keys) == (other.target, other.suite, other.keys)
+
+    def is_like(self, other: "SideSpec") -> bool:
+        """Tells whether the sides differ in nothing but their revision, and how they were named."""
+        as_other = replace(self, name=other.name, label=other.label, overrides=other.overrides)
+        return replace(as_other, revision=other.revision) == other
 
     def add_secrets_to(self, secrets: Secrets) -> None:
         secrets.add_interpolated(self.interpolated_variables)

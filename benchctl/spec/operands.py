@@ -12,10 +12,11 @@ from benchctl.common import shell
 from benchctl.common.errors import UsageError, unknown
 from benchctl.common.notices import Kind
 from benchctl.common.observer import Observer
+from benchctl.spec.compiled import is_compiled
 from benchctl.spec.definitions import definition_of, source_file
 from benchctl.spec.keys import KEYS
 from benchctl.spec.overrides import Override
-from benchctl.spec.targets import CallableTarget, CommandTarget, PathsTarget, Target
+from benchctl.spec.targets import CallableTarget, CommandTarget, CompiledTarget, PathsTarget, Target
 
 Operand = Target | Override
 Arguments = Mapping[str, bool]
@@ -35,6 +36,8 @@ def parse_operand(word: str) -> Operand:
         return Override.parse(word)
     if match:
         return CallableTarget(f"{place}:{match[2]}")
+    if is_compiled(place):
+        return CompiledTarget((os.path.normpath(place),))
     if os.path.exists(path := place.removesuffix(":")):
         return PathsTarget((os.path.normpath(path),))
     if path.endswith(".py"):
@@ -81,8 +84,8 @@ def target_among(operands: Sequence[Operand]) -> Target | None:
     targets: list[Any] = [
         operand for operand in dict.fromkeys(operands) if isinstance(operand, CallableTarget)
     ]
-    for kind in (PathsTarget, CommandTarget):
-        if alike := [operand for operand in operands if isinstance(operand, kind)]:
+    for kind in (PathsTarget, CompiledTarget, CommandTarget):
+        if alike := [operand for operand in operands if type(operand) is kind]:
             targets.append(reduce(lambda first, second: first.joined(second), list[Any](alike)))
     suites = [operand for operand in operands if isinstance(operand, Override) and operand.key == "suite"]
     if targets and len(rivals := [*targets, *suites]) > 1:

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, Self
 
 from benchctl.common.errors import UsageError
 from benchctl.common.records import Shard
+from benchctl.spec.commands import command_targets
 from benchctl.spec.criteria import Criteria, Timing, parse_timing
 from benchctl.spec.operands import Operand
 from benchctl.spec.overrides import Override
-from benchctl.spec.targets import CallableTarget, CommandTarget
+from benchctl.spec.targets import CallableTarget, CommandTarget, first_read
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,10 @@ class ExperimentOptions:
             "criteria": Criteria().with_flags(flags),
             "jobs": _job_count(flags.get("jobs")),
         }
+        if read := next(
+            filter(None, (first_read(o) for o in values["operands"] if isinstance(o, CommandTarget))), None
+        ):
+            values["criteria"] = replace(values["criteria"], metric=values["criteria"].metric or read)
         return cls(**values | _sharding(flags, values["operands"]))
 
 
@@ -95,13 +100,6 @@ def _sharding(flags: Mapping[str, Any], operands: Sequence[Operand]) -> dict[str
         raise UsageError(f"--shards takes a whole number of at least 1, and not {count!r}")
     others = [o for o in operands if not (isinstance(o, Override) and o.is_of_launcher)]
     return {"operands": others, "launcher": tuple(settings.values())}
-
-
-def command_targets(flags: Mapping[str, Any]) -> list[CommandTarget]:
-    commands, prepare, shell = flags.get("cmd") or (), flags.get("prepare"), bool(flags.get("shell"))
-    if (prepare or shell) and not commands:
-        raise UsageError("--prepare and --shell go with --cmd")
-    return [CommandTarget((command,), prepare, shell) for command in commands]
 
 
 def _side_flags(flags: Mapping[str, Any], side: str) -> SideFlags:

@@ -11,7 +11,14 @@ from benchctl.spec.keys import KEYS
 from benchctl.spec.operands import Operand, arguments_of, overrides_among, target_among
 from benchctl.spec.options import ExperimentOptions, SideFlags
 from benchctl.spec.overrides import Override
-from benchctl.spec.targets import COMMAND_AXIS, CallableTarget, CommandTarget, PathsTarget, Target
+from benchctl.spec.targets import (
+    COMMAND_AXIS,
+    CallableTarget,
+    CommandTarget,
+    CompiledTarget,
+    PathsTarget,
+    Target,
+)
 
 
 def lone_side(options: ExperimentOptions, observer: Observer) -> SideOptions:
@@ -51,7 +58,7 @@ def compared_sides(options: ExperimentOptions, observer: Observer) -> tuple[list
 
 def _side(options: ExperimentOptions, target: Target | None, overrides: Sequence[Override]) -> SideOptions:
     if options.pytest_args:
-        if not isinstance(target, PathsTarget):
+        if type(target) is not PathsTarget:
             raise UsageError("the words after -- are for pytest, and go with files or folders of benchmarks")
         target = PathsTarget(target.paths, tuple(options.pytest_args))
     return SideOptions(
@@ -62,7 +69,8 @@ def _side(options: ExperimentOptions, target: Target | None, overrides: Sequence
         revision=options.rev,
         python=options.python,
         build=options.build,
-        benchmarks_from=options.benchmarks_from,
+        # Benchmarks that are compiled with the code could not be taken from another revision.
+        benchmarks_from="revision" if isinstance(target, CompiledTarget) else options.benchmarks_from,
     )
 
 

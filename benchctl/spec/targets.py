@@ -83,12 +83,24 @@ class PathsTarget(Struct, frozen=True, tag="paths", tag_field="kind"):
         return type(self)((*self.paths, *other.paths), self.pytest_arguments)
 
 
+class CompiledTarget(PathsTarget, frozen=True, tag="compiled"):
+    """The benchmarks of some Go packages or Rust crates. A path that ends in `...` has Go's meaning."""
+
+    def arguments(self) -> list[str]:
+        return ["./..." if path == "..." else path for path in self.paths]
+
+
 class CommandTarget(Struct, frozen=True, tag="command", tag_field="kind"):
     """Programs, which are the values of the axis `command`."""
 
     commands: tuple[str, ...]
     prepare: str | None = None
     shell: bool = False
+    harness: str | None = None
+    """Without this, a program that times itself is recognised by its content."""
+    reads: tuple[str, ...] = ()
+    """Each is a metric's name and the pattern that finds it in the output, as in `p99_ms=p99: (.*) ms`."""
+    allowed_exits: tuple[int, ...] = ()
 
     @property
     def suite_name(self) -> str:
@@ -101,13 +113,21 @@ class CommandTarget(Struct, frozen=True, tag="command", tag_field="kind"):
         arguments = [f"--cmd={command}" for command in self.commands]
         if self.prepare:
             arguments.append(f"--prepare={self.prepare}")
+        arguments += [f"--harness={self.harness}"] if self.harness else []
+        arguments += [f"--read={text}" for text in self.reads]
+        arguments += [f"--allow-exit={','.join(map(str, self.allowed_exits))}"] if self.allowed_exits else []
         return [*arguments, "--shell"] if self.shell else arguments
 
     def joined(self, other: Self) -> Self:
-        return type(self)((*self.commands, *other.commands), self.prepare, self.shell)
+        return structs.replace(self, commands=(*self.commands, *other.commands))
 
 
-Target = CallableTarget | PathsTarget | CommandTarget
+Target = CallableTarget | PathsTarget | CompiledTarget | CommandTarget
+
+
+def first_read(target: Target | None) -> str | None:
+    """Returns the metric that takes the place of a command's time."""
+    return target.reads[0].partition("=")[0] if isinstance(target, CommandTarget) and target.reads else None
 
 
 def inputs_of(target: Target | None) -> CallableTarget | None:

@@ -22,7 +22,10 @@ from benchctl.storage.samples import Samples, StoredSamples
 # A line spells out its case as suite and params. It has no statistic, which only other tools' trials have.
 _FIELDS = [field.name for field in dataclasses.fields(Trial) if field.name not in ("case", "statistic")]
 # Most trials have no value for these, so a line leaves them out instead of spelling out a null.
-_RARE_FIELDS = ("core_wait_seconds", "long_lived", "timeout_s", "error", "checked_calls", "reach", "jobs")
+_RARE_FIELDS = (
+    *("core_wait_seconds", "long_lived", "timeout_s", "error", "checked_calls", "reach", "jobs"),
+    *("native_profile", "native_profile_reason"),
+)
 _SIZES = [field.name for field in dataclasses.fields(Peak) if field.name.endswith("_bytes")]
 _OPENING = b'{"suite"'
 

@@ -252,6 +252,7 @@ def _outcome_json(comparison: Comparison, outcome: Outcome) -> dict[str, Any]:
     }
     if outcome.profile:
         record["profile"] = list(map(shift_json, outcome.profile.shifts))
+        record["native_profile"] = list(map(shift_json, outcome.profile.native_shifts))
     if change := outcome.memory:
         parts = {
             name: {"a": c.a_bytes, "b": c.b_bytes, "ratio": c.ratio, "verdict": c.verdict}

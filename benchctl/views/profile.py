@@ -14,16 +14,22 @@ _MAX_NAME_CHARACTERS = 120
 
 
 def profile_lines(profile: Profile, where: str) -> Iterator[str]:
-    if not profile.shifts:
+    if not (profile.shifts or profile.native_shifts):
         yield f"profile{where}: no function or kernel stands out"
     for shift in profile.shifts[:_MAX_SHIFTS]:
-        low, high = map(_signed, shift.interval)
-        counts = ", launched {:g} and {:g} times".format(*shift.counts) if shift.counts else ""
-        times = f"{units.duration(shift.a_s)} to {units.duration(shift.b_s)}"
-        change = f"{_signed(shift.b_s - shift.a_s)} [{low}, {high}]"
-        yield f"profile{where}: {change} in {frame_name(shift.frame)}, from {times}{counts}"
+        yield f"profile{where}: {_described(shift)}"
     if caller := profile.caller:
         yield f"profile{where}: most of the change is under {frame_name(caller)}"
+    for shift in profile.native_shifts[:_MAX_SHIFTS]:
+        yield f"profile{where}, in compiled code: {_described(shift)}"
+
+
+def _described(shift: Shift) -> str:
+    low, high = map(_signed, shift.interval)
+    counts = ", launched {:g} and {:g} times".format(*shift.counts) if shift.counts else ""
+    times = f"{units.duration(shift.a_s)} to {units.duration(shift.b_s)}"
+    change = f"{_signed(shift.b_s - shift.a_s)} [{low}, {high}]"
+    return f"{change} in {frame_name(shift.frame)}, from {times}{counts}"
 
 
 def frame_name(frame: Frame) -> str:

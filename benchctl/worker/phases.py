@@ -207,6 +207,8 @@ class Phases:
             seconds = sampler.sample() - sampler.last_wait_s
             # The engine plans its turns by this time, so it includes the preparation of a single call.
             self._warm_call_s = seconds + (0 if sampler.can_batch else sampler.last_preparing_s)
+            if self._reported_by:  # A harness reports one of its many calls, but a turn lasts for them all.
+                self._warm_call_s = sampler.last_span_s + sampler.last_preparing_s
             is_growing = sampler.grow_batch(seconds) and is_interleaved
 
     def _measure_memory(self) -> float:
@@ -328,6 +330,8 @@ class Phases:
         outputs.check(self._workload, self._calls.last_output)
         self._phase = "metrics"
         self._fields["metrics"] = outputs.metrics(self._workload, self._calls.last_output)
+        if self._profile:
+            self._fields |= self._profile.native_fields(self._begin.native_profiler)
         return Finished(fields=self._fields)
 
     def __enter__(self) -> Phases:

@@ -103,3 +103,35 @@ def test_asvs_memory_is_gated_and_its_root_says_what_to_name(inline):
     assert str(Path("results/box/new.json")) in inline.refusal("show", "results")
     inline.write("times.csv", 'name,iterations,real_time,cpu_time,time_unit\n"BM_it",1,2,2,ns\n')
     assert "--benchmark_out_format=json" in inline.refusal("show", "times.csv")
+
+
+def go_text(**times_ns):
+    return "".join(
+        f"goos: linux\npkg: ex/{package}\nBenchmarkPut-2 \t1000\t {time} ns/op\t 0 allocs/op\nPASS\n"
+        for package, time in times_ns.items()
+    )
+
+
+def test_gos_benchmarks_pair_by_their_package_however_many_a_file_has(inline):
+    inline.write("all.txt", go_text(one=100, two=9000))
+    inline.write("two.txt", go_text(two=9000))
+    document = inline.json("compare", "all.txt", "two.txt")
+    assert ([case["ratio"] for case in document["cases"]], document["only_a"]) == (
+        [1],
+        ["ex/one.BenchmarkPut-2"],
+    )
+
+
+def test_a_folder_of_gos_text_files_holds_repeats_and_no_allocations_are_the_same(inline):
+    for number in range(4):
+        inline.write(f"old/{number}.txt", go_text(one=100 + number))
+        inline.write(f"new/{number}.txt", go_text(one=200 + number))
+    assert inline.json("compare", "old", "new")["cases"][0]["verdict"] == "slower"
+    assert inline.json("compare", "old", "new", "--metric=allocations")["cases"][0]["verdict"] == "same"
+
+
+def test_a_renamed_benchmark_of_gos_pairs_with_its_new_name(inline):
+    inline.write("old.txt", go_text(one=100))
+    inline.write("new.txt", go_text(one=100) + go_text(one=300).replace("Put", "Add"))
+    (case,) = inline.json("compare", "old.txt", "new.txt", "--rename", "Put", "Add")["cases"]
+    assert case["ratio"] == pytest.approx(3)

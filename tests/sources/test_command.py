@@ -74,7 +74,52 @@ def test_each_revision_runs_its_own_program(inline):
         (["--cmd", "echo 'open"], "no closing quotation"),
         (["--cmd", "echo {n}", "m=1"], "unknown {placeholder} of the command 'm'"),
         (["--prepare", "true"], "go with --cmd"),
+        (["--cmd", "true", "--read", "p99"], "NAME=REGEX"),
+        (["--cmd", "true", "--read", "p99=[0-9]+"], "put brackets"),
+        (["--cmd", "true", "--read", "p99=(["], "cannot read the pattern"),
+        (["--cmd", "true", "--allow-exit", "some"], "takes exit codes"),
+        (["--cmd", "go test -bench . ./..."], "benchctl ab ./..."),
     ],
 )
 def test_bad_input_is_refused(inline, typed, message):
     assert message in inline.refusal("run", *typed)
+
+
+@needs_posix("pipes")
+def test_the_output_goes_to_a_pipe_and_a_process_that_keeps_it_open_is_not_waited_for(inline):
+    program = "import os, stat; assert stat.S_ISFIFO(os.fstat(1).st_mode); print('x' * 10**7)"
+    inline.benchctl("run", "--shell", "--cmd", f'sleep 100 & {PYTHON} -c "{program}"', "repeats=1", *QUICK)
+    assert inline.journal()[0]["seconds"] < 50
+
+
+def test_an_exit_code_may_be_allowed_and_null_stays_null(inline):
+    inline.write("exit.py", "import sys; assert sys.argv[2] == 'null'; sys.exit(int(sys.argv[1]))")
+    words = ["--cmd", f"{PYTHON} exit.py {{code}} {{word}}", "code=0,3,4", "word=null", "--allow-exit=2,3"]
+    inline.benchctl("run", *words, "repeats=1", *QUICK, code=3)
+    statuses = {trial["params"]["code"]: trial["status"] for trial in inline.journal()}
+    assert statuses == {0: "ok", 3: "ok", 4: "failed"}
+
+
+def test_printed_figures_are_metrics_and_the_first_is_compared_in_its_own_direction(inline):
+    inline.write(
+        "load.py", "import os, sys; print('rate:', int(sys.argv[1]) + os.getpid() % 3); print('p99 1.5 ms')"
+    )
+    reads = ["--read", r"rps=^rate: (\d+)$", "--read", "p99_ms=p99 (.*) ms"]
+    words = [*(f"--cmd={PYTHON} load.py {rate}" for rate in (2000, 1000)), *reads]
+    (case,) = inline.json("ab", *words, *BRIEF, "--fail-on-regression", code=1)["cases"]
+    assert (case["metric"], case["verdict"], case["ratio"]) == ("rps", "slower", pytest.approx(0.5, abs=0.01))
+    assert inline.json("compare", "results/a/a", "results/a/b", "--ignore=command")["better"] == "higher"
+    assert inline.json("compare", "results/a", "--metric=p99_ms")["cases"][0]["a"] == 1.5
+
+    for pattern, said in (
+        ("n=absent (.*)", "matches nothing"),
+        ("n=p99 (.*)", "'1.5 ms', which is no number"),
+    ):
+        assert said in inline.benchctl("run", words[0], "--read", pattern, "repeats=1", code=3).stderr
+
+
+def test_an_unknown_metric_is_refused_after_the_first_pair(inline):
+    done = inline.benchctl(
+        "ab", f"--cmd={PYTHON} -c 1", f"--cmd={PYTHON} -c 2", "--metric=typo", *QUICK, code=2
+    )
+    assert "no case has the metric 'typo'" in done.stderr and len(inline.journal("results/a/a")) == 1

@@ -1,5 +1,7 @@
 """The phases of a case's trials on its sides. Each design is a list of these."""
 
+import shutil
+import sysconfig
 import time
 from collections.abc import Mapping, Sequence
 
@@ -118,6 +120,9 @@ def _request(
         cache=keys.cache,
         skip_on_oom=plan.side.suite.skip_on_oom,
         profiles=extras.profile,
+        native_profiler=shutil.which("py-spy", path=sysconfig.get_path("scripts"))
+        if extras.profile
+        else None,
         reports_waits=len(workers.plans) > 1,
         max_saved_values=extras.max_saved_values,
         output_folder=str(extras.output_folder / str(side)) if extras.output_folder else None,

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from benchctl.common.harness_output.google import figures_of
 from benchctl.common.notices import Kind
 from benchctl.common.records import Case, Run, Trial
 from benchctl.formats.tools import importer
@@ -15,12 +16,7 @@ from benchctl.formats.tools.importer import ONE_PROCESS, Document, Importer, tex
 from benchctl.spec.validation import Time, validated
 
 _TOOL = "Google Benchmark"
-_UNIT_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 _OLD_AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv)", re.DOTALL)
-_NOT_COUNTERS = (
-    *("family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads"),
-    *("iterations", "real_time", "cpu_time"),
-)
 _SETTINGS = ("min_time", "min_warmup_time", "iterations", "repeats")
 
 
@@ -111,9 +107,8 @@ def _trial(case: Case, row: Document, statistic: str | None) -> Trial:
         )
     if isinstance(row.get("real_time"), float) and math.isnan(row["real_time"]):
         return importer.failure(case, "its time is not a finite number")
-    timed = validated(row, _Timed, case.name)
-    seconds = timed.real_time * (unit_s := _UNIT_SECONDS[timed.time_unit])
-    cpu = {"cpu_seconds": row["cpu_time"] * unit_s} if importer.is_number(row.get("cpu_time")) else {}
+    validated(row, _Timed, case.name)
+    seconds, metrics = figures_of(row)
     return Trial(
         case=case,
         round=row["repetition_index"] if type(row.get("repetition_index")) is int else 0,
@@ -122,7 +117,7 @@ def _trial(case: Case, row: Document, statistic: str | None) -> Trial:
         statistic=statistic or "mean",
         timer="manual" if "manual_time" in case.name.split("/") else "wall",
         samples=() if statistic else [seconds],
-        metrics={**cpu, **importer.numbers_in(row, without=_NOT_COUNTERS)},
+        metrics=importer.numbers_in(metrics),
     )
 
 

@@ -12,6 +12,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from benchctl.common.clocks import Clock
+from benchctl.worker.meters import native_profile
 from benchctl.worker.sampler import Sampler
 from benchctl.worker.timers.device import DeviceTimer
 
@@ -20,6 +21,8 @@ Frame = tuple[str, str | None]
 
 # At this interval, even a sample of a millisecond gets several looks at the stack.
 _INTERVAL_S = 1.5e-4
+# Calls run for this long to show whether they ever block.
+_TRIAL_RUN_S = 0.05
 _TIMED_CODE = Sampler.time_batch.__code__
 # A frame that has not passed this bytecode offset has only just been entered.
 _ENTRY_OFFSET = 2
@@ -36,7 +39,9 @@ class StackProfile:
         self._weights: dict[tuple[CodeType, ...], float] = defaultdict(float)
         self._modules: dict[CodeType, object] = {}
         self._total_s, self._calls, self._began, self._looked_at = 0.0, 0, 0.0, 0.0
-        self._ticker = (_Alarm if hasattr(signal, "setitimer") else _Watcher)(self._look)
+        self._may_interrupt = sys.platform != "win32" and not _blocks(sampler)
+        """A signal cuts a blocking call short, and compiled code need not try it again."""
+        self._ticker = (_Alarm if self._may_interrupt else _Watcher)(self._look)
 
     def before_sample(self) -> None:
         # The first look comes at a random time, or every sample would be seen at the same places.
@@ -79,6 +84,31 @@ class StackProfile:
             stacks[frames or (_OUTSIDE_PYTHON,)] += weight_s * scale
         return {"profile": [{"stack": stack, "seconds": seconds} for stack, seconds in stacks.items()]}
 
+    def native_fields(self, program: str | None) -> dict[str, Any]:
+        if sys.platform != "linux" or not native_profile.has_extension_modules():
+            return {}
+        if not program:
+            return {"native_profile_reason": "that needs benchctl's extra 'profile'"}
+        if not self._may_interrupt:
+            return {
+                "native_profile_reason": "its calls block, and stopping them for a look may cut that short"
+            }
+        return native_profile.native_fields(program, self._sampler, self._total_s / max(self._calls, 1))
+
+
+def _blocks(sampler: Sampler) -> bool:
+    """The system counts how often a thread has given up its core to wait for something."""
+    import resource
+
+    who, until = getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF), Clock.wall() + _TRIAL_RUN_S
+    while Clock.wall() < until:
+        sampler.prepare()
+        waits_before = resource.getrusage(who).ru_nvcsw
+        sampler.time_batch()
+        if resource.getrusage(who).ru_nvcsw > waits_before:
+            return True
+    return False
+
 
 class _Alarm:
     def __init__(self, look: Callable[[FrameType | None], None]) -> None:
@@ -104,27 +134,31 @@ class _Alarm:
 
 
 class _Watcher:
-    """A thread looks on Windows, which has no alarm. It waits for the GIL, so it misses a call's start."""
+    """A thread looks where no signal may. It waits for the GIL, so it favours code that releases that."""
 
     def __init__(self, look: Callable[[FrameType | None], None]) -> None:
         self._is_open, self._previous_switch_s, main = True, sys.getswitchinterval(), threading.get_ident()
+        self._is_sampling = threading.Event()
 
         def watch() -> None:
-            while self._is_open:
+            while self._is_sampling.wait() and self._is_open:
                 time.sleep(_INTERVAL_S)
                 look(sys._current_frames()[main])
 
         sys.setswitchinterval(_INTERVAL_S)
-        threading.Thread(target=watch, daemon=True).start()
+        self._thread = threading.Thread(target=watch, daemon=True)
+        self._thread.start()
 
     def start(self, first_s: float) -> None:
-        pass
+        self._is_sampling.set()
 
     def stop(self) -> None:
-        pass
+        self._is_sampling.clear()
 
     def close(self) -> None:
         self._is_open = False
+        self._is_sampling.set()
+        self._thread.join()
         sys.setswitchinterval(self._previous_switch_s)
 
 
@@ -167,3 +201,6 @@ class KernelProfile:
                 for frame, times_s in self._launches_s.items()
             ]
         }
+
+    def native_fields(self, program: str | None) -> dict[str, Any]:
+        return {}

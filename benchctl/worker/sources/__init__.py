@@ -12,8 +12,10 @@ from __future__ import annotations
 SOURCES: dict[str, list[str]] = {
     "callable": ["benchctl.worker.sources.callables:find"],
     "command": ["benchctl.worker.sources.command:find"],
+    "compiled": ["benchctl.worker.sources.self_timed:find"],
     "paths": [
         "benchctl.worker.sources.pytest_tests:find",
+        "benchctl.worker.sources.pyperf_scripts:find",
         "benchctl.worker.sources.asv:find",
         "benchctl.worker.sources.bench_functions:find",
     ],

@@ -43,7 +43,7 @@ def defined_in(file: str) -> list[str]:
 def _candidates(load: Load) -> list[str]:
     """In an asv suite such a function is a helper, unless its file is named."""
     files, claims, named = [], claims_of(load), paths_of(load)
-    for file in python_files_of(load):
+    for file in (f for f in python_files_of(load) if os.path.abspath(f) not in claims.pyperf_scripts):
         names = [n for n in defined_in(file) if (os.path.abspath(file), n) not in claims.pytest_benchmarks]
         if names and file not in named and any(is_within(file, suite) for suite in claims.asv_packages):
             from benchctl.common.notices import Kind

@@ -29,6 +29,7 @@ class Claims:
         """pytest has collected tests from these files, or has failed to."""
         self.pytest_benchmarks: set[tuple[str, str]] = set()
         """Each of pytest's benchmarks has its file and its function's name here."""
+        self.pyperf_scripts: set[str] = set()
         self.asv_packages: list[str] = []
         self.notices: list[Notice] = []
 
@@ -156,7 +157,7 @@ def refuse_unused_paths(load: Load, benchmarks: Benchmarks) -> None:
             raise UsageError(f"no benchmark was found in {', '.join(paths)}: {notices[0].message}")
         raise UsageError(
             f"there is no benchmark in {', '.join(paths)}: no test with the benchmark fixture or mark, "
-            "none of asv's, and no bench_* function; name the folder that has them, "
+            "none of asv's or pyperf's, and no bench_* function; name the folder that has them, "
             "or any other function as FILE.py:NAME"
         )
 

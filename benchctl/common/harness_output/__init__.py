@@ -1,0 +1,1 @@
+"""Reads what Go, Google Benchmark and criterion report, alike for a saved file and for a program just run."""

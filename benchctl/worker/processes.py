@@ -1,0 +1,126 @@
+"""Runs a program to its end, with as little as possible between its start, its exit and the clock."""
+
+from __future__ import annotations
+
+import os
+import select
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections import deque
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import chdir, contextmanager, nullcontext
+from typing import Any, NamedTuple
+
+from benchctl.common.clocks import Clock
+from benchctl.common.errors import ReportedFailure, UsageError
+from benchctl.worker.failures import MAX_TRACEBACK_CHARS
+
+# Python ignores these signals, and a program would inherit that unless they are reset.
+_IGNORED_SIGNALS = [getattr(signal, name) for name in ("SIGPIPE", "SIGXFSZ") if hasattr(signal, name)]
+# Only the end of a long output is kept, since the worker's memory is the floor of a program's.
+_KEPT_BYTES = 1 << 22
+# No pipe holds more than this, so one read takes all that a program has left in it.
+_PIPE_BYTES = 1 << 20
+
+
+class Ended(NamedTuple):
+    argv: Sequence[str]
+    code: int
+    seconds: float
+    usage: Any
+    output: bytes
+    errors: bytes
+
+    @property
+    def printed(self) -> str:
+        return b"\n".join([self.output, self.errors]).decode(errors="replace").replace("\r\n", "\n").strip()
+
+    def require_success(self, allowed_codes: Collection[int] = ()) -> None:
+        if self.code and self.code not in allowed_codes:
+            errors = self.errors.decode(errors="replace").strip()[-MAX_TRACEBACK_CHARS:]
+            ending = (
+                f"exited with code {self.code}" if self.code > 0 else f"was killed by signal {-self.code}"
+            )
+            last_line = f": {errors.splitlines()[-1]}" if errors else ""
+            raise ReportedFailure(f"{shlex.join(self.argv)} {ending}{last_line}", errors or None)
+
+
+def execute(
+    argv: Sequence[str], environment: Mapping[str, str], folder: str = "", keeps_output: bool = True
+) -> Ended:
+    """The output goes to a pipe, since some programs, such as grep, skip their work for /dev/null."""
+    if not (program := shutil.which(argv[0])):
+        raise UsageError(f"there is no program {argv[0]}, or it is not executable")
+    run, program = _on_windows if sys.platform == "win32" else _spawned, os.path.abspath(program)
+    with tempfile.TemporaryFile(buffering=0) as errors, open(os.devnull, "r+b", buffering=0) as nothing:
+        with chdir(folder) if folder else nullcontext():
+            code, seconds, usage, output = run(
+                program, argv, environment, nothing.fileno(), errors.fileno(), keeps_output
+            )
+        errors.seek(max(errors.seek(0, os.SEEK_END) - _KEPT_BYTES, 0))
+        return Ended(argv, code, seconds, usage, output, errors.read())
+
+
+def _spawned(
+    program: str,
+    argv: Sequence[str],
+    environment: Mapping[str, str],
+    nothing: int,
+    errors: int,
+    keeps_output: bool,
+) -> tuple[int, float, Any, bytes]:
+    chunks = deque[bytes]()
+    with _drained_into(chunks) as pipe:
+        streams = (nothing, pipe if keeps_output else nothing, errors)
+        actions = [(os.POSIX_SPAWN_DUP2, stream, number) for number, stream in enumerate(streams)]
+        start = Clock.wall()
+        pid = os.posix_spawn(
+            program, list(argv), environment, file_actions=actions, setsigdef=_IGNORED_SIGNALS
+        )
+        _, status, usage = os.wait4(pid, 0)
+        seconds = Clock.wall() - start
+    return os.waitstatus_to_exitcode(status), seconds, usage, b"".join(chunks)
+
+
+@contextmanager
+def _drained_into(chunks: deque[bytes]) -> Iterator[int]:
+    """A process that the program leaves behind may hold the pipe open, so its end cannot be waited for."""
+    (reading, writing), (stopped, stopping) = os.pipe(), os.pipe()
+
+    def drain() -> None:
+        kept_bytes, is_last = 0, False
+        while not is_last and reading in (ready := select.select([reading, stopped], [], [])[0]):
+            is_last = stopped in ready
+            chunks.append(os.read(reading, _PIPE_BYTES))
+            kept_bytes += len(chunks[-1])
+            while kept_bytes > _KEPT_BYTES:
+                kept_bytes -= len(chunks.popleft())
+
+    (thread := threading.Thread(target=drain)).start()
+    try:
+        yield writing
+    finally:
+        os.close(stopping)
+        thread.join()
+        for end in (reading, writing, stopped):
+            os.close(end)
+
+
+def _on_windows(
+    program: str,
+    argv: Sequence[str],
+    environment: Mapping[str, str],
+    nothing: int,
+    errors: int,
+    keeps_output: bool,
+) -> tuple[int, float, Any, bytes]:
+    start, output = Clock.wall(), subprocess.PIPE if keeps_output else nothing
+    done = subprocess.run(
+        argv, executable=program, env=environment, stdin=nothing, stdout=output, stderr=errors
+    )
+    return done.returncode, Clock.wall() - start, None, (done.stdout or b"")[-_KEPT_BYTES:]
