@@ -32,8 +32,9 @@ class FinanceDocument:
         )
 
     def recognise(self, text: str) -> bool:
-        is_ours = '"kernel_wall_seconds"' in text or f'"{_LIBRARY}"' in text
-        return is_ours and bool(re.match(r"[\s\d]*\{", text))
+        # In another tool's file, these words could be the name of a benchmark, but not a key.
+        is_ours = re.search(rf'"kernel_wall_seconds"\s*:|"kernel"\s*:\s*"{_LIBRARY}"', text)
+        return bool(is_ours and re.match(r"[\s\d]*\{", text))
 
     def read(self, text: str) -> Run:
         records = list(_records(text))

@@ -37,7 +37,7 @@ class ReductionsDocument:
     def recognise(self, text: str) -> bool:
         start = text.lstrip()
         return start.startswith("{") and (
-            "('pixel'," in text or ('"entries"' in start[:100] and '"version"' in start[:100])
+            "\"('pixel', ((" in text or ('"entries"' in start[:100] and '"version"' in start[:100])
         )
 
     def read(self, text: str) -> Run:

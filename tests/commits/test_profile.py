@@ -22,6 +22,7 @@ LIBRARY = """
 """
 
 
+@pytest.mark.thorough
 def test_the_function_that_changed_is_named_although_its_lines_moved(inline):
     commit(inline, "library.py", LIBRARY)
     inline.write("library.py", "\n\n" + LIBRARY.replace("0.001", "0.01"))
@@ -85,6 +86,7 @@ def test_a_blocking_call_in_compiled_code_is_not_cut_short(inline):
     assert first["name"] == "pause" and first["b"] > 3 * first["a"]
 
 
+@pytest.mark.thorough
 def test_a_case_that_fails_only_under_the_profiler_gets_a_warning(inline):
     source = """
         import sys, time

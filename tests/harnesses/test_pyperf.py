@@ -25,6 +25,7 @@ SCRIPT = """
 """
 
 
+@pytest.mark.thorough
 def test_each_kind_of_benchmark_has_pyperfs_name_and_time(inline):
     pytest.importorskip("pyperf")
     inline.write("bench/script.py", SCRIPT)

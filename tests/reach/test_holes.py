@@ -144,6 +144,7 @@ def test_a_method_that_is_added_or_removed_reaches_the_case(inline, is_added):
     assert reaches(inline)["target"] == "module"
 
 
+@pytest.mark.thorough
 def test_a_set_up_counts_also_for_the_cases_that_only_find_its_result(inline):
     tests = """
         import lib, pytest

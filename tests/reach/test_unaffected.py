@@ -51,6 +51,7 @@ def test_after_a_comment_nothing_runs_and_every_gate_passes(repository, tmp_path
     ).returncode
 
 
+@pytest.mark.thorough
 def test_the_output_says_which_changed_functions_the_measured_cases_run(repository):
     repository.write("lib.py", SLOWER.replace("return 1", "return 2"))
     done = repository.benchctl(

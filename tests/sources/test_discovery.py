@@ -6,12 +6,14 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
 import pytest
 from manual import blocks_of
 
 from benchctl.common import protocol
 from benchctl.common.protocol import Begin, ListHarness, Load, Loaded, TrialFailure
 from benchctl.common.reaper import python_command
+from benchctl.spec.targets import CommandTarget
 from benchctl.worker.discovery import discover
 from benchctl.worker.sources import SOURCES, Benchmark
 from benchctl.worker.sources.paths import files_of, shown_path
@@ -58,7 +60,7 @@ def test_a_class_is_its_own_harness_and_a_function_or_a_command_has_none(project
     assert harness_of(project, kind="callable", reference="bench.py:Work") == ({"": ["bench.py"]}, {})
     assert harness_of(project, kind="callable", reference="bench.Work") == ({"": ["bench.py"]}, {})
     assert harness_of(project, kind="callable", reference="bench:fn") == ({"": []}, {})
-    assert harness_of(project, kind="command", prepare=None, shell=False) == ({"": []}, {})
+    assert harness_of(project, **msgspec.to_builtins(CommandTarget(("true",)))) == ({"": []}, {})
 
 
 @pytest.mark.parametrize(

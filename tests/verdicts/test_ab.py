@@ -76,6 +76,7 @@ def test_cheap_pairs_are_mirrored_and_set_up_in_the_same_order(inline, monkeypat
     assert is_a_first[::2] == is_a_first[1::2]
 
 
+@pytest.mark.thorough
 def test_a_background_thread_of_one_side_is_stopped_during_the_others_turn(inline):
     source = """
         import threading, time
@@ -199,6 +200,7 @@ def test_each_side_is_set_up_first_in_one_of_every_two_pairs(inline):
     assert b == [1 - position for position in a]
 
 
+@pytest.mark.thorough
 def test_the_seed_fixes_the_order_of_cases_and_of_sides_whatever_the_clock_says(inline):
     source = """
         import os, time
@@ -219,6 +221,7 @@ def test_the_seed_fixes_the_order_of_cases_and_of_sides_whatever_the_clock_says(
     assert order(1, 0) == order(1, 0.02) != order(2, 0)
 
 
+@pytest.mark.thorough
 def test_the_timeout_is_for_all_of_a_sides_turns_together(inline):
     inline.suite(SLEEPER, grid={"ms": 1})
     typed = ("suite=demo", "--b", "suite.grid.ms=100", *BRIEF, "repeats=1", "sampling=2", "timeout=1.5")

@@ -86,6 +86,7 @@ def test_a_function_compared_with_itself_is_warned_of(inline, file, said):
     assert (inline.path / ".git/index").read_bytes() == index
 
 
+@pytest.mark.thorough
 def test_the_command_that_compare_suggests_runs_both_versions(inline, notes, tmp_path):
     typed = ("run", "my bench.py:fn", "size=1,2", "timeout=3", "run.timeout=99", "repeats=1", *QUICK)
     commit(inline, "my bench.py", noting("'committed'", "size, timeout"))

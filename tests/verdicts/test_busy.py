@@ -99,6 +99,7 @@ def _crowded_core():
         *(pytest.param(kind, False, marks=pytest.mark.thorough) for kind in ("threaded", "parent")),
     ],
 )
+@pytest.mark.thorough
 def test_a_change_in_each_kind_of_time_is_found_on_a_crowded_core(inline, kind, is_taken_out):
     inline.write("bench.py", WORK)
     typed = ("bench.py:work", f"kind={kind}", "--a=ms=1", "--b=ms=20", "--budget=1ms", "repeats=2")

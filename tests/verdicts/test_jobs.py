@@ -80,6 +80,7 @@ def test_jobs_have_cores_of_their_own_and_what_they_find_is_confirmed_alone(work
 
 
 @needs_cores
+@pytest.mark.thorough
 def test_a_comparison_in_jobs_resumes_with_its_stored_pairs(work):
     work.benchctl("ab", *SIDES, "kind=one,two", "--jobs=auto", *BRIEF)
     for side in "ab":
@@ -93,6 +94,7 @@ def test_a_comparison_in_jobs_resumes_with_its_stored_pairs(work):
 
 
 @needs_cores
+@pytest.mark.thorough
 def test_a_failure_that_only_company_causes_stops_nothing(work):
     cases = work.json("ab", *SIDES, "kind=clashes,one,two,three", "--jobs=2", *BRIEF, "fail_fast=true")[
         "cases"
@@ -162,6 +164,7 @@ SLOW_TO_SET_UP = """
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a process's peak of memory")
 @pytest.mark.parametrize("limit", [100, 2])
+@pytest.mark.thorough
 def test_slow_set_ups_come_in_a_wave_and_never_beside_a_call(inline, monkeypatch, limit):
     monkeypatch.setattr(machine, "usable_processors", lambda: 8)
     inline.write("w.py", SLOW_TO_SET_UP)

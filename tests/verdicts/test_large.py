@@ -79,6 +79,7 @@ def test_a_launcher_measures_all_shards_of_two_revisions_and_resumes_one(project
     assert lines(project.path / "all/shard-1") == kept
 
 
+@pytest.mark.thorough
 def test_a_hidden_variable_cannot_change_between_shards_or_before_resuming(inline):
     inline.write("w.py", WORK)
     for index, value in ((1, "first-secret"), (2, "other-secret")):

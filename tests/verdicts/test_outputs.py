@@ -100,6 +100,7 @@ def test_what_cannot_be_compared_is_never_equal(compared, output):
 
 @pytest.mark.parametrize("library", ["torch", "jax.numpy"])
 @pytest.mark.parametrize(("factor", "outputs"), [(1, "equal"), (1.2, "different")])
+@pytest.mark.thorough
 def test_other_libraries_arrays_get_the_tolerance_of_their_type(compared, library, factor, outputs):
     xp = pytest.importorskip(library)
     assert compared({"y": NOISE}, {"y": xp.asarray(NOISE * factor, dtype=xp.bfloat16)}).outputs == outputs

@@ -34,6 +34,7 @@ def test_several_targets_are_ranked_and_a_broken_one_holds_nobody_up(inline):
     assert "best: bench.py:quick" in inline.benchctl("compare", "results/a").stdout
 
 
+@pytest.mark.thorough
 def test_python_has_a_side_for_each_value(inline, monkeypatch):
     inline.write("bench.py", NAPS)
     monkeypatch.chdir(inline.path)

@@ -70,6 +70,7 @@ def test_the_looks_and_the_end_share_one_chance():
 
 
 @pytest.mark.parametrize(("ratio", "noise"), [(1, 0.01), (1, 0.05), (1.03, 0.01), (1.1, 0.05)])
+@pytest.mark.thorough
 def test_one_cases_interval_covers(ratio, noise):
     rng = random.Random(0)
     found = [outcomes(rng, ratio, noise)[0] for _ in range(300)]
@@ -139,6 +140,7 @@ def test_a_noisy_regression_is_measured_until_it_shows():
 
 
 @pytest.mark.parametrize("queued_share", [0, 0.5])
+@pytest.mark.thorough
 def test_the_further_time_raises_no_more_false_alarms(queued_share):
     rng = random.Random(6)
     found = [outcomes(rng, 1, noise=0.1, queued_share=queued_share)[0] for _ in range(100)]

@@ -3,15 +3,24 @@
 import json
 from pathlib import Path
 from statistics import median
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 from benchctl.common.errors import UsageError
 from benchctl.common.harness_output.criterion import DESCRIPTION, SAMPLES, figures_of
 from benchctl.common.records import Run, Trial
 from benchctl.formats.tools import importer
+from benchctl.spec.validation import validated
 
 _TOOL = "criterion"
 # A benchmark lies below its group, its function and its value, and those may lie in a folder for each run.
 _DEEPEST = 4
+
+
+class _Samples(Struct):
+    iters: list[Annotated[float, Meta(ge=1, le=2.0**64)]]
+    times: list[float]
 
 
 def read_criterion(folder: Path) -> Run | None:
@@ -41,6 +50,7 @@ def _result_in(file: Path) -> tuple[str, list[float], dict[str, float]]:
         description, samples = (
             json.loads(file.with_name(name).read_bytes()) for name in (DESCRIPTION, SAMPLES)
         )
+        validated(samples, _Samples, SAMPLES)
         times, rates = figures_of(description, samples)
         return (
             str(description["full_id"]),
@@ -48,6 +58,4 @@ def _result_in(file: Path) -> tuple[str, list[float], dict[str, float]]:
             rates,
         )
     except (ValueError, LookupError, TypeError, AttributeError, ZeroDivisionError, RecursionError) as error:
-        raise UsageError(
-            f"{file.parent} does not hold a whole result of criterion's: {error!r:.100}"
-        ) from None
+        raise UsageError(f"{file.parent} does not hold a whole result of criterion's: {error}") from None

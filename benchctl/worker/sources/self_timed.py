@@ -91,8 +91,17 @@ def _run(origin: tuple[str, ...], begin: Begin, measure: Measure) -> Finished:
     harness, pace, name, folder, *argv = origin
     workload = _Workload(_HARNESSES[harness], Program(argv, folder), name, pace == "brief")
     finished = measure(lambda: workload, reported_by=_HARNESSES[harness].TITLE, calls_once=pace != "brief")
-    finished.fields["batch"] = max(int(median([reading.iterations for reading in workload.readings])), 1)
+    readings = workload.readings[-len(finished.fields["samples"]) :]  # The earlier ones were the warm-up.
+    finished.fields["batch"] = max(int(median([reading.iterations for reading in readings])), 1)
+    finished.fields["metrics"] = _medians(readings)
     return finished
+
+
+def _medians(readings: Sequence[Reading]) -> dict[str, float]:
+    values: dict[str, list[float]] = {}
+    for name, value in (item for reading in readings for item in reading.metrics.items()):
+        values.setdefault(name, []).append(value)
+    return {name: median(own) for name, own in values.items()}
 
 
 class _Workload:
@@ -106,9 +115,3 @@ class _Workload:
     def run(self) -> float:
         self.readings.append(self._measure())
         return self.readings[-1].seconds
-
-    def metrics(self, output: object) -> dict[str, float]:
-        values: dict[str, list[float]] = {}
-        for name, value in (item for reading in self.readings for item in reading.metrics.items()):
-            values.setdefault(name, []).append(value)
-        return {name: median(own) for name, own in values.items()}
