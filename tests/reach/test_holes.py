@@ -262,8 +262,9 @@ def test_a_change_that_no_trace_can_see_is_caught_by_its_time(inline):
         ),
     ],
 )
-def test_a_function_that_a_compiler_reads_reaches_the_case(inline, module, library, call):
+def test_a_function_that_a_compiler_reads_reaches_the_case(inline, monkeypatch, module, library, call):
     pytest.importorskip(module)
+    monkeypatch.delenv("TRITON_INTERPRET", raising=False)  # The suites' tests set this for the whole run.
     plant(inline, library, call)
     assert reaches(inline, "-k=target")["target"] in ("call", "import")
 
