@@ -1,8 +1,9 @@
 """How often +5% is caught in a program that times itself, beside its harness' usual ten repetitions a side.
 
-    python benchmarks/harnesses.py go|google|criterion [--busy] [--tries N]
+    python benchmarks/harnesses.py go|google|criterion [--busy] [--tries N] [--usual-tries N]
 
-The usual way runs all of A and then all of B, and asks the Mann-Whitney test at 5%.
+The usual way runs all of A and then all of B, and asks the Mann-Whitney test at 5%. Exits 1 if benchctl
+catches under 18 in 20, gives over one false alarm in 20, or takes longer than the usual way.
 """
 
 import argparse
@@ -10,9 +11,11 @@ import json
 import os
 import re
 import subprocess
+import sys
 import time
 from collections import Counter, defaultdict
 from contextlib import nullcontext
+from operator import itemgetter
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -21,7 +24,7 @@ from busy import busy_host
 from command import cases
 from scipy.stats import mannwhitneyu
 
-REPETITIONS, USUAL_STEPS = 10, 10_000
+REPETITIONS, USUAL_STEPS, MORE_STEPS = 10, 10_000, 10_500
 GO = """
 package spin
 
@@ -109,15 +112,26 @@ def usual_times(harness, folder, steps):
     return [time_ns / count for time_ns, count in zip(samples["times"], samples["iters"], strict=True)]
 
 
-def usual(harness, folder, steps):
-    a, b = (usual_times(harness, folder, count) for count in (USUAL_STEPS, steps))
-    return "same" if mannwhitneyu(a, b).pvalue >= 0.05 else "slower" if median(b) > median(a) else "faster"
+def usual(harness, folder):
+    """The run in the middle serves both comparisons, since it is next to each of the other two."""
+    unchanged, base, slower = (
+        timed(usual_times, harness, folder, steps) for steps in (USUAL_STEPS, USUAL_STEPS, MORE_STEPS)
+    )
+    for change, (a, a_s), (b, b_s) in (("+5%", base, slower), ("unchanged", unchanged, base)):
+        direction = "slower" if median(b) > median(a) else "faster"
+        yield change, "same" if mannwhitneyu(a, b).pvalue >= 0.05 else direction, a_s + b_s
 
 
-def ours(harness, folder, steps):
-    sides = [f"--a-env=STEPS={USUAL_STEPS}", f"--b-env=STEPS={steps}"]
-    (case,) = cases("ab", "--cmd=./program", *sides, cwd=folder)
-    return case["verdict"]
+def ours(harness, folder):
+    for change, steps in (("+5%", MORE_STEPS), ("unchanged", USUAL_STEPS)):
+        sides = [f"--a-env=STEPS={USUAL_STEPS}", f"--b-env=STEPS={steps}"]
+        (case,), took_s = timed(cases, "ab", "--cmd=./program", *sides, cwd=folder)
+        yield change, case["verdict"], took_s
+
+
+def timed(function, *arguments, **keywords):
+    began = time.monotonic()
+    return function(*arguments, **keywords), time.monotonic() - began
 
 
 def main(folder):
@@ -125,23 +139,35 @@ def main(folder):
     parser.add_argument("harness", choices=PROGRAMS)
     parser.add_argument("--busy", action="store_true")
     parser.add_argument("--tries", type=int, default=20)
+    parser.add_argument("--usual-tries", type=int, default=20)
     options = parser.parse_args()
     files, build, _ = PROGRAMS[options.harness]
     for name, text in files.items():
         (folder / name).write_text(text)
     subprocess.run(build, shell=True, cwd=folder, check=True)
     verdicts, times_s = defaultdict(Counter), defaultdict(list)
+    # The two ways are spread evenly over the run, so that both meet the same moods of the machine.
+    counts = {ours: options.tries, usual: options.usual_tries}
+    tries = [(number / count, way) for way, count in counts.items() for number in range(count)]
     with busy_host() if options.busy else nullcontext():
-        for _ in range(options.tries):
-            for change, steps in (("+5%", USUAL_STEPS * 105 // 100), ("unchanged", USUAL_STEPS)):
-                for way in (ours, usual):
-                    row, began = f"{way.__name__}, {change}", time.monotonic()
-                    verdicts[row][way(options.harness, folder, steps)] += 1
-                    times_s[row].append(time.monotonic() - began)
+        for _, way in sorted(tries, key=itemgetter(0)):
+            for change, verdict, took_s in way(options.harness, folder):
+                print(f"{way.__name__}, {change}: {verdict} in {took_s:.1f} s", file=sys.stderr)
+                verdicts[way.__name__, change][verdict] += 1
+                times_s[way.__name__, change].append(took_s)
     for row in sorted(verdicts):
-        print(f"{row}: {dict(verdicts[row])}; {median(times_s[row]):.1f} s each")
+        print(f"{', '.join(row)}: {dict(verdicts[row])}; {median(times_s[row]):.1f} s each")
+    false_alarms = sum(verdicts["ours", "unchanged"][verdict] for verdict in ("slower", "faster"))
+    is_quick = all(
+        median(times_s["ours", change]) <= median(times_s["usual", change]) for _, change in verdicts
+    )
+    return (
+        is_quick
+        and verdicts["ours", "+5%"]["slower"] >= 0.9 * options.tries
+        and false_alarms <= options.tries / 20
+    )
 
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        sys.exit(not main(Path(scratch)))
