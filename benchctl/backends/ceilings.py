@@ -1,4 +1,4 @@
-"""Measures the most that a device can move and compute, by a large copy and a float32 matrix product."""
+"""Measures the most that a device can move and compute, by a large copy and a matrix product."""
 
 import os
 import time
@@ -22,31 +22,44 @@ def host_ceilings() -> dict[str, float]:
     sources, targets = (np.array_split(np.ones(_HOST_COPY_BYTES, np.uint8), cores) for _ in range(2))
     with ThreadPoolExecutor(cores) as pool:  # One core cannot keep a memory bus busy.
         copy_s = _fastest(lambda: list(pool.map(np.copyto, targets, sources)))
-    matrix = np.random.default_rng(0).random((_HOST_MATRIX_SIDE,) * 2, np.float32)
-    return _rates(
-        _HOST_COPY_BYTES, copy_s, _HOST_MATRIX_SIDE, _fastest(lambda: matrix @ matrix, _HOST_MATRIX_S)
-    )
+    return {"bytes_per_s": 2 * _HOST_COPY_BYTES / copy_s, "flops_per_s": _host_matmul_rate("float32")}
+
+
+def host_matmul_ceiling(number_type: str) -> float | None:
+    """NumPy has no fast product for narrower types, so its rate would be no ceiling for them."""
+    return _host_matmul_rate(number_type) if number_type == "float64" else None
+
+
+def _host_matmul_rate(number_type: str) -> float:
+    import numpy as np
+
+    matrix = np.random.default_rng(0).random((_HOST_MATRIX_SIDE,) * 2).astype(number_type)
+    return 2 * _HOST_MATRIX_SIDE**3 / _fastest(lambda: matrix @ matrix, _HOST_MATRIX_S)
 
 
 def gpu_ceilings(random: Callable[[int], Any], synchronize: Callable[[], None]) -> dict[str, float]:
     """`random(n)` gives that many float32 values on the device. Zeros would run faster than data does."""
     source, target = (random(_GPU_COPY_BYTES // 4) for _ in range(2))
-    matrix = source[: _GPU_MATRIX_SIDE**2].reshape(_GPU_MATRIX_SIDE, -1)
-
-    def seconds_each(call: Callable[[], object]) -> float:
-        def queued() -> None:
-            for _ in range(_QUEUED):
-                call()
-            synchronize()
-
-        return _fastest(queued) / _QUEUED
-
-    copy_s = seconds_each(lambda: target.__setitem__(..., source))
-    return _rates(_GPU_COPY_BYTES, copy_s, _GPU_MATRIX_SIDE, seconds_each(lambda: matrix @ matrix))
+    copy_s = _queued_call_s(lambda: target.__setitem__(..., source), synchronize)
+    return {
+        "bytes_per_s": 2 * _GPU_COPY_BYTES / copy_s,
+        "flops_per_s": gpu_matmul_ceiling(random, synchronize),
+    }
 
 
-def _rates(copied_bytes: int, copy_s: float, side: int, product_s: float) -> dict[str, float]:
-    return {"bytes_per_s": 2 * copied_bytes / copy_s, "flops_per_s": 2 * side**3 / product_s}
+def gpu_matmul_ceiling(random: Callable[[int], Any], synchronize: Callable[[], None]) -> float:
+    """The product has the type of the values that `random` gives."""
+    matrix = random(_GPU_MATRIX_SIDE**2).reshape(_GPU_MATRIX_SIDE, -1)
+    return 2 * _GPU_MATRIX_SIDE**3 / _queued_call_s(lambda: matrix @ matrix, synchronize)
+
+
+def _queued_call_s(call: Callable[[], object], synchronize: Callable[[], None]) -> float:
+    def queued() -> None:
+        for _ in range(_QUEUED):
+            call()
+        synchronize()
+
+    return _fastest(queued) / _QUEUED
 
 
 def _fastest(call: Callable[[], object], least_s: float = 0) -> float:

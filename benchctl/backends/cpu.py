@@ -31,3 +31,8 @@ class CpuBackend:
         from benchctl.backends.ceilings import host_ceilings
 
         return host_ceilings()
+
+    def matmul_ceiling(self, number_type: str) -> float | None:
+        from benchctl.backends.ceilings import host_matmul_ceiling
+
+        return host_matmul_ceiling(number_type)

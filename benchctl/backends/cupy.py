@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from benchctl.backends.ceilings import gpu_ceilings
+from benchctl.backends.ceilings import gpu_ceilings, gpu_matmul_ceiling
 from benchctl.backends.cuda import (
     FLUSH_BYTES_PER_CACHE_BYTE,
     best_timer,
@@ -87,6 +87,11 @@ class CupyBackend:
 
     def ceilings(self) -> dict[str, float]:
         return gpu_ceilings(lambda n: self._cupy.random.random(n, "float32"), self.synchronize)
+
+    def matmul_ceiling(self, number_type: str) -> float | None:
+        if number_type == "bfloat16":  # CuPy has no product of that type.
+            return None
+        return gpu_matmul_ceiling(lambda n: self._cupy.random.random(n).astype(number_type), self.synchronize)
 
     def bytes_in_use(self) -> int:
         return int(self._cupy.get_default_memory_pool().used_bytes())

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
-from benchctl.backends.ceilings import gpu_ceilings, host_ceilings
+from benchctl.backends.ceilings import gpu_ceilings, gpu_matmul_ceiling, host_ceilings, host_matmul_ceiling
 from benchctl.backends.cuda import FLUSH_BYTES_PER_CACHE_BYTE, best_timer, device_index, release_kept_lines
 from benchctl.backends.events import CYCLES_PER_S
 from benchctl.backends.extras import require
@@ -111,6 +111,14 @@ class TorchBackend:
         if self.device == "cpu":
             return host_ceilings()
         return gpu_ceilings(lambda n: self._torch.rand(n, device=self.device), self.synchronize)
+
+    def matmul_ceiling(self, number_type: str) -> float | None:
+        if self.device == "cpu":
+            return host_matmul_ceiling(number_type)
+        dtype = getattr(self._torch, number_type)
+        return gpu_matmul_ceiling(
+            lambda n: self._torch.rand(n, dtype=dtype, device=self.device), self.synchronize
+        )
 
     def bytes_in_use(self) -> int:
         if self.device == "mps":

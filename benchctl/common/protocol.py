@@ -133,6 +133,8 @@ class Report(Message):
 
 class Describe(Request[Report]):
     topic: Literal["device", "timer", "ceilings"]
+    number_types: Sequence[str] = ()
+    """A matrix product's ceiling is wanted for each of these types, besides that for float32."""
 
 
 class Imports(Message):

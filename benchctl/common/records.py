@@ -18,6 +18,8 @@ Unit = Literal["s", "B", "B/s", "FLOP/s", "/s", ""]
 LARGEST = 1e100
 """Numbers from a file must be smaller than this, so that their sums and squares stay finite."""
 WORK_METRICS = ("bytes", "flops")
+DEFAULT_NUMBER_TYPE = "float32"
+"""Operations count as being of this type, unless the call's output has another floating-point type."""
 NAME_AXIS = "benchmark"
 """This axis holds the name of another tool's case without its parameters, so --ignore can name it."""
 
@@ -48,6 +50,13 @@ class DeviceKey(NamedTuple):
     def of(cls, fields: Mapping[str, Any]) -> DeviceKey:
         """Returns the key in a case's parameters, or in the description of a device."""
         return cls(fields.get("backend", ""), fields.get("device", ""))
+
+
+class RatedWork(NamedTuple):
+    """A rate of work is held against the ceiling of its own device and type of numbers."""
+
+    device: DeviceKey
+    number_type: str
 
 
 @dataclass(frozen=True)
@@ -215,6 +224,8 @@ class Trial:
     timeout_s: float | None = None
     """A trial that failed by taking too long has the limit here."""
     metrics: Mapping[str, Any] = field(default_factory=dict)
+    number_type: str | None = None
+    """This is the floating-point type of the output, if the metrics count `flops`."""
     rss: Sequence[Rss] = ()
     host_memory: Peak | None = None
     device_memory: Peak | None = None
@@ -247,8 +258,10 @@ class Trial:
         return self.device_memory or self.host_memory
 
     @property
-    def gives_rates(self) -> bool:
-        return any(name in self.metrics for name in WORK_METRICS)
+    def rated_work(self) -> RatedWork | None:
+        if not any(name in self.metrics for name in WORK_METRICS):
+            return None
+        return RatedWork(DeviceKey.of(self.case.params), self.number_type or DEFAULT_NUMBER_TYPE)
 
 
 @dataclass(frozen=True)

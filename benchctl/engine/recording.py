@@ -50,7 +50,7 @@ class Recording:
         else:
             fields = side_fields or {"sources": source_digests}
             self._writer = self._new_writer(folder / plan.side.name.lower(), spec, seed, fields)
-        self._rated_devices = set(earlier.rated_devices)
+        self._rated_work = set(earlier.rated_work)
         self._noted_counts = (0, 0)
         self.has_failed_fast = False
 
@@ -58,8 +58,8 @@ class Recording:
         self._writer.append(trial)
         self._note_what_ran()
         self.has_failed_fast |= trial.status == "failed" and self._plan.side.keys.fail_fast
-        if trial.gives_rates:
-            self._rated_devices.add(DeviceKey.of(trial.case.params))
+        if trial.rated_work:
+            self._rated_work.add(trial.rated_work)
 
     def append_profile(self, trial: Trial) -> None:
         path = self._writer.folder / storage.PROFILES
@@ -69,7 +69,7 @@ class Recording:
     def complete(self, pool: WorkerPool) -> None:
         stored = self._writer.manifest["environment"]
         self._writer.mark_complete(
-            environment=with_ceilings(stored, self._rated_devices, pool, self._plan.side.env)
+            environment=with_ceilings(stored, self._rated_work, pool, self._plan.side.env)
         )
 
     def __enter__(self) -> Self:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchctl.common.errors import UsageError
-from benchctl.common.records import Case, DeviceKey, Shard, Trial, value_key, value_text
+from benchctl.common.records import Case, DeviceKey, RatedWork, Shard, Trial, value_key, value_text
 from benchctl.engine import digests
 from benchctl.engine.plan import Plan
 from benchctl.sides.side import Side
@@ -48,7 +48,7 @@ class EarlierTrials:
     rounds: dict[Case, set[int]] = field(default_factory=dict)
     skipped: set[Case] = field(default_factory=set)
     elapsed_s: float = 0.0
-    rated_devices: set[DeviceKey] = field(default_factory=set)
+    rated_work: set[RatedWork] = field(default_factory=set)
 
     def has(self, case: Case, round_number: int) -> bool:
         return case in self.skipped or round_number in self.rounds.get(case, ())
@@ -117,8 +117,8 @@ def _earlier_trials(folder: Path, side: Side) -> EarlierTrials:
             earlier.skipped.add(trial.case)
         else:
             earlier.rounds.setdefault(trial.case, set()).add(trial.round)
-        if trial.gives_rates:
-            earlier.rated_devices.add(DeviceKey.of(trial.case.params))
+        if trial.rated_work:
+            earlier.rated_work.add(trial.rated_work)
     return earlier
 
 

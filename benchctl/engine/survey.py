@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
 from benchctl.common.protocol import Describe, Load, Loaded, TrialFailure
-from benchctl.common.records import DeviceKey
+from benchctl.common.records import DEFAULT_NUMBER_TYPE, DeviceKey, RatedWork
 from benchctl.engine.launch.pool import WorkerPool, worker_pool
 from benchctl.engine.launch.worker import Worker
 from benchctl.engine.tuning import START_TIMEOUT_S
@@ -30,25 +30,27 @@ def _survey(pool: WorkerPool, name: str, with_timers: bool) -> dict[str, Any]:
         return {"device": loaded.device, **describe(worker, "device"), **timer, "reason": None}
 
 
-def describe(worker: Worker, topic: Literal["device", "timer", "ceilings"]) -> dict[str, Any]:
-    report = worker.ask(Describe(topic=topic), START_TIMEOUT_S)
+def describe(
+    worker: Worker, topic: Literal["device", "timer", "ceilings"], number_types: Collection[str] = ()
+) -> dict[str, Any]:
+    report = worker.ask(Describe(topic=topic, number_types=sorted(number_types)), START_TIMEOUT_S)
     return {"reason": report.reason} if isinstance(report, TrialFailure) else report.fields
 
 
 def with_ceilings(
-    environment: Mapping[str, Any], devices: Collection[DeviceKey], pool: WorkerPool, env: WorkerEnv
+    environment: Mapping[str, Any], rated: Collection[RatedWork], pool: WorkerPool, env: WorkerEnv
 ) -> dict[str, Any]:
     """Ceilings are measured after the last trial, since that takes memory and heats the device."""
 
     def ceilings(key: DeviceKey) -> dict[str, Any]:
-        if key not in devices:
+        if not (number_types := {work.number_type for work in rated if work.device == key}):
             return {}
         with pool.start(env) as worker:
             loaded = _open(worker, env, *key)
             rates = (
                 {"reason": loaded.reason}
                 if isinstance(loaded, TrialFailure)
-                else describe(worker, "ceilings")
+                else describe(worker, "ceilings", number_types - {DEFAULT_NUMBER_TYPE})
             )
         return {"ceilings_reason": rates["reason"]} if "reason" in rates else {"ceilings": rates}
 

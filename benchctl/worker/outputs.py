@@ -53,6 +53,13 @@ def metrics(workload: Any, output: object) -> dict[str, Any]:
     return values
 
 
+def number_type(output: object) -> str | None:
+    """Returns the floating-point type of an array of any library, or of the first of several."""
+    first = output[0] if isinstance(output, tuple | list) and output else output
+    name = str(getattr(first, "dtype", "")).rpartition(".")[2]
+    return name if name in ("float64", "float32", "float16", "bfloat16") else None
+
+
 def _is_false(result: Any) -> bool:
     is_scalar_array = getattr(result, "shape", None) == () and hasattr(result, "item")
     return (result.item() if is_scalar_array else result) is False

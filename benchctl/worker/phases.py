@@ -205,10 +205,11 @@ class Phases:
         is_growing = is_interleaved
         while is_growing or self._clock() < until:
             seconds = sampler.sample() - sampler.last_wait_s
-            # The engine plans its turns by this time, so it includes the preparation of a single call.
-            self._warm_call_s = seconds + (0 if sampler.can_batch else sampler.last_preparing_s)
-            if self._reported_by:  # A harness reports one of its many calls, but a turn lasts for them all.
-                self._warm_call_s = sampler.last_span_s + sampler.last_preparing_s
+            # The engine plans its turns by this time, so it includes the preparation of a single call. A
+            # harness reports one of its many calls, but a turn lasts for them all.
+            call_s = sampler.last_span_s if self._reported_by else seconds
+            is_prepared_singly = self._reported_by or not sampler.can_batch
+            self._warm_call_s = call_s + (sampler.last_preparing_s if is_prepared_singly else 0)
             is_growing = sampler.grow_batch(seconds) and is_interleaved
 
     def _measure_memory(self) -> float:
@@ -268,14 +269,9 @@ class Phases:
             else:
                 series.switch_timer(name, lead, self._begin.sampling_s)
         if self._begin.profiles:
-            from benchctl.worker.meters.profile import KernelProfile, StackProfile, names_kernels
+            from benchctl.worker.meters.profile import start_profile
 
-            if names_kernels(self._sampler.timer):
-                self._profile = KernelProfile(self._sampler)
-            else:
-                series.restore_wall_timer()
-                self._profile = StackProfile(self._sampler)
-            series.meters.insert(0, self._profile)
+            self._profile = start_profile(self._sampler, series)
 
     def sample(self, request: Sample) -> Sampled:
         assert self._series
@@ -330,6 +326,8 @@ class Phases:
         outputs.check(self._workload, self._calls.last_output)
         self._phase = "metrics"
         self._fields["metrics"] = outputs.metrics(self._workload, self._calls.last_output)
+        if "flops" in self._fields["metrics"]:
+            self._fields["number_type"] = outputs.number_type(self._calls.last_output)
         if self._profile:
             self._fields |= self._profile.native_fields(self._begin.native_profiler)
         return Finished(fields=self._fields)

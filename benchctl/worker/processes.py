@@ -50,6 +50,13 @@ class Ended(NamedTuple):
             raise ReportedFailure(f"{shlex.join(self.argv)} {ending}{last_line}", errors or None)
 
 
+class _Streams(NamedTuple):
+    input: int
+    output: int | None
+    """None asks for a pipe, whose content is kept."""
+    errors: int
+
+
 def execute(
     argv: Sequence[str], environment: Mapping[str, str], folder: str = "", keeps_output: bool = True
 ) -> Ended:
@@ -59,25 +66,21 @@ def execute(
     run, program = _on_windows if sys.platform == "win32" else _spawned, os.path.abspath(program)
     with tempfile.TemporaryFile(buffering=0) as errors, open(os.devnull, "r+b", buffering=0) as nothing:
         with chdir(folder) if folder else nullcontext():
-            code, seconds, usage, output = run(
-                program, argv, environment, nothing.fileno(), errors.fileno(), keeps_output
-            )
+            streams = _Streams(nothing.fileno(), None if keeps_output else nothing.fileno(), errors.fileno())
+            code, seconds, usage, output = run(program, argv, environment, streams)
         errors.seek(max(errors.seek(0, os.SEEK_END) - _KEPT_BYTES, 0))
         return Ended(argv, code, seconds, usage, output, errors.read())
 
 
 def _spawned(
-    program: str,
-    argv: Sequence[str],
-    environment: Mapping[str, str],
-    nothing: int,
-    errors: int,
-    keeps_output: bool,
+    program: str, argv: Sequence[str], environment: Mapping[str, str], streams: _Streams
 ) -> tuple[int, float, Any, bytes]:
     chunks = deque[bytes]()
     with _drained_into(chunks) as pipe:
-        streams = (nothing, pipe if keeps_output else nothing, errors)
-        actions = [(os.POSIX_SPAWN_DUP2, stream, number) for number, stream in enumerate(streams)]
+        actions = [
+            (os.POSIX_SPAWN_DUP2, pipe if stream is None else stream, number)
+            for number, stream in enumerate(streams)
+        ]
         start = Clock.wall()
         pid = os.posix_spawn(
             program, list(argv), environment, file_actions=actions, setsigdef=_IGNORED_SIGNALS
@@ -112,15 +115,10 @@ def _drained_into(chunks: deque[bytes]) -> Iterator[int]:
 
 
 def _on_windows(
-    program: str,
-    argv: Sequence[str],
-    environment: Mapping[str, str],
-    nothing: int,
-    errors: int,
-    keeps_output: bool,
+    program: str, argv: Sequence[str], environment: Mapping[str, str], streams: _Streams
 ) -> tuple[int, float, Any, bytes]:
-    start, output = Clock.wall(), subprocess.PIPE if keeps_output else nothing
+    start, output = Clock.wall(), subprocess.PIPE if streams.output is None else streams.output
     done = subprocess.run(
-        argv, executable=program, env=environment, stdin=nothing, stdout=output, stderr=errors
+        argv, executable=program, env=environment, stdin=streams.input, stdout=output, stderr=streams.errors
     )
     return done.returncode, Clock.wall() - start, None, (done.stdout or b"")[-_KEPT_BYTES:]

@@ -85,7 +85,7 @@ class _Server:
             case Describe():
                 from benchctl.worker.device import report
 
-                return Report(fields=report(self._backend, request.topic))
+                return Report(fields=report(self._backend, request.topic, request.number_types))
             case CheckPoints():
                 return self._benchmarks.check(request)
             case ListHarness():

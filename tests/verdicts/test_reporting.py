@@ -173,3 +173,21 @@ def test_the_comment_leads_with_the_answer_and_folds_what_is_the_same(inline):
     assert shown.startswith("### benchctl: 1 slower, 1 same")
     assert r"| a\|@&#8288;b | 10.0 ms | 20.0 ms |" in shown and "gate: " in shown
     assert "| steady |" in folded and "| steady |" not in shown
+
+
+@pytest.mark.parametrize(
+    ("number_type", "flops", "share"),
+    [
+        ("bfloat16", 4e9, 0.5),
+        ("float32", 4e8, 0.8),
+        (None, 4e8, 0.8),
+        ("float16", 4e8, None),
+        ("float32", 4e9, None),
+    ],
+)
+def test_o6_operations_are_held_against_the_ceiling_of_their_own_type(inline, number_type, flops, share):
+    ceilings = {"flops_per_s": 50e9, "bfloat16_flops_per_s": 800e9}
+    trials = made_trials([0.01] * 3, fields={"metrics": {"flops": flops}, "number_type": number_type})
+    devices = [{"backend": "cpu", "device": "cpu", "ceilings": ceilings}]
+    store(inline.path / "a", trials, environment={"devices": devices})
+    assert inline.json("show", "a")["cases"][0]["rates"]["flops_share"] == pytest.approx(share)

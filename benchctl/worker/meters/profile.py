@@ -14,6 +14,7 @@ from typing import Any
 from benchctl.common.clocks import Clock
 from benchctl.worker.meters import native_profile
 from benchctl.worker.sampler import Sampler
+from benchctl.worker.series import Series
 from benchctl.worker.timers.device import DeviceTimer
 
 Frame = tuple[str, str | None]
@@ -29,6 +30,17 @@ _ENTRY_OFFSET = 2
 _WORKER_FOLDER = os.path.dirname(os.path.dirname(__file__))
 _OUTSIDE_PYTHON: Frame = ("(outside Python functions)", None)
 _GAPS: Frame = ("(between kernels)", None)
+
+
+def start_profile(sampler: Sampler, series: Series) -> "StackProfile | KernelProfile":
+    profile: StackProfile | KernelProfile
+    if isinstance(sampler.timer, DeviceTimer) and hasattr(sampler.timer.backend_timer, "kernels"):
+        profile = KernelProfile(sampler)
+    else:
+        series.restore_wall_timer()
+        profile = StackProfile(sampler)
+    series.meters.insert(0, profile)
+    return profile
 
 
 class StackProfile:
@@ -168,12 +180,8 @@ def _short_path(file: str, module: object) -> str:
     return "/".join(parts[-1 - str(module).count(".") - (parts[-1] == "__init__.py") :])
 
 
-def names_kernels(timer: object) -> bool:
-    return isinstance(timer, DeviceTimer) and hasattr(timer.backend_timer, "kernels")
-
-
 class KernelProfile:
-    """Adds up the kernels of each sample, for a timer that `names_kernels`."""
+    """Adds up the kernels of each sample, for a timer that names them."""
 
     def __init__(self, sampler: Sampler) -> None:
         self._sampler, self._calls = sampler, 0
