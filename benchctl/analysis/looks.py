@@ -54,13 +54,13 @@ def sides_done(outcomes: Outcomes) -> set[int]:
     Such a side has its verdict against side 0, and has either lost to another side or been compared
     conclusively with every side that has not lost.
     """
-    needed = [pair for pair, o in that_matter(outcomes).items() if not _is_known(o, o.threshold)]
+    needed = [pair for pair, o in that_matter(outcomes).items() if not (_is_known(o) or o.is_too_busy)]
     return {side for pair in outcomes for side in pair} - {side for pair in needed for side in pair}
 
 
 def that_matter(outcomes: Outcomes) -> Outcomes:
     """Leaves out how a side that has lost compares with any but side 0."""
-    known = {pair: o.verdict for pair, o in outcomes.items() if _is_known(o, o.threshold)}
+    known = {pair: o.verdict for pair, o in outcomes.items() if _is_known(o)}
     losers = {b if verdict == "slower" else a for (a, b), verdict in known.items() if verdict != "same"}
     return {pair: outcome for pair, outcome in outcomes.items() if 0 in pair or losers.isdisjoint(pair)}
 
@@ -78,14 +78,14 @@ def needs_long_life(outcome: Outcome) -> bool:
     return outcome.metric == "seconds" and is_lacking and not is_beyond(outcome)
 
 
-def _is_known(outcome: Outcome, threshold: float) -> bool:
+def _is_known(outcome: Outcome) -> bool:
     """Tells whether a verdict is safe to stop on.
 
     The mean can still show that rare calls became slower, so every verdict but `slower` waits for it.
     """
     if outcome.verdict not in ("slower", "faster", "same") or not outcome.estimate.interval:
         return False
-    low, high = outcome.estimate.interval
+    (low, high), threshold = outcome.estimate.interval, outcome.threshold
     if outcome.verdict != "same" and low <= 1 + threshold and high >= 1 / (1 + threshold):
         return False
     if outcome.verdict == "slower" or outcome.metric != "seconds" or not outcome.pair_count:

@@ -40,6 +40,8 @@ class Outcome:
     """The verdict went by this threshold, which may be the case's own."""
     awaits_long_life: bool = False
     """Only what a long-lived process shows, or has yet to show, keeps this case from being `same`."""
+    is_too_busy: bool = False
+    """Only the machine's load keeps this case from being `same`, so more time would not settle it."""
     is_unconfirmed: bool = False
     """The case was slower in company, and has yet to be measured alone."""
 

@@ -38,6 +38,10 @@ _REASONS = {
         "the time with waits for a core may have changed, as when another process does the work",
     ),
 }
+_TOO_BUSY = (
+    "the times agree, but the machine is too busy to rule out a cost that comes now and then; "
+    "measure it on a quieter one"
+)
 _TOO_SHORT_LIVED = (
     "the times agree, but a side has no process that made 1,000 calls or a second's worth, "
     "so a rare cost may be hidden; a longer sampling= settles that"
@@ -65,7 +69,9 @@ def judge(
                 outcome = _combine_with_floor(outcome, other)
             else:
                 outcome = _combine(outcome, other, metric, threshold)
-        outcomes.append(replace(_unless_short_lived(outcome), threshold=threshold))
+        outcomes.append(
+            replace(_unless_short_lived(_unless_too_busy(outcome, further, threshold)), threshold=threshold)
+        )
     return outcomes
 
 
@@ -149,6 +155,17 @@ def _casts_doubt(other: Outcome, threshold: float) -> bool:
     low, high = other.estimate.interval or (1, 1)
     is_credible = other.statistic == "long_lived" or not low <= 1 <= high
     return is_credible and not _within(threshold, other.estimate.ratio or 1)
+
+
+def _unless_too_busy(outcome: Outcome, further: Sequence[Outcome], threshold: float) -> Outcome:
+    """Where waits were only estimated, a cost may have been taken for one. So times with them must agree."""
+    is_estimated = any(trial.conditions.get("waits_are_estimated") for trial in outcome.b.good_trials)
+    with_waits = [
+        other.estimate.interval or (0, math.inf) for other in further if other.statistic == "elapsed"
+    ]
+    if outcome.verdict == "same" and is_estimated and not all(_within(threshold, *b) for b in with_waits):
+        return replace(outcome, verdict="unclear", reason=_TOO_BUSY, is_too_busy=True)
+    return outcome
 
 
 def _unless_short_lived(outcome: Outcome) -> Outcome:

@@ -190,6 +190,8 @@ class Ready(Message):
     computes_alone: bool
     has_python_threads: bool = False
     has_children: bool = False
+    program_keeps_to_one_core: bool = False
+    """The work is that of a harness's program, which neither sleeps nor computes in threads."""
     peak_bytes: int = 0
     """The process has held this much memory at most, if that is known."""
     device_share: float | None = None

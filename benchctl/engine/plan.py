@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from benchctl.common.harness_output import HARNESS_NAMES
 from benchctl.common.notices import Notice
 from benchctl.common.records import NAME_AXIS, Case
 from benchctl.sides.side import Side
@@ -55,6 +56,9 @@ class Plan:
 
     def listed(self, case: Case) -> Listed | None:
         return self.listing.get(self.name_of(case)) if self.listing else None
+
+    def runs_harness(self, case: Case) -> bool:
+        return bool((entry := self.listed(case)) and entry["origin"] and entry["origin"][0] in HARNESS_NAMES)
 
     def scopes_of(self, case: Case) -> tuple[str, ...]:
         return entry["scopes"] if (entry := self.listed(case)) else ()

@@ -154,6 +154,11 @@ class Runner:
             design.count_earlier_checks(visit.case.latest)
             self._choices[visit.position] = DesignChoice(design)
             return False
+        # A harness's program has ended before the next turn begins, so nothing is left to disturb that.
+        plans = self._workers.plans
+        if not criteria.check_outputs and all(plans[side].runs_harness(case) for side, case in match.items()):
+            self._choices[visit.position] = DesignChoice(Interleaved(self._workers, "short"))
+            return False
         with TemporaryDirectory(prefix="benchctl-", ignore_cleanup_errors=True) as scratch:
             outputs = OutputCheck(self._workers, match, visit.placement, Path(scratch), criteria)
             choice = InterferenceCheck(self._workers, match, visit.placement).choose_design(outputs.extras())

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from benchctl.common.errors import UsageError, unknown
+from benchctl.common.harness_output import HARNESS_NAMES
 from benchctl.spec.targets import CommandTarget
 
 COMMAND_FLAGS = ("cmd", "prepare", "shell", "harness", "read", "allow_exit")
-_HARNESSES = ("go", "google", "criterion", "none")
+_HARNESSES = (*HARNESS_NAMES, "none")
 # A metric of one of these names would be hidden by benchctl's own figure.
 _OWN_FIGURES = ("seconds", "wall_seconds", "first_call_seconds", "peak_extra_bytes")
 

@@ -179,7 +179,7 @@ class Phases:
         thread_s = Clock.thread() - thread_before
         process_s = Clock.process() - process_before
         wall_s = Clock.wall() - wall_before - (self._queue.waited_s() - waited_before_s)
-        has_threads = process_s - thread_s > _MIN_OTHER_THREADS_SHARE * wall_s
+        has_threads = not self._reported_by and process_s - thread_s > _MIN_OTHER_THREADS_SHARE * wall_s
         is_computing = thread_s > _MIN_COMPUTING_SHARE * wall_s
         self._waits_are_foreign = self._is_timed_on_this_core and not (
             has_threads or self._memory.has_children
@@ -200,9 +200,11 @@ class Phases:
 
     def _call_until(self, until: float) -> None:
         sampler, is_interleaved = self._sampler, self._begin.in_turns
-        self._warm_call_s: float = self._fields["first_call_seconds"]
+        self._warm_call_s: float = (
+            sampler.last_span_s if self._reported_by else self._fields["first_call_seconds"]
+        )
         # Turns are planned by each side's batch, so that must have its full size after the warm-up.
-        is_growing = is_interleaved
+        is_growing = is_interleaved and not self._reported_by
         while is_growing or self._clock() < until:
             seconds = sampler.sample() - sampler.last_wait_s
             # The engine plans its turns by this time, so it includes the preparation of a single call. A

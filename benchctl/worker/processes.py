@@ -12,7 +12,7 @@ import sys
 import tempfile
 import threading
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import chdir, contextmanager, nullcontext
 from typing import Any, NamedTuple
 
@@ -26,6 +26,10 @@ _IGNORED_SIGNALS = [getattr(signal, name) for name in ("SIGPIPE", "SIGXFSZ") if 
 _KEPT_BYTES = 1 << 22
 # No pipe holds more than this, so one read takes all that a program has left in it.
 _PIPE_BYTES = 1 << 20
+# A harness runs each benchmark for half a second or more, so it is seen several times at this interval.
+_WATCH_INTERVAL_S = 0.1
+# Starting and ending keep a brief program off the cores for less than this share of its life.
+_WAITING_SHARE = 0.25
 
 
 class Ended(NamedTuple):
@@ -39,6 +43,24 @@ class Ended(NamedTuple):
     @property
     def printed(self) -> str:
         return b"\n".join([self.output, self.errors]).decode(errors="replace").replace("\r\n", "\n").strip()
+
+    @property
+    def cpu_s(self) -> float | None:
+        return self.usage.ru_utime + self.usage.ru_stime if self.usage else None
+
+    @property
+    def peak_bytes(self) -> int:
+        return int(self.usage.ru_maxrss) * (1 if sys.platform == "darwin" else 1024)
+
+    @property
+    def off_core_s(self) -> float:
+        """The program has slept or waited for a core for at least this long."""
+        return max(self.seconds - (self.cpu_s or self.seconds), 0)
+
+    @property
+    def has_waited(self) -> bool:
+        """Tells whether other programs took its core away, often enough to spoil a time."""
+        return bool(self.usage and self.usage.ru_nivcsw) and self.off_core_s > _WAITING_SHARE * self.seconds
 
     def require_success(self, allowed_codes: Collection[int] = ()) -> None:
         if self.code and self.code not in allowed_codes:
@@ -58,18 +80,41 @@ class _Streams(NamedTuple):
 
 
 def execute(
-    argv: Sequence[str], environment: Mapping[str, str], folder: str = "", keeps_output: bool = True
+    argv: Sequence[str],
+    environment: Mapping[str, str],
+    folder: str = "",
+    keeps_output: bool = True,
+    watch: Callable[[], None] | None = None,
 ) -> Ended:
-    """The output goes to a pipe, since some programs, such as grep, skip their work for /dev/null."""
+    """The output goes to a pipe, since some programs, such as grep, skip their work for /dev/null.
+
+    `watch` is called now and then while the program runs.
+    """
     if not (program := shutil.which(argv[0])):
         raise UsageError(f"there is no program {argv[0]}, or it is not executable")
     run, program = _on_windows if sys.platform == "win32" else _spawned, os.path.abspath(program)
     with tempfile.TemporaryFile(buffering=0) as errors, open(os.devnull, "r+b", buffering=0) as nothing:
-        with chdir(folder) if folder else nullcontext():
+        with chdir(folder) if folder else nullcontext(), _watched(watch) if watch else nullcontext():
             streams = _Streams(nothing.fileno(), None if keeps_output else nothing.fileno(), errors.fileno())
             code, seconds, usage, output = run(program, argv, environment, streams)
         errors.seek(max(errors.seek(0, os.SEEK_END) - _KEPT_BYTES, 0))
         return Ended(argv, code, seconds, usage, output, errors.read())
+
+
+@contextmanager
+def _watched(watch: Callable[[], None]) -> Iterator[None]:
+    has_ended = threading.Event()
+
+    def keep_watching() -> None:
+        while not has_ended.wait(_WATCH_INTERVAL_S):
+            watch()
+
+    (thread := threading.Thread(target=keep_watching)).start()
+    try:
+        yield
+    finally:
+        has_ended.set()
+        thread.join()
 
 
 def _spawned(

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from benchctl.common.protocol import Begin, Message
+    from benchctl.common.protocol import Begin, Message, Ready
     from benchctl.worker.meters import Meter
     from benchctl.worker.sources import Answer, Exchange
 
@@ -36,6 +36,7 @@ def run_trial(
     allows_lazy_output: bool = False,
     calls_once: bool = False,
     after_first_call: Callable[[], None] | None = None,
+    amend: Callable[[Ready], None] | None = None,
     answer: Answer | None = None,
     meter: Meter | None = None,
 ) -> Finished:
@@ -68,6 +69,8 @@ def run_trial(
         if after_first_call:
             after_first_call()
         ready = trial.keep_first_call() if calls_once else trial.warm_up()
+        if amend:
+            amend(ready)
         trial.start_series(meter)
         serve_until(ready, Finish)
         return trial.finish()

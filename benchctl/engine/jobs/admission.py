@@ -36,7 +36,7 @@ def admitted(
                 needs_bytes[position] = sum(ready.peak_bytes for ready in warmups.values())
             # What a case leaves behind in its process would count against the later ones.
             if any(
-                _has_helpers(ready)
+                (_has_helpers(ready) and not ready.program_keeps_to_one_core)
                 or ready.peak_bytes > _PEAK_GROWTH * first_peaks.setdefault(name, ready.peak_bytes)
                 for name, ready in warmups.items()
             ):
@@ -65,7 +65,7 @@ def _warmups(pair: Pair) -> dict[str, Ready]:
 
 def _keeps_to_one_core(ready: Ready) -> bool:
     """A call that waits may be waiting for a disk or a server, which the jobs would share."""
-    return ready.computes_alone and not _has_helpers(ready)
+    return ready.program_keeps_to_one_core or (ready.computes_alone and not _has_helpers(ready))
 
 
 def _has_helpers(ready: Ready) -> bool:

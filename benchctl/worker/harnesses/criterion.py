@@ -12,11 +12,11 @@ from pathlib import Path
 from benchctl.common.errors import ReportedFailure, UsageError
 from benchctl.common.harness_output.criterion import DESCRIPTION, SAMPLES, figures_of
 from benchctl.worker.failures import MAX_TRACEBACK_CHARS
-from benchctl.worker.harnesses import BRIEF_S, Program, Reading
-from benchctl.worker.median import median
+from benchctl.worker.harnesses import BRIEF_S, LONGEST_PIECE_S, Program, Reading, wait_beyond
 
 TITLE = "criterion"
 MARKS: tuple[bytes, ...] = (b"CRITERION_HOME",)
+ESTIMATES_WAITS = True
 # These are the fewest that criterion takes without complaint. Its own statistics go unused.
 _LEAST_ANALYSIS = ("--sample-size", "10", "--nresamples", "1001", "--noplot")
 
@@ -62,9 +62,17 @@ def measure(program: Program, name: str, is_brief: bool) -> Reading:
             *_LEAST_ANALYSIS,
             f"^{pattern}$",
         )
-        program.run(*words, variables={"CRITERION_HOME": home}).require_success()
+        (ended := program.run(*words, variables={"CRITERION_HOME": home})).require_success()
         if not (file := next(Path(home).rglob(f"new/{SAMPLES}"), None)):
             raise ReportedFailure(f"the program gave no result for {name}", None)
         samples = json.loads(file.read_bytes())
-        seconds, metrics = figures_of(json.loads(file.with_name(DESCRIPTION).read_bytes()), samples)
-    return Reading(median(seconds), int(sum(samples["iters"])), metrics)
+        pieces_s, metrics = figures_of(json.loads(file.with_name(DESCRIPTION).read_bytes()), samples)
+    iterations = int(sum(samples["iters"]))
+    return Reading(sum(samples["times"]) / iterations / 1e9, iterations, metrics, ended, pieces_s)
+
+
+def wait_s(program: Program, name: str, reading: Reading) -> float | None:
+    if not reading.ended.has_waited:
+        return 0
+    piece_s = min(reading.pieces_s) * reading.iterations / len(reading.pieces_s)
+    return wait_beyond(reading.pieces_s, reading) if piece_s < LONGEST_PIECE_S else None

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import hashlib
+import math
 import os
 import re
 import shutil
 import sys
 from pathlib import Path
+from typing import Any
 
 from benchctl.common.errors import ReportedFailure, Skip, UsageError
 from benchctl.common.harness_output.go import rows_in
 from benchctl.worker.failures import MAX_TRACEBACK_CHARS
-from benchctl.worker.harnesses import BRIEF_S, Program, Reading
+from benchctl.worker.harnesses import BRIEF_S, LONGEST_PIECE_S, Program, Reading, wait_beyond
 from benchctl.worker.processes import Ended
 
 TITLE = "Go's testing"
 MARKS: tuple[bytes, ...] = (b"testing.(*M).Run",)
+ESTIMATES_WAITS = True
 _PACKAGE_FORMAT = (
     "{{.ImportPath}}\t{{.Dir}}{{range .TestGoFiles}}\t{{.}}{{end}}{{range .XTestGoFiles}}\t{{.}}{{end}}"
 )
@@ -24,6 +27,10 @@ _ONCE = ("-test.run=^$", "-test.count=1", "-test.v")
 # A result may lack a time, which Go leaves out if it is zero.
 _COUNTED = re.compile(r"(Benchmark\S*) *\t *\d+(?:\t|$)", re.MULTILINE)
 _THREADS, _UNTIMED = re.compile(r"-\d+$"), re.compile(r"--- (?:FAIL|SKIP): (Benchmark\S*)")
+# On a busy machine a benchmark also runs in this many pieces, each meant to last this long.
+_PIECES, _PIECE_S = 3, 0.0005
+# Go collects garbage before each piece, and next after this much, so pieces would miss that cost.
+_BYTES_BEFORE_COLLECTING = 2e6
 
 
 def build(path: str, out: str) -> list[Program]:
@@ -74,18 +81,42 @@ def can_be_brief(program: Program) -> bool:
 
 
 def measure(program: Program, name: str, is_brief: bool) -> Reading:
+    ended, (fields, *_) = _run(program, name, f"-test.benchtime={BRIEF_S}s")
+    counted = re.search(r"(\d+)\s+[\d.]+ ns/op", ended.printed)
+    return Reading(fields["seconds"], int(counted[1]) if counted else 1, fields["metrics"], ended)
+
+
+def wait_s(program: Program, name: str, reading: Reading) -> float | None:
+    if not (ended := reading.ended).has_waited:
+        return 0
+    pace_s = reading.seconds * (1 - ended.off_core_s / ended.seconds)
+    # Waits have cut the run short, so its garbage is reckoned for the iterations of an undisturbed one.
+    garbage_bytes = reading.metrics.get("allocated_bytes", 0) * BRIEF_S / (pace_s or BRIEF_S)
+    if not 0 < pace_s < LONGEST_PIECE_S or garbage_bytes > _BYTES_BEFORE_COLLECTING:
+        return None
+    _, pieces = _run(
+        program, name, f"-test.benchtime={math.ceil(_PIECE_S / pace_s)}x", f"-test.count={_PIECES}"
+    )
+    return wait_beyond([piece["seconds"] for piece in pieces], reading)
+
+
+def _run(program: Program, name: str, *words: str) -> tuple[Ended, list[dict[str, Any]]]:
     """Go adds the number of its threads to a name, unless that is 1, so the pattern does without that."""
     *outer, last = (re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", part) for part in name.split("/"))
     pattern = "/".join([*(f"^{part}$" for part in outer), f"^({last}|{_THREADS.sub('', last)})$"])
-    ended = program.run(*_ONCE, f"-test.bench={pattern}", f"-test.benchtime={BRIEF_S}s", "-test.benchmem")
+    ended = program.run(*_ONCE, f"-test.bench={pattern}", "-test.benchmem", *words)
     if ended.code:
         raise _failure(ended)
-    if not (fields := {own: fields for _, own, _, fields in rows_in(ended.printed, {})}.get(name)):
-        if "--- SKIP" in ended.printed:
-            raise Skip("the benchmark skipped itself")
-        raise ReportedFailure(f"the program gave no result for {name}", ended.printed[-MAX_TRACEBACK_CHARS:])
-    counted = re.search(r"(\d+)\s+[\d.]+ ns/op", ended.printed)
-    return Reading(fields["seconds"], int(counted[1]) if counted else 1, fields["metrics"])
+    results: dict[str, list[dict[str, Any]]] = {}
+    for _, own, _, fields in rows_in(ended.printed, {}):
+        results.setdefault(own, []).append(fields)
+    # A job has fewer cores than the worker that made the list, so there the name ends in another number.
+    alike = [own for own in results if _THREADS.sub("", name) in (own, _THREADS.sub("", own))]
+    if name in results or (len(alike) == 1 and "--- SKIP" not in ended.printed):
+        return ended, results.get(name) or results[alike[0]]
+    if "--- SKIP" in ended.printed:
+        raise Skip("the benchmark skipped itself")
+    raise ReportedFailure(f"the program gave no result for {name}", ended.printed[-MAX_TRACEBACK_CHARS:])
 
 
 def _failure(ended: Ended) -> ReportedFailure:

@@ -18,6 +18,9 @@ MARKS: tuple[bytes, ...] = (
     b"libbenchmark_main.",
     b"_ZN9benchmark10Initialize",
 )
+ESTIMATES_WAITS = False
+# A program gives up its core this often just to start and to end.
+_OWN_BLOCKS = 2
 
 
 def build(path: str, out: str) -> list[Program]:
@@ -45,7 +48,8 @@ def measure(program: Program, name: str, is_brief: bool) -> Reading:
             f"--benchmark_min_time={BRIEF_S}",
             "--benchmark_repetitions=1",
         )
-        program.run(*words, f"--benchmark_out={file}", "--benchmark_out_format=json").require_success()
+        ended = program.run(*words, f"--benchmark_out={file}", "--benchmark_out_format=json")
+        ended.require_success()
         try:
             with open(file, encoding="utf-8", errors="replace") as stream:
                 rows = json.load(stream)["benchmarks"]
@@ -61,4 +65,12 @@ def measure(program: Program, name: str, is_brief: bool) -> Reading:
     if not timed:
         raise ReportedFailure(f"the program gave no result for {name}", None)
     seconds, metrics = figures_of(timed[-1])
-    return Reading(seconds, timed[0]["iterations"], metrics)
+    return Reading(seconds, timed[0]["iterations"], metrics, ended)
+
+
+def wait_s(program: Program, name: str, reading: Reading) -> float | None:
+    """If the program never slept or joined a thread, all time that was not CPU time was a wait for a core."""
+    usage = reading.ended.usage
+    if not usage or usage.ru_nvcsw > _OWN_BLOCKS or "/manual_time" in name:
+        return None
+    return max(reading.seconds - (reading.metrics.get("cpu_seconds") or reading.seconds), 0)

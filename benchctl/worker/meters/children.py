@@ -45,6 +45,18 @@ def peak_of_family(call: Callable[[], None]) -> tuple[int, str]:
     return highest_during(call, total) - before, "PSS of the worker and its children, polled"
 
 
+def commands() -> list[tuple[str, tuple[str, ...]]]:
+    """Returns the program and the arguments of each living descendant, on Linux."""
+    found = []
+    for pid in _descendants():
+        try:
+            program = os.readlink(f"/proc/{pid}/exe")
+        except OSError:  # The process has ended, or belongs to another user.
+            continue
+        found.append((program, tuple(os.fsdecode(_read(f"/proc/{pid}/cmdline")).split("\0"))))
+    return found
+
+
 def has_children() -> bool:
     if not hasattr(os, "waitid"):
         return _usage_by_psutil() != (0.0, 0)

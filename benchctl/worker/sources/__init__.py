@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any, Protocol
 
-    from benchctl.common.protocol import Begin, CheckedPoints, CheckPoints, Finished, Load, Message
+    from benchctl.common.protocol import Begin, CheckedPoints, CheckPoints, Finished, Load, Message, Ready
     from benchctl.worker.meters import Meter
 
     Exchange = Callable[[Message], Message | None]
@@ -46,6 +46,7 @@ if TYPE_CHECKING:
             allows_lazy_output: bool = False,
             calls_once: bool = False,
             after_first_call: Callable[[], None] | None = None,
+            amend: Callable[[Ready], None] | None = None,
             answer: Answer | None = None,
             meter: Meter | None = None,
         ) -> Finished:
@@ -55,8 +56,9 @@ if TYPE_CHECKING:
             was taken by the method of that name. With `allows_lazy_output`, a call that returns an
             unconsumed iterator gets a notice in place of a failure, since other tools would time it.
             With `calls_once`, the first call is the only one. `after_first_call` lets a source end its
-            tool's timeout, which was not chosen with benchctl's further calls in mind. `answer` serves
-            the requests that are no phase of a trial, and `meter` is read closest to the timed calls.
+            tool's timeout, which was not chosen with benchctl's further calls in mind. `amend` adds what
+            only the source knows to the report on the warm-up. `answer` serves the requests that are no
+            phase of a trial, and `meter` is read closest to the timed calls.
             """
 
 

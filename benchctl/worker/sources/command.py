@@ -40,7 +40,7 @@ def _of_harness(load: Load, target: dict[str, Any]) -> Benchmarks:
     if others or _PLACEHOLDER.search(text) or target["prepare"] or target["shell"]:
         if name:
             raise UsageError("--harness takes one --cmd for each side, without {axes}, --prepare or --shell")
-        return {}  # If the program times itself after all, its output will show that.
+        return {}  # If the program times itself after all, its first call will show that.
     try:
         argv = _split(text, {})
     except UsageError:  # Checking the grid reports this.
@@ -67,7 +67,14 @@ class _Command:
         return CheckedPoints(points=request.points, convert=False)
 
     def run(self, begin: Begin, measure: Measure) -> Finished:
-        workload = ProgramWorkload(self._target, *self._programs(begin.point))
+        (argv, *prepare), target = self._programs(begin.point), self._target
+        workload = ProgramWorkload(
+            argv,
+            prepare=prepare[0] if prepare else None,
+            allowed_exits=target["allowed_exits"],
+            reads=target["reads"],
+            may_time_itself=bool(target["reads"] or target["harness"]),
+        )
         # A program that prints its own figure has repeated its work itself.
         finished = measure(
             lambda: workload,

@@ -6,17 +6,19 @@ import math
 import os
 import re
 import shlex
-import sys
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from benchctl.common.errors import ReportedFailure
+from benchctl.worker.harnesses.known import harness_at_work
 from benchctl.worker.median import median
+from benchctl.worker.meters import children
 from benchctl.worker.meters.host import host_memory
 from benchctl.worker.processes import Ended, execute
 
 # A program's peak starts at the worker's, plus up to this much for starting it, so less is not its own.
 _SPAWN_BYTES = 1_000_000
-# These show a harness that was started by a script or a shell, where its program cannot be recognised.
+# These show a harness that was started by a script or a shell, also where its process cannot be seen.
 _HARNESS_OUTPUTS = {
     "go": re.compile(r"^Benchmark\S*\s+\d+\s+[\d.]+ ns/op", re.MULTILINE),
     "google": re.compile(r"^Run on \(\d+ X [\d.]+ MHz CPU|\"mhz_per_cpu\":", re.MULTILINE),
@@ -37,12 +39,25 @@ def advice_on_harness(name: str) -> str:
     )
 
 
+def _harness_that_printed(ended: Ended) -> str | None:
+    return next((name for name, pattern in _HARNESS_OUTPUTS.items() if pattern.search(ended.printed)), None)
+
+
 class ProgramWorkload:
-    def __init__(self, target: dict[str, Any], argv: list[str], prepare: list[str] | None = None) -> None:
-        self._argv, self._prepare, self._allowed_exits = argv, prepare, target["allowed_exits"]
-        self._patterns = dict(text.split("=", 1) for text in target["reads"])
-        self._may_time_itself = bool(self._patterns or target["harness"])
-        self._usages: list[Any] = []
+    def __init__(
+        self,
+        argv: list[str],
+        *,
+        prepare: list[str] | None = None,
+        allowed_exits: Collection[int] = (),
+        reads: Sequence[str] = (),
+        may_time_itself: bool,
+    ) -> None:
+        self._argv, self._prepare, self._allowed_exits = argv, prepare, allowed_exits
+        self._patterns = dict(text.split("=", 1) for text in reads)
+        self._needs_harness_check = not may_time_itself
+        self._cpu_times_s: list[float] = []
+        self._peaks_bytes: list[float] = []
         self._figures: dict[str, float] = {}
 
     def setup(self, backend: object) -> None:
@@ -53,18 +68,18 @@ class ProgramWorkload:
             execute(self._prepare, self._environment, keeps_output=False).require_success()
 
     def run(self) -> float:
-        ended = execute(self._argv, self._environment)
+        started = set[tuple[str, tuple[str, ...]]]()
+        watch = (lambda: started.update(children.commands())) if self._needs_harness_check else None
+        ended = execute(self._argv, self._environment, watch=watch)
         ended.require_success(self._allowed_exits)
-        if not (self._may_time_itself or self._usages):
-            self._refuse_harness(ended)
+        if self._needs_harness_check and (name := _harness_that_printed(ended) or harness_at_work(started)):
+            raise ReportedFailure(advice_on_harness(name), None)
+        self._needs_harness_check = False
         self._figures = {name: self._read(name, ended) for name in self._patterns}
-        self._usages += [ended.usage] if ended.usage else []
+        if ended.cpu_s is not None:
+            self._cpu_times_s.append(ended.cpu_s)
+            self._peaks_bytes.append(ended.peak_bytes)
         return ended.seconds
-
-    def _refuse_harness(self, ended: Ended) -> None:
-        for name, pattern in _HARNESS_OUTPUTS.items():
-            if pattern.search(ended.printed):
-                raise ReportedFailure(advice_on_harness(name), None)
 
     def _read(self, name: str, ended: Ended) -> float:
         shown, pattern = ended.printed[-_SHOWN_CHARACTERS:] or None, self._patterns[name]
@@ -83,15 +98,14 @@ class ProgramWorkload:
         return value
 
     def metrics(self, output: object) -> dict[str, float]:
-        warm = self._usages[1:] or self._usages  # The first call is no sample of the time either.
-        cpu = {"cpu_seconds": median([u.ru_utime + u.ru_stime for u in warm])} if warm else {}
+        warm = self._cpu_times_s[1:] or self._cpu_times_s  # The first call is no sample of the time either.
+        cpu = {"cpu_seconds": median(warm)} if warm else {}
         return cpu | self._figures
 
     def peak_memory(self) -> dict[str, Any]:
         """A program inherits the worker's peak, so its own can be seen only where it is higher."""
-        if not self._usages:
+        if not (peaks := self._peaks_bytes):
             return {"peak_extra_bytes": None, "reason": "a program's peak is not read on Windows"}
-        peaks = [usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) for usage in self._usages]
         return {
             "peak_extra_bytes": int(median(peaks)),
             "method": "the program's peak RSS",

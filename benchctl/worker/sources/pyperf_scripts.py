@@ -20,6 +20,7 @@ from benchctl.common.protocol import Begin, Finished, Load
 from benchctl.worker.sampler import SAMPLE_S
 from benchctl.worker.seeding import seed_generators
 from benchctl.worker.sources import Benchmark
+from benchctl.worker.sources.bare import BareWorkload
 from benchctl.worker.sources.bench_functions import defined_in
 from benchctl.worker.sources.paths import claims_of, listed_origins, load_each, python_files_of, shown_path
 
@@ -113,17 +114,9 @@ def _per_loop(finished: Finished, count: int) -> Finished:
     return finished
 
 
-class _Workload:
-    def __init__(self, run: Callable[[], object]) -> None:
-        self.run = run
-
-    def setup(self, backend: object) -> None:
-        pass
-
-
 def _function(measure: Measure, name: str, func: Callable[..., object], *arguments: Any) -> Finished:
     return measure(
-        lambda: _Workload(partial(func, *arguments) if arguments else func), allows_lazy_output=True
+        lambda: BareWorkload(partial(func, *arguments) if arguments else func), allows_lazy_output=True
     )
 
 
@@ -133,7 +126,7 @@ def _async_function(
     import asyncio
 
     with asyncio.Runner(loop_factory=loop_factory) as runner:
-        return measure(lambda: _Workload(lambda: runner.get_loop().run_until_complete(func(*arguments))))
+        return measure(lambda: BareWorkload(lambda: runner.get_loop().run_until_complete(func(*arguments))))
 
 
 def _timing_function(
@@ -148,7 +141,7 @@ def _timing_function(
             loops *= 2
         return seconds / loops
 
-    finished = measure(lambda: _Workload(run), reported_by="the benchmark's own clock")
+    finished = measure(lambda: BareWorkload(run), reported_by="the benchmark's own clock")
     finished.fields["batch"] = loops
     return finished
 
@@ -170,7 +163,7 @@ def _statement(
 def _command(measure: Measure, name: str, command: list[str]) -> Finished:
     from benchctl.worker.sources.program import ProgramWorkload
 
-    workload = ProgramWorkload({"allowed_exits": (), "reads": (), "harness": "none"}, list(command))
+    workload = ProgramWorkload(list(command), may_time_itself=True)
     return measure(lambda: workload, reported_by="the program's start to its exit")
 
 

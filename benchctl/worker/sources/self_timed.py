@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import os
 import shlex
-import shutil
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
 from benchctl.common.errors import UsageError
-from benchctl.common.protocol import Begin, Finished, Load
-from benchctl.worker.harnesses import Harness, Program, Reading, criterion, go, google
+from benchctl.common.protocol import Begin, Finished, Load, Ready
+from benchctl.worker.harnesses import Program, Reading
+from benchctl.worker.harnesses.known import HARNESSES, harness_in
 from benchctl.worker.median import median
 from benchctl.worker.sources import Benchmark
+from benchctl.worker.sources.bare import BareWorkload
 
 if TYPE_CHECKING:
     from benchctl.worker.sources import Benchmarks, Measure, Serve
 
-_HARNESSES: dict[str, Harness] = {"go": go, "google": google, "criterion": criterion}
-_PIECE_BYTES, _OVERLAP_BYTES = 1 << 16, 100
+# A trial reports its waits for a core unless they are unknown for more than this share of its runs.
+_MOST_UNKNOWN_SHARE = 0.2
+# A program whose CPU time is within these shares of its life neither sleeps nor computes in threads.
+_ONE_CORE_SHARES = (0.7, 1.05)
 
 
 def find(load: Load, serve: Serve) -> None:
@@ -32,33 +34,20 @@ def of_program(load: Load, argv: list[str], harness: str | None, axis: str) -> B
     """Returns nothing unless a harness is named, or is found in the program."""
     if load.listing:
         return _as_listed(load, [axis])
-    if not (name := harness or _harness_in(argv[0])):
+    if not (name := harness or harness_in(argv[0])):
         return {}
     if not (benchmarks := _benchmarks_of(name, Program(argv), [axis])):
         raise UsageError(
-            f"{shlex.join(argv)} lists no benchmark of {_HARNESSES[name].TITLE}; check its own filter, "
+            f"{shlex.join(argv)} lists no benchmark of {HARNESSES[name].TITLE}; check its own filter, "
             "or add --harness none to time it as a whole"
         )
     return benchmarks
 
 
-def _harness_in(program: str) -> str | None:
-    """The file is read in pieces, since the worker's peak of memory is the floor of a program's."""
-    with suppress(OSError), open(shutil.which(program) or program, "rb") as file:
-        if (text := file.read(2)) == b"#!":  # A script may mention a harness without being its program.
-            return None
-        while piece := file.read(_PIECE_BYTES):
-            text = text[-_OVERLAP_BYTES:] + piece
-            for name, harness in _HARNESSES.items():
-                if any(mark in text for mark in harness.MARKS):
-                    return name
-    return None
-
-
 def _in_folders(load: Load, paths: Sequence[str]) -> Benchmarks:
     os.makedirs(load.shared_folder, exist_ok=True)
     benchmarks: Benchmarks = {}
-    for name, harness in _HARNESSES.items():
+    for name, harness in HARNESSES.items():
         for program in (p for path in paths for p in harness.build(path, load.shared_folder)):
             own = _benchmarks_of(name, program, ())
             if twice := sorted(own.keys() & benchmarks.keys()):
@@ -70,10 +59,10 @@ def _in_folders(load: Load, paths: Sequence[str]) -> Benchmarks:
 
 
 def _benchmarks_of(harness: str, program: Program, axes: Sequence[str]) -> Benchmarks:
-    pace = "brief" if _HARNESSES[harness].can_be_brief(program) else "whole seconds"
+    pace = "brief" if HARNESSES[harness].can_be_brief(program) else "whole seconds"
     return {
         program.prefix + name: _benchmark((harness, pace, name, program.folder, *program.argv), axes)
-        for name in _HARNESSES[harness].names(program)
+        for name in HARNESSES[harness].names(program)
     }
 
 
@@ -87,14 +76,42 @@ def _benchmark(origin: tuple[str, ...], axes: Sequence[str]) -> Benchmark:
 
 
 def _run(origin: tuple[str, ...], begin: Begin, measure: Measure) -> Finished:
-    """A run that takes seconds has had its own warm-up, and is a trial's only one."""
-    harness, pace, name, folder, *argv = origin
-    workload = _Workload(_HARNESSES[harness], Program(argv, folder), name, pace == "brief")
-    finished = measure(lambda: workload, reported_by=_HARNESSES[harness].TITLE, calls_once=pace != "brief")
-    readings = workload.readings[-len(finished.fields["samples"]) :]  # The earlier ones were the warm-up.
-    finished.fields["batch"] = max(int(median([reading.iterations for reading in readings])), 1)
-    finished.fields["metrics"] = _medians(readings)
+    """A run that takes seconds is a trial's only one."""
+    harness_name, pace, name, folder, *argv = origin
+    harness, program, is_brief = HARNESSES[harness_name], Program(argv, folder), pace == "brief"
+    readings, waits_s = list[Reading](), list[float | None]()
+
+    def run() -> float:
+        readings.append(harness.measure(program, name, is_brief))
+        is_sample = len(readings) > 1 or not is_brief
+        waits_s.append(
+            harness.wait_s(program, name, readings[-1]) if begin.reports_waits and is_sample else None
+        )
+        return readings[-1].seconds
+
+    begin.warmup_s = 0  # Each run is a process of its own, which the harness warms up.
+    finished = measure(
+        lambda: BareWorkload(run),
+        reported_by=harness.TITLE,
+        calls_once=not is_brief,
+        amend=lambda ready: _add_needs(ready, readings),
+    )
+    fields = finished.fields
+    sampled, waits_s = readings[-len(fields["samples"]) :], waits_s[-len(fields["samples"]) :]
+    fields["batch"] = max(int(median([reading.iterations for reading in sampled])), 1)
+    fields["metrics"] = _medians(sampled)
+    if waits_s.count(None) <= _MOST_UNKNOWN_SHARE * len(waits_s):
+        fields |= {"core_waits": [wait_s or 0 for wait_s in waits_s], "first_call_wait_s": 0}
+        fields["conditions"]["waits_are_estimated"] = harness.ESTIMATES_WAITS
     return finished
+
+
+def _add_needs(ready: Ready, readings: Sequence[Reading]) -> None:
+    """Says what the program needs of the machine, which decides whether it may be measured in company."""
+    if runs := [reading.ended for reading in readings if reading.ended.usage]:
+        low, high = _ONE_CORE_SHARES
+        ready.program_keeps_to_one_core = low < max((run.cpu_s or 0) / run.seconds for run in runs) < high
+        ready.peak_bytes += max(run.peak_bytes for run in runs)
 
 
 def _medians(readings: Sequence[Reading]) -> dict[str, float]:
@@ -102,16 +119,3 @@ def _medians(readings: Sequence[Reading]) -> dict[str, float]:
     for name, value in (item for reading in readings for item in reading.metrics.items()):
         values.setdefault(name, []).append(value)
     return {name: median(own) for name, own in values.items()}
-
-
-class _Workload:
-    def __init__(self, harness: Harness, program: Program, name: str, is_brief: bool) -> None:
-        self._measure = partial(harness.measure, program, name, is_brief)
-        self.readings: list[Reading] = []
-
-    def setup(self, backend: object) -> None:
-        pass
-
-    def run(self) -> float:
-        self.readings.append(self._measure())
-        return self.readings[-1].seconds
