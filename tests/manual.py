@@ -22,7 +22,7 @@ class Block:
 
     @property
     def file_name(self):
-        named = re.match(r"# ([\w./-]+\.\w+)\n", self.text)
+        named = re.match(r"(?:#|//) ([\w./-]+\.\w+)\n", self.text)
         return named[1] if named and self.language != "sh" else None
 
     @property

@@ -8,6 +8,7 @@ from benchctl.analysis.interval import Estimate
 from benchctl.analysis.summary import Summary
 from benchctl.common.errors import unknown
 from benchctl.common.records import Case, Metric, point_key, value_text
+from benchctl.spec.criteria import DEFAULT_THRESHOLD
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,11 @@ class Win:
     runner_up: str
     lead: float
     is_clear: bool
+    """The lead over every other variant is beyond the noise."""
+
+    @property
+    def is_tie(self) -> bool:
+        return self.lead <= 1 + DEFAULT_THRESHOLD
 
 
 def variant_groups(summaries: Sequence[Summary]) -> list[list[Summary]]:

@@ -14,6 +14,7 @@ from benchctl.analysis.notices import merged
 from benchctl.analysis.summary import Summary
 from benchctl.common.notices import Kind, Notice
 from benchctl.common.records import NAME_AXIS, Case, Run, Trial, value_text
+from benchctl.spec.targets import COMMAND_AXIS
 
 # A trend smaller than this ratio changes the median too little to deserve a warning.
 _MIN_TREND = 1.05
@@ -81,7 +82,7 @@ def _short_name(case: Case, others: Sequence[Case]) -> str:
     for axis, value in case.params.items():
         alike = [other for other in others if other.params.get(axis) == value]
         if len(alike) < len(others):
-            settings.append(f"{axis}={value_text(value)}")
+            settings.append(value_text(value) if axis == NAME_AXIS else f"{axis}={value_text(value)}")
         others = alike
     return " ".join(settings) or case.name
 
@@ -104,7 +105,7 @@ def _first_call_only(summary: Summary) -> _Findings:
     """A caveat of the workload's or the worker's own says better what is wrong, so it takes precedence."""
     has_caveat = "caveat" in summary.metrics or summary.good_trials[0].notices
     if not has_caveat and first_calls.is_the_work(summary):
-        yield Kind.FIRST_CALL_ONLY, {}
+        yield Kind.FIRST_CALL_ONLY, {"place": _place_to_restore(summary)}
 
 
 def _costly_set_up(summary: Summary) -> _Findings:
@@ -155,7 +156,21 @@ def _unsettled(summary: Summary, case_count: int) -> _Findings:
         return
     is_obvious = min(map(abs, logs)) > math.log(_OBVIOUS_TREND)
     if is_obvious or (len(logs) > 1 and mean_of(logs).p_value < _TREND_ALPHA / case_count):
-        yield (Kind.GETTING_SLOWER if logs[0] > 0 else Kind.GETTING_FASTER), {}
+        is_slowing = logs[0] > 0
+        yield (
+            (Kind.GETTING_SLOWER, {"place": _place_to_restore(summary)})
+            if is_slowing
+            else (Kind.GETTING_FASTER, {})
+        )
+
+
+def _place_to_restore(summary: Summary) -> str:
+    """Each kind of benchmark has its own place for untimed work before a call."""
+    if COMMAND_AXIS in summary.case.params:
+        return "a --prepare command"
+    if NAME_AXIS in summary.case.params:
+        return "a set-up that runs before each call (asv's setup method, or the setup of benchmark.pedantic)"
+    return "the reset() method of a workload class"
 
 
 def _trend(trial: Trial) -> float:
@@ -177,7 +192,8 @@ def _high_spread(summary: Summary) -> _Findings:
 def _throttled(summary: Summary) -> _Findings:
     by_trial = (trial.conditions.get("throttled") for trial in summary.good_trials)
     if causes := sorted({str(cause) for stored in by_trial if isinstance(stored, list) for cause in stored}):
-        yield Kind.THROTTLED, {"causes": ", ".join(causes)}
+        remedy = "" if summary.pair_names else ", or compare with benchctl ab"
+        yield Kind.THROTTLED, {"causes": ", ".join(causes), "remedy": remedy}
 
 
 def _busy(summary: Summary) -> _Findings:

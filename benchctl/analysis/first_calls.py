@@ -33,5 +33,6 @@ def did_the_work(trial: Trial) -> bool:
     if later_s < _LOOKUP_S and first_s > _MIN_FIRST_CALL_S:
         return True
     new_bytes = (trial.host_memory and trial.host_memory.first_call_bytes) or 0
-    unexplained_s = 0 if trial.conditions.get("first_call_imports") else first_s - new_bytes * _NEW_BYTE_S
+    explained_s = new_bytes * _NEW_BYTE_S + trial.conditions.get("first_use_s", 0)
+    unexplained_s: float = 0 if trial.conditions.get("first_call_imports") else first_s - explained_s
     return unexplained_s > max(_MIN_FIRST_CALL_S, _SLOW_FIRST_CALL_FACTOR * later_s)

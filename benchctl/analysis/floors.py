@@ -1,6 +1,6 @@
 """Compares runs made apart by their floors, which are their fastest samples relative to the probes'.
 
-docs/statistics.md explains why a floor is steadier than a median.
+docs/explanation/statistics.md explains why a floor is steadier than a median.
 """
 
 import math

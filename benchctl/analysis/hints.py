@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from benchctl.analysis.comparison import Comparison
+from benchctl.analysis.outcome import Outcome
 from benchctl.common.records import Case, Run, value_text
 from benchctl.spec.arguments import without
 from benchctl.spec.experiment import SideOptions
@@ -17,21 +18,27 @@ from benchctl.spec.targets import CallableTarget, CommandTarget, closing_argumen
 
 # Measuring for four times as long halves the interval.
 _LONGER = 4
+# Names of cases that would take more room than this are left out, and the command measures every case.
+_MOST_CASE_CHARACTERS = 120
 
 
 def longer_ab_arguments(a: Run, comparison: Comparison) -> list[str] | None:
-    """Returns the stored `ab` command for just the unclear cases, with more time."""
+    """Returns the stored `ab` command with more time for the unclear cases."""
     spec = decode_spec(a.experiment, a.overrides)
     unclear = [outcome for outcome in comparison.outcomes if outcome.verdict == "unclear"]
-    if not (spec.arguments and any(outcome.turns for outcome in unclear)):
+    if not (spec.arguments and any(outcome.turns and not outcome.is_too_busy for outcome in unclear)):
         return None
     cases = case_flags(comparison)
     kept = without(spec.arguments, "--budget", "--max-time", "--shard", *(["--case"] if cases else []))
     if spec.timing.budget_s:
         return [*kept, *cases, "--budget", f"{math.ceil(_LONGER * spec.timing.budget_s)}s"]
-    summaries = {outcome.a.case: outcome.a for outcome in unclear}.values()
-    spent_s = sum(trial.duration_s or 0 for summary in summaries for trial in summary.good_trials)
-    return [*kept, *cases, "--max-time", f"{math.ceil(_LONGER * spent_s)}s"]
+    others_s = 0 if cases else _spent_s(comparison.outcomes) - _spent_s(unclear)
+    return [*kept, *cases, "--max-time", f"{math.ceil(_LONGER * _spent_s(unclear) + others_s)}s"]
+
+
+def _spent_s(outcomes: Sequence[Outcome]) -> float:
+    summaries = {outcome.a.case: outcome.a for outcome in outcomes}.values()
+    return sum(trial.duration_s or 0 for summary in summaries for trial in summary.good_trials)
 
 
 def new_ab_arguments(a: Run, b: Run, comparison: Comparison) -> list[str] | None:
@@ -56,8 +63,7 @@ def new_ab_arguments(a: Run, b: Run, comparison: Comparison) -> list[str] | None
         own = [override for key, override in overrides.items() if key not in shared]
         side_flags += [word for override in own for word in (flag, _as_typed(override, side))]
     revisions = _revisions(a, b, differ_otherwise=bool(side_flags))
-    # A function that git does not track may have been edited between the runs, and its old self is gone.
-    if sides[0].named_target and not (side_flags or revisions):
+    if not (side_flags or revisions):  # Whatever differed between the runs, `ab` could not bring it back.
         return None
     return [
         *shared_target,
@@ -97,7 +103,8 @@ def case_flags(comparison: Comparison) -> list[str]:
     telling = [axis for axis in axes if len({value_text(case.params.get(axis)) for case in cases}) > 1]
     unclear = dict.fromkeys(o.a.case for o in comparison.outcomes if o.verdict == "unclear")
     texts = dict.fromkeys(case_text(case.params, telling) for case in unclear)
-    return [f"--case={text}" for text in texts] if len(unclear) < len(cases) and all(texts) else []
+    flags = [f"--case={text}" for text in texts] if len(unclear) < len(cases) and all(texts) else []
+    return flags if len(" ".join(flags)) <= _MOST_CASE_CHARACTERS else []
 
 
 def _as_typed(override: Override, side: SideOptions) -> str:

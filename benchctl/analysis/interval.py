@@ -1,4 +1,4 @@
-"""Computes a ratio's interval, and tests it. docs/statistics.md gives the reasoning."""
+"""Computes a ratio's interval, and tests it. docs/explanation/statistics.md gives the reasoning."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Decides when a verdict is known early. docs/statistics.md gives the reasoning.
+"""Decides when a verdict is known early. docs/explanation/statistics.md gives the reasoning.
 
 Each look at the data is one more chance of a wrong interval, so the looks and the end share one 5%.
 """
@@ -54,7 +54,7 @@ def sides_done(outcomes: Outcomes) -> set[int]:
     Such a side has its verdict against side 0, and has either lost to another side or been compared
     conclusively with every side that has not lost.
     """
-    needed = [pair for pair, o in that_matter(outcomes).items() if not (_is_known(o) or o.is_too_busy)]
+    needed = [pair for pair, o in that_matter(outcomes).items() if not (_is_known(o) or _is_hopeless(o))]
     return {side for pair in outcomes for side in pair} - {side for pair in needed for side in pair}
 
 
@@ -76,6 +76,14 @@ def needs_long_life(outcome: Outcome) -> bool:
         return True
     is_lacking = long_lives.is_lacking(outcome.a) or long_lives.is_lacking(outcome.b)
     return outcome.metric == "seconds" and is_lacking and not is_beyond(outcome)
+
+
+def _is_hopeless(outcome: Outcome) -> bool:
+    """More time would not make such a case `same`, so it goes on only while it looks slower."""
+    if not outcome.is_too_busy:
+        return False
+    elapsed = interleaved.elapsed_change(interleaved.all_partners(outcome.a, outcome.b))
+    return elapsed.log - elapsed.standard_error <= math.log1p(outcome.threshold)
 
 
 def _is_known(outcome: Outcome) -> bool:

@@ -1,4 +1,4 @@
-"""Turns the two sides of each case into a verdict. docs/statistics.md gives the reasoning."""
+"""Turns the two sides of each case into a verdict. docs/explanation/statistics.md gives the reasoning."""
 
 import math
 from collections.abc import Sequence
@@ -39,8 +39,8 @@ _REASONS = {
     ),
 }
 _TOO_BUSY = (
-    "the times agree, but the machine is too busy to rule out a cost that comes now and then; "
-    "measure it on a quieter one"
+    "the machine is too busy to tell a cost that comes now and then from a wait for a core, so the row "
+    "shows times with those waits; measure on a quieter machine"
 )
 _TOO_SHORT_LIVED = (
     "the times agree, but a side has no process that made 1,000 calls or a second's worth, "
@@ -64,13 +64,14 @@ def judge(
     for (typical, further), is_changed in zip(measured, changed, strict=True):
         threshold = threshold_of(typical.a.case)
         outcome = _decide(typical, is_changed, metric, threshold)
-        for other in [_decide(other, next(further_changed), metric, threshold) for other in further]:
+        others = [_decide(other, next(further_changed), metric, threshold) for other in further]
+        for other in others:
             if other.statistic == "floor":
                 outcome = _combine_with_floor(outcome, other)
             else:
                 outcome = _combine(outcome, other, metric, threshold)
         outcomes.append(
-            replace(_unless_short_lived(_unless_too_busy(outcome, further, threshold)), threshold=threshold)
+            replace(_unless_short_lived(_checked_with_waits(outcome, others)), threshold=threshold)
         )
     return outcomes
 
@@ -157,15 +158,21 @@ def _casts_doubt(other: Outcome, threshold: float) -> bool:
     return is_credible and not _within(threshold, other.estimate.ratio or 1)
 
 
-def _unless_too_busy(outcome: Outcome, further: Sequence[Outcome], threshold: float) -> Outcome:
-    """Where waits were only estimated, a cost may have been taken for one. So times with them must agree."""
+def _checked_with_waits(outcome: Outcome, others: Sequence[Outcome]) -> Outcome:
+    """Where waits were only estimated, a real cost may have been taken for one.
+
+    So the times with their waits must bear out `same` and `faster`, and must not contradict `slower`.
+    """
     is_estimated = any(trial.conditions.get("waits_are_estimated") for trial in outcome.b.good_trials)
-    with_waits = [
-        other.estimate.interval or (0, math.inf) for other in further if other.statistic == "elapsed"
-    ]
-    if outcome.verdict == "same" and is_estimated and not all(_within(threshold, *b) for b in with_waits):
-        return replace(outcome, verdict="unclear", reason=_TOO_BUSY, is_too_busy=True)
-    return outcome
+    elapsed = next((other for other in others if other.statistic == "elapsed"), None)
+    if not (is_estimated and elapsed) or outcome.verdict == "unclear" or outcome.statistic == "elapsed":
+        return outcome
+    low, high = elapsed.estimate.interval or (0, math.inf)
+    if outcome.verdict in (elapsed.verdict, "slower") and low <= (outcome.estimate.ratio or 1) <= high:
+        return outcome
+    if elapsed.verdict != "unclear":
+        return replace(elapsed, reason=_REASONS["elapsed"][0])
+    return replace(elapsed, reason=_TOO_BUSY, is_too_busy=outcome.verdict == "same")
 
 
 def _unless_short_lived(outcome: Outcome) -> Outcome:

@@ -1,4 +1,4 @@
-"""The Python library. It never prints and never exits; docs/python.md is its manual."""
+"""The Python library. It never prints and never exits; docs/guides/python.md is its manual."""
 
 import os
 import sys
@@ -57,7 +57,8 @@ def run(
     with _calling(config_dir) as catalog, _result_folder(out) as folder:
         targets = [] if target is None else [target]
         options = experiment_options(targets, {**keys, **flags, "out": folder}, list(flags))
-        result = read_folder(running.run(running.job_for(options, _OBSERVER), catalog, _OBSERVER)).in_memory()
+        job = running.job_for(options, catalog, _OBSERVER)
+        result = read_folder(running.run(job, catalog, _OBSERVER)).in_memory()
         running.refuse_if_nothing_ran(result)
         return Result(show(result, catalog, _OBSERVER, metric, baseline), str(out or "the result"))
 

@@ -1,4 +1,4 @@
-"""These backends run WGSL compute shaders through wgpu, on Metal or Vulkan. See docs/wgpu.md."""
+"""These backends run WGSL compute shaders through wgpu, on Metal or Vulkan. See docs/guides/wgpu.md."""
 
 import os
 import re

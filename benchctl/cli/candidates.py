@@ -75,7 +75,8 @@ def _overrides(earlier: Sequence[str], word: str) -> Iterable[str]:
     if colon and file.endswith(".py"):
         return [f"{file}:{name}" for name in definitions(Path(os.path.expanduser(file))) if name[0] != "_"]
     arguments = arguments_of([parse_operand(text) for text in earlier if ":" in text], None)
-    keys = ["suite", *KEYS, *(arguments or ()), *(f"suite.grid.{axis}" for axis in _axes(suite))]
+    short_axes = [axis for axis in _axes(suite) if axis not in KEYS]
+    keys = ["suite", *KEYS, *(arguments or ()), *short_axes, *(f"suite.grid.{axis}" for axis in _axes(suite))]
     if "-m" in earlier or "--multirun" in earlier:
         keys.append("hydra/launcher")
     files = [path if path.endswith("/") else f"{path}:" for path in _paths(word, ending=".py")]

@@ -25,7 +25,7 @@ def deliver(compared: Compared, style: str, has_failed_trial: bool = False) -> i
     if style == "markdown":
         preface(compared.notices, hint)
         comment = pull_request_comment(
-            compared.comparison, compared.tables()[0], compared.settling, compared.gate_failures
+            compared.comparison, compared.whole_table(), compared.settling, compared.gate_failures
         )
         print(comment, flush=True)
     else:

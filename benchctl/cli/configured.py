@@ -7,7 +7,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from benchctl.cli.parsers import Parser, percentage
+from benchctl.cli.flags import percentage
+from benchctl.cli.parsers import Parser
 from benchctl.common.errors import UsageError, unknown
 from benchctl.spec.compiled import is_compiled
 from benchctl.spec.project_config import ProjectConfig, find_project_config, usual_benchmark_folder

@@ -107,5 +107,5 @@ def _dispatch(arguments: list[str]) -> int:
 
 def _usage() -> str:
     commands = "\n".join(f"  {name:12}{command.purpose}" for name, command in COMMANDS.items())
-    examples = "Try: benchctl run suite=kmeans\n or: benchctl run bench.py:fn n=1000,100000"
+    examples = "Try: benchctl ab bench.py:old bench.py:new\n or: benchctl run suite=kmeans"
     return f"usage: benchctl COMMAND [--help]\n\n{commands}\n\n{examples}"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchctl.backends.extras import require
 from benchctl.cli.exit_codes import ExitCode
-from benchctl.commands.report import sections_of
+from benchctl.commands.report import sections_of, title_of
 from benchctl.commands.show import show
 from benchctl.common.errors import Skip, UsageError
 from benchctl.common.notices import Notice
@@ -21,7 +21,7 @@ from benchctl.storage.folder import write_whole, writing_to
 from benchctl.views.history import ShownHistory
 from benchctl.views.progress import Terminal, say, warn
 from benchctl.views.report.figure import Section
-from benchctl.views.report.trend import trend_sections
+from benchctl.views.report.trend import trend_sections, trend_title
 
 
 def main(flags: Namespace) -> int:
@@ -29,27 +29,19 @@ def main(flags: Namespace) -> int:
     from benchctl.views.report.page import page
 
     _refuse_overwriting(flags.output, flags.results)
-    sections, notices, findings = _sections(flags)
+    title, sections, notices, findings = _content(flags)
     with writing_to(flags.output):
         flags.output.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(
-        flags.output,
-        page(
-            ", ".join(path.resolve().name for path in flags.results),
-            findings,
-            [n.message for n in notices],
-            sections,
-        ),
-    )
+    write_whole(flags.output, page(title, findings, [notice.message for notice in notices], sections))
     for notice in notices:
         warn(notice)
     say(f"Saved in {flags.output}")
     return ExitCode.DONE
 
 
-def _sections(flags: Namespace) -> tuple[list[Section], list[Notice], list[str]]:
+def _content(flags: Namespace) -> tuple[str, list[Section], list[Notice], list[str]]:
     if len(flags.results) == 1 and (history := read_history(flags.results[0])):
-        return trend_sections(ShownHistory(history)), ShownHistory(history).notices, []
+        return trend_title(history), trend_sections(ShownHistory(history)), ShownHistory(history).notices, []
     catalog, terminal = find_catalog(flags.config_dir), Terminal()
     paths, runs = [], []
     for given in flags.results:
@@ -66,7 +58,8 @@ def _sections(flags: Namespace) -> tuple[list[Section], list[Notice], list[str]]
     criteria = (
         decode_spec(runs[0].experiment, runs[0].overrides).criteria if is_one_experiment else Criteria()
     )
-    return sections_of(shown, criteria.with_flags(vars(flags)), flags.x, flags.series)
+    title = title_of(dict(zip(names, runs, strict=True)))
+    return title, *sections_of(shown, criteria.with_flags(vars(flags)), flags.x, flags.series)
 
 
 def _require_extra() -> None:

@@ -24,18 +24,18 @@ from benchctl.spec.targets import CallableTarget
 from benchctl.views.progress import Terminal
 
 _OTHER_OPERANDS = {
-    "suite=NAME": "which suite to run",
-    "FILE.py:NAME": "or a function or workload class, with no YAML",
-    "FILE.py, FOLDER": "or every benchmark there: pytest's, asv's and bench_*",
-    "ARGUMENT=a,b": "its arguments, as axes; run.KEY= if one hides a key",
-    "suite.grid.AXIS=a,b": "an axis' values; with -m, a job for each",
+    "FILE.py:NAME": "time this function or workload class",
+    "FILE.py, FOLDER": "time every benchmark there: pytest's, asv's, pyperf's and bench_*",
+    "suite=NAME": "time a suite that a YAML file declares",
+    "AXIS=a,b": "the values of an argument, or of a suite's axis; with -m, a job for each",
+    "suite.grid.AXIS=a,b": "the same in full, for an axis that has the name of a key below",
     "hydra/launcher=NAME": "with -m: slurm, ray_local or ray_cluster",
 }
 
 
 def main(flags: Namespace) -> int:
     catalog, terminal = project_catalog(flags), Terminal()
-    job = job_for(experiment_options(flags), terminal)
+    job = job_for(experiment_options(flags), catalog, terminal)
     if flags.help:
         print(_help(catalog))
     if flags.help or flags.cfg or flags.info:

@@ -24,6 +24,7 @@ from benchctl.spec.experiment import side_names
 from benchctl.spec.stored import decode_spec
 from benchctl.spec.targets import closing_arguments
 from benchctl.views.comparison import comparison_json, comparison_table
+from benchctl.views.folding import folded
 from benchctl.views.table import Table
 
 NOTHING_COMPARED = "no case could be compared"
@@ -54,7 +55,10 @@ class Compared:
         return comparison_json(self.comparison, self.settling)
 
     def tables(self) -> list[Table]:
-        return [comparison_table(self.comparison, self.names[0], self.names[1], self.shows_failures)]
+        return [folded(self.whole_table(), self.comparison)]
+
+    def whole_table(self) -> Table:
+        return comparison_table(self.comparison, self.names[0], self.names[1], self.shows_failures)
 
 
 def compare_folder(

@@ -16,7 +16,7 @@ from benchctl.spec.side_options import lone_side
 
 def benchmark_names(options: ExperimentOptions, catalog: Catalog, observer: Observer) -> list[str]:
     """No key changes the names, so this spares Hydra's composing, which takes as long as a collection."""
-    side = checked_side(lone_side(options, observer), {}, catalog)
+    side = checked_side(lone_side(options, (), observer), {}, catalog)
     spec = ExperimentSpec(title=side.suite.name, sides=(side,))
     with opened_sides(spec, catalog, observer) as sides, worker_pool() as pool:
         (plan,) = make_plans(spec, sides, pool)

@@ -7,6 +7,7 @@ from benchctl.commands.compare import compare
 from benchctl.commands.show import Shown
 from benchctl.common.errors import UsageError
 from benchctl.common.notices import Kind, Notice
+from benchctl.common.records import Run
 from benchctl.spec.criteria import Criteria
 from benchctl.views import units
 from benchctl.views.comparison import by_importance, headline
@@ -16,9 +17,11 @@ from benchctl.views.report.environment import environment
 from benchctl.views.report.figure import Result, Section, short_names
 from benchctl.views.report.flames import flames
 from benchctl.views.report.order import in_order
+from benchctl.views.report.palette import hues_of
 from benchctl.views.report.ratios import ratios
 from benchctl.views.report.scaling import against_size
 from benchctl.views.report.variants import variants
+from benchctl.views.scaling import growth_tables
 
 _MOST_NAMED = 5
 
@@ -27,8 +30,10 @@ def sections_of(
     shown: Mapping[str, Shown], criteria: Criteria, x: str | None, series: str | None
 ) -> tuple[list[Section], list[Notice], list[str]]:
     """Returns the sections, the warnings and the findings. Later results are compared with the first."""
-    results = [Result(name, result.run, result.summaries) for name, result in shown.items()]
-    sizes.check_choices([summary for result in results for summary in result.summaries], x, series)
+    summaries = [summary for result in shown.values() for summary in result.summaries]
+    sizes.check_choices(summaries, x, series)
+    hues = hues_of([summary for summary in summaries if summary.good_trials], x, series)
+    results = [Result(name, result.run, result.summaries, hues) for name, result in shown.items()]
     # What reading a result has shown already names its file or folder.
     notices = [
         notice.of(name) if len(results) > 1 and notice not in result.run.notices else notice
@@ -54,6 +59,7 @@ def sections_of(
     time_metrics = [result.run.metric for result in results if result.run.metric != "memory_bytes"]
     sections += [
         against_size(results, "Time", [*filter(None, time_metrics), "seconds"], x, series),
+        *_growth(shown),
         against_size(results, "Memory", ["peak_extra_bytes", "memory_bytes"], x, series),
         distributions(results),
         in_order(results),
@@ -61,6 +67,24 @@ def sections_of(
         environment(results),
     ]
     return sections, list(dict.fromkeys(notices)), findings
+
+
+def _growth(shown: Mapping[str, Shown]) -> list[Section]:
+    return [
+        Section("Growth" if len(shown) == 1 else f"Growth in {name}", [], tables=tables)
+        for name, result in shown.items()
+        if (tables := growth_tables(result.summaries, result.metric))
+    ]
+
+
+def title_of(runs: Mapping[str, Run]) -> str:
+    """Names what was measured, what sets the results apart, and when."""
+    suites = dict.fromkeys(case.suite for run in runs.values() for case in run.by_case())
+    what = ", ".join(list(suites)[:_MOST_NAMED]) + (", ..." if len(suites) > _MOST_NAMED else "")
+    first, *later = runs
+    sides = f": {', '.join(later)} against {first}" if later else ""
+    dates = dict.fromkeys(run.started[:10] for run in runs.values() if run.started)
+    return f"{what}{sides}" + (f" ({', '.join(dates)})" if dates else "")
 
 
 def _comparison(
@@ -80,7 +104,7 @@ def _comparison(
     )
     findings = [f"{b.name} over {a.name}: {headline(compared.comparison)}"]
     findings += [f"{names[o.b.case]} is slower: {units.ratio(o.estimate.ratio)}x" for o in worst]
-    section = replace(ratios(compared.comparison, a.name, b.name), tables=compared.tables())
+    section = replace(ratios(compared.comparison, a.name, b.name), tables=[compared.whole_table()])
     return (
         [section, *flames(compared.comparison, f"Where the time of {b.name} went")],
         compared.notices,

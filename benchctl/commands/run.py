@@ -21,6 +21,7 @@ from benchctl.spec.grammar import out_override
 from benchctl.spec.hydra_app import App, hydra_app, job_overrides, resolved
 from benchctl.spec.options import ExperimentOptions
 from benchctl.spec.side_options import lone_side
+from benchctl.spec.suite_axes import short_axes
 from benchctl.spec.targets import CallableTarget, inputs_of
 from benchctl.storage.folder import refuse_unusable
 from benchctl.sweeps.launchers import chosen_launcher, require_extra
@@ -30,9 +31,9 @@ from benchctl.sweeps.sweep import run_sweep
 _MOST_NEIGHBOURS = 10
 
 
-def job_for(options: ExperimentOptions, observer: Observer) -> RunOptions:
+def job_for(options: ExperimentOptions, catalog: Catalog, observer: Observer) -> RunOptions:
     """Returns what is to run, which for `resume=true` starts from what the folder has stored."""
-    side, is_resumed = split_off_resume(lone_side(options, observer))
+    side, is_resumed = split_off_resume(lone_side(options, short_axes(options, catalog), observer))
     if side.revision:  # The commit is what is stored, since a branch moves.
         side = replace(side, revision=git.commit_of(git.working_tree(), side.revision))
     job = resumed_job(side, options.multirun, observer) if is_resumed else run_options(side, options.multirun)

@@ -1,4 +1,7 @@
-"""These limits keep bad input from using up memory. Each is far above real use; see docs/results.md."""
+"""These limits keep bad input from using up memory.
+
+Each is far above real use, and docs/reference/results.md lists them.
+"""
 
 from benchctl.common.errors import UsageError
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 _ONLY_RATIOS = "no interval; for a verdict, save several runs in one folder and name the folder"
+_ONE_AT_A_TIME = "so they were measured one at a time, which is less precise"
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,9 @@ class Kind(Enum):
     COMPILED_BENCHMARKS_EDITED = (
         "the revisions differ in {files}, and each has run its own benchmarks, so they may do different work"
     )
-    HARNESS_FROM_TREE = "{side} ran with the working tree's harness, which differs from its own in {files}"
+    HARNESS_FROM_TREE = (
+        "{side} ran with the working tree's benchmark files, which differ from its own in {files}"
+    )
     OWN_BENCHMARK_FILE = (
         "{side} cannot load the working tree's {file} ({reason}), "
         "so its own file served for the benchmarks that are unchanged"
@@ -93,29 +96,28 @@ class Kind(Enum):
         "if that changes the amount of work, set suite.grid.{name}="
     )
 
-    # How a case was measured: the symptom, the cases that have it, the likely cause and a remedy.
+    # These say how a case was measured: what happened and where, the likely cause, and what to do.
     CAVEAT = "{text}"
     CACHED = "{name} is cached, so every call after the first timed a look-up"
     FIRST_CALL_ONLY = (
-        "only the first call did the work{where}: later ones take under a tenth of its time, so verdicts "
-        "go by first calls too, which is less precise; if it uses up, changes or caches its input, undo "
-        "that in a class's reset(), or copy the input inside the call"
+        "the first call took over ten times as long as later ones{where}, so verdicts go by first calls too, "
+        "which is less precise; if the call uses up, changes or caches its input, undo that in {place}"
     )
     COSTLY_SET_UP = (
-        "a costly set-up{where}: most of the time went on setting up, which leaves few samples; make once "
-        "what the calls do not change, in asv's setup_cache or in a fixture of wider scope"
+        "most of the time went on setting up{where}, which leaves few samples; move what the calls do not "
+        "change into asv's setup_cache, or into a pytest fixture of wider scope"
     )
     UNNAMED_BACKEND = (
-        "another backend{where}: the workload uses {library}, which was waited for and measured as on that "
-        "backend; name it with backend={name}"
+        "the workload uses {library}{where}, so benchctl waited for that and measured it; to say so "
+        "yourself, add backend={name}"
     )
     TURNS_CHANGE_TIME = (
-        "no turns{where}: {side} took {ratio:.3g}x as long in turns as alone, as with background work, child "
-        "processes or shared files; so the sides ran whole trials, one at a time, which is less precise"
+        "the sides disturb each other{where}: {side} took {ratio:.3g}x as long in turns as alone, which "
+        "background work, child processes or shared files can cause; " + _ONE_AT_A_TIME
     )
     TURNS_FAIL = (
-        "no turns{where}: {side} failed in turns and not alone ({failure}); so the sides ran whole trials, "
-        "one at a time, which is less precise"
+        "the sides disturb each other{where}: {side} failed in turns and not alone ({failure}); "
+        + _ONE_AT_A_TIME
     )
     OUTPUTS_DIFFER = "the outputs differ{where}: {reason}; --check-outputs would fail that"
     OUTPUTS_UNKNOWN = "the outputs were not checked{where}: {reason}"
@@ -130,42 +132,38 @@ class Kind(Enum):
         "the reference fails or overflows on its inputs {changes}, so no side was checked on those"
     )
     LAZY = "a benchmark returns a {kind} without consuming it, so only the making of that is timed"
-    FALLBACK = "a fallback{where}: {note}"
-    MIXED_TIMERS = (
-        "mixed timers{where}: the device timer worked for some trials only; run again with timer=wall"
-    )
+    FALLBACK = "not measured as asked{where}: {note}"
+    MIXED_TIMERS = "the device timer worked for only some trials{where}; run again with timer=wall"
     IDLE_DEVICE = (
-        "an idle device{where}: much of the device time is spent between kernels, waiting for launches, "
-        "which tracing slows; go by timer=wall, or capture a CUDA graph"
+        "much of the device time is spent waiting between kernels{where}, and that timer lengthens those "
+        "waits; use timer=wall, or capture a CUDA graph"
     )
-    GETTING_FASTER = (
-        "not settled{where}: calls were still getting faster, as when caches or a JIT warm up; raise warmup="
-    )
+    GETTING_FASTER = "calls were still getting faster{where}, as when caches or a JIT warm up; raise warmup="
     GETTING_SLOWER = (
-        "not settled{where}: calls kept getting slower, as when each leaves state behind; undo it in reset()"
+        "calls kept getting slower{where}, as when each leaves state behind; undo that in {place}"
     )
     HIGH_SPREAD = (
-        "high spread{where}: processes differ by over {share:.0%}, from other load or from memory layout"
+        "times differ by over {share:.0%} between processes{where}, from other load or from memory layout"
         "{remedy}"
     )
     THROTTLED = (
-        "throttled{where}: the GPU lowered its clock ({causes}), so times depend on what ran before; "
-        "let it cool, or compare with benchctl ab"
+        "the GPU lowered its clock{where} ({causes}), so times depend on what ran before; let it cool{remedy}"
     )
     BUSY = (
-        "a busy machine{where}: calls waited for a core over {share:.0%} of the time; stop other programs, "
-        "or use no more threads than there are cores"
+        "the machine was busy: calls waited for a core over {share:.0%} of the time{where}; stop other "
+        "programs, or use no more threads than there are cores"
     )
     SHORT_ON_GPU = (
-        "a call too short for its timer{where}: launching and waiting are much of its wall time; {remedy}"
+        "the call is too short for its timer{where}: launching and waiting are much of its wall time; "
+        "{remedy}"
     )
     SHORT_ALONE = (
-        "a call too short for its timer{where}: it is timed singly, so the timer's own cost is much of the "
-        "figure; give each call more work"
+        "the call is too short for its timer{where}: it is timed singly, so the timer's own cost is much of "
+        "the figure; give each call more work"
     )
 
     # bisect and history.
-    OTHER_CASES = "this is of {name}; {count} more changed too, and -k or --case chooses among them"
+    OTHER_CASES = "the search followed {name}; {count} more changed too, and -k or --case chooses another"
     NO_STEP = (
         "the ends differ, but no one commit was confirmed; the change may be gradual, which history shows"
     )
@@ -211,8 +209,8 @@ class Kind(Enum):
     )
     DIFFERS = "the {what} differs: {a} in A, {b} in B"
     NO_PROBES = (
-        "a side has no probes of the machine's speed, so the intervals do not allow for drift, "
-        "and a change may be the machine's; only measuring the sides in turns rules that out"
+        "a side does not record how fast the machine itself was running, so a change may be the "
+        "machine's; only measuring the sides in turns rules that out"
     )
     ALL_FAILED = "every case failed on a side, so nothing was compared"
     NOT_COMPARED = "{name} is not compared: {error}"

@@ -14,7 +14,9 @@ class Standing(NamedTuple):
     cases_done: int
     case_count: int
     left_s: float
-    may_end_sooner: bool
+    stops_when_known: bool
+    unclear_count: int = 0
+    """This many of the cases that are done have ended without a clear verdict."""
 
 
 class Observer(Protocol):

@@ -287,6 +287,8 @@ class Run:
     overrides: Sequence[str] = ()
     environment: Mapping[str, Any] = field(default_factory=dict)
     seed: int | None = None
+    started: str | None = None
+    """The run began at this time, in ISO 8601."""
     complete: bool = True
     warnings: Sequence[str] = ()
     """A format's `read` puts its own sentences here. Reading a file moves them into `notices`."""

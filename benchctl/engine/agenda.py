@@ -33,7 +33,7 @@ class Agenda:
         return list(filter(None, matches))
 
     def after(self, earlier: Sequence[EarlierTrials]) -> "Agenda":
-        """Returns the agenda with which the stored trials go on, or refuses if they are of another."""
+        """Returns the agenda that continues the stored trials, and refuses those of another experiment."""
         if len(self.plans) == 1:
             plans = [earlier[0].plan_for(self.plans[0])]
             return replace(self, plans=plans, matches=match_cases(plans, self.spec))
@@ -43,7 +43,7 @@ class Agenda:
         return self
 
     def manifest_fields(self, position: int) -> dict[str, object]:
-        """A lone side has none."""
+        """Returns the further fields in the manifest of one of several sides. A lone side has none."""
         if not (side := self.plans[position].side).name:
             return {}
         code = {side.secrets.hide(name): digest for name, digest in self.code[position].items()}

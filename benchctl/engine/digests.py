@@ -74,7 +74,7 @@ def code_of(side: Side, module_files: Mapping[str, str]) -> dict[str, str]:
 
 
 def _hint_of(name: str, secret: str) -> str:
-    """So few digits tell a changed value from the stored one, and fit too many others to give it away."""
+    """Returns a hash that is long enough to show a changed value, and too short to give the value away."""
     return hashlib.pbkdf2_hmac("sha256", os.fsencode(secret), os.fsencode(name), 20_000).hex()[:4]
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
+from benchctl.common.heartbeat import heartbeat
+from benchctl.common.notices import Kind
 from benchctl.common.observer import Observer, Standing
 from benchctl.common.records import Status, Trial
 from benchctl.engine import recording
@@ -42,7 +44,8 @@ def measure(
     if len(sides) == 1 and (stored := earlier[0].stored) and is_complete(earlier, sides):
         return _conclude_again(stored.folder, sides[0], observer)
     with worker_pool(sides) as pool:
-        agenda = agenda_of(spec, make_plans(spec, sides, pool))
+        with heartbeat(observer.say, lambda: "importing and listing the benchmarks"):
+            agenda = agenda_of(spec, make_plans(spec, sides, pool))
         # What cannot be resumed here is refused before the wait for a device.
         plans = agenda.after(earlier).plans
         notices = [notice for plan in plans for notice in plan.notices]
@@ -67,9 +70,8 @@ def _record(
     with ExitStack() as stack:
         if spec.out and spec.may_resume:
             stack.enter_context(storage.sole_writer(spec.out, observer.say))
-        earlier = earlier_sides(
-            spec, sides
-        )  # Another run may have added to the folder while this one waited.
+        # The folder is read again, since another run may have added to it while this one waited.
+        earlier = earlier_sides(spec, sides)
         progress.was_resumed = any(side.stored for side in earlier)
         agenda = agenda.after(earlier)
         if spec.out and is_complete(earlier, sides):
@@ -81,6 +83,7 @@ def _record(
         else:
             runner = Stages(agenda, earlier, seed, pool, locks, observer)
             standing = runner.standing
+        note_step = stack.enter_context(heartbeat(observer.say, lambda: spec.secrets.scrub(runner.activity)))
         measured = stack.enter_context(closing(runner.trials()))
         pairs = chain(_not_run(matches, plans, earlier), measured)
         if any(side.origins for side in sides):
@@ -107,8 +110,12 @@ def _record(
         progress.folder = folder
 
         observer.say(interpreters_of(sides))
+        # The warning comes only with the result, which is too late to save the wait.
+        if spec.arguments and any(map(Kind.SAME_SIDES.matches, sides[0].known_notices)):
+            observer.say("Nothing sets A and B apart, so this will measure only the machine's noise")
         report = stack.enter_context(observer.watch(spec.title, trials_left, earlier[0].count, standing))
         for trials in pairs:
+            note_step()
             for side, trial in trials.items():  # A pair is stored whole before anything else is done.
                 recordings[side].append(trial)
             for side, trial in trials.items():
@@ -117,8 +124,9 @@ def _record(
         if progress.has_failed_fast:
             return folder
         if spec.profile:
-            observer.say("profiling")
+            observer.say("Profiling")
             for side, trial in chain.from_iterable(trials.items() for trials in runner.profiled_trials()):
+                note_step()
                 recordings[side].append_profile(trial)
         for side_recording in recordings:
             side_recording.complete(pool)

@@ -32,7 +32,7 @@ class Plan:
     needing_conversion: set[Case] = field(default_factory=set)
     needing_own_process: set[Case] = field(default_factory=set)
     needing_listing_seed: set[Case] = field(default_factory=set)
-    """A worker with a hash seed of its own has lacked the parameters of these cases."""
+    """The parameters of these cases vary between processes, so their workers get the listing's hash seed."""
     broken: dict[Case, str] = field(default_factory=dict)
     """Each of these stands for a file of benchmarks that cannot be imported, for the reason given."""
     listing: Listing = field(default_factory=dict)

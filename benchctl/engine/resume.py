@@ -39,7 +39,7 @@ _UNSET = object()
 
 @dataclass
 class EarlierTrials:
-    """A run that is not resumed has none."""
+    """This is what one side's folder holds from before an interruption. It is empty for a new run."""
 
     stored: StoredRun | None = None
     count: int = 0
@@ -154,7 +154,10 @@ def refuse_other_experiment(
     shard: Shard | None,
     side_count: int,
 ) -> None:
-    """This adds what only one of several sides can differ in, and what is known only once it is planned."""
+    """Refuses to resume a comparison whose criteria, code, cases, shard or number of sides have changed.
+
+    `refuse_changes` has checked the side's own options by now. These checks need its plan too.
+    """
     manifest, name = stored.manifest, plan.side.name
     before, now = lasting_terms(manifest.stored_experiment), lasting_terms(encode_spec(spec, plan.side.spec))
     changes = list(_config_changes("", before, now))

@@ -28,6 +28,7 @@ from benchctl.spec.experiment import ExperimentSpec
 from benchctl.storage.journal import trial_from_fields
 
 _FIELDS_WITH_TEXT = ("reason", "traceback", "metrics", "outputs_reason", "turns", "notices", "timer_note")
+_STARTING = "starting processes, which import the benchmarks"
 
 
 class Runner:
@@ -37,6 +38,8 @@ class Runner:
         self._spec, self._schedule, self._workers = spec, schedule, workers
         self._began_at = time.monotonic() - elapsed_s
         self._is_lone = len(spec.sides) == 1
+        self.activity = _STARTING
+        """This says what is under way, for whoever is kept waiting."""
         # Pairs cancel the drift that the probe would show, so only a lone side needs it.
         self._probe = memory_probe.MemoryProbe() if self._is_lone else None
         self._choices: dict[int, DesignChoice] = {}
@@ -67,7 +70,7 @@ class Runner:
                     yield self._measure(visit, next(self._pair_names), Extras(profile=True))
 
     def _prepare_fork_servers(self, visits: Sequence[Visit]) -> None:
-        began = time.monotonic()
+        began, self.activity = time.monotonic(), _STARTING
         if visits:
             self._workers.pool.fork_servers.prepare()
         took_s = time.monotonic() - began
@@ -101,7 +104,10 @@ class Runner:
             case.spent_s += time.monotonic() - began
 
     def _visit(self, visit: Visit, visit_count: int) -> Iterator[Trials]:
-        """All pairs of a visit have one name up to the slash, so that they count as one observation."""
+        """Measures one independent pair of a case, and then its mirror and any further cheap pairs.
+
+        They are named NAME/0, NAME/1 and so on, and the analysis counts one NAME as one observation.
+        """
         case = visit.case
         case.independent_pairs += 1
         if self._is_lone:
@@ -156,9 +162,10 @@ class Runner:
             return False
         # A harness's program has ended before the next turn begins, so nothing is left to disturb that.
         plans = self._workers.plans
-        if not criteria.check_outputs and all(plans[side].runs_harness(case) for side, case in match.items()):
+        if all(plans[side].runs_harness(case) for side, case in match.items()):
             self._choices[visit.position] = DesignChoice(Interleaved(self._workers, "short"))
             return False
+        self.activity = f"checking that the sides of {visit.case_name} do not disturb each other"
         with TemporaryDirectory(prefix="benchctl-", ignore_cleanup_errors=True) as scratch:
             outputs = OutputCheck(self._workers, match, visit.placement, Path(scratch), criteria)
             choice = InterferenceCheck(self._workers, match, visit.placement).choose_design(outputs.extras())
@@ -185,6 +192,7 @@ class Runner:
         )
 
     def _measure(self, visit: Visit, pair_name: str | None, extras: Extras = NO_EXTRAS) -> Trials:
+        self.activity = f"setting up or timing {visit.case_name}"
         for _ in range(tuning.MOST_ATTEMPTS):
             started = time.monotonic()
             result = self._attempt(visit, extras)

@@ -27,6 +27,10 @@ class Visit:
     case: CaseProgress
     placement: Placement
 
+    @property
+    def case_name(self) -> str:
+        return next((case.name for case in self.case.match.values()), "a case")
+
 
 class Schedule:
     def __init__(
@@ -35,13 +39,13 @@ class Schedule:
         rule: StoppingRule,
         earlier: EarlierTrials,
         seed: int,
-        scopes: Sequence[tuple[str, ...]] = (),
+        scopes: Sequence[tuple[str, ...]],
     ) -> None:
-        """`scopes` has those of each case's fixtures, as `protocol.Listed` gives them."""
+        """`scopes` has the scopes of each case's fixtures, so that cases that share some can run in a row."""
         self._scopes = scopes
         self.cases = [CaseProgress(match) for match in matches]
         self.first_cases = {position: match[0] for position, match in enumerate(matches) if 0 in match}
-        """These outlast the first side's leaving a match."""
+        """The first side's cases are kept here, since that side may leave a match before the others do."""
         self.rule, self._earlier, self.seed = rule, earlier, seed
 
     def rounds(self) -> Iterator[list[Visit]]:

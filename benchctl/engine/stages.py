@@ -1,7 +1,8 @@
 """Takes a comparison's cases through its stages, each of which settles some and passes on the rest.
 
-Cases that the change cannot reach are left out. Others may be measured in company. What remains is
-measured alone, and that includes every case in which the company has found something.
+Cases that the change cannot reach are left out. Others may be measured in company, which means at the same
+time as other cases, in separate jobs. What remains is measured alone. That includes every case that seemed to
+have changed in company, since the other jobs may have disturbed it.
 """
 
 import os
@@ -53,7 +54,11 @@ class Stages:
         """This many cases share one chance of a false alarm."""
         self._runner: Runner | None = None
         self._standing: Callable[[], Standing] = self._schedule_alone().standing
-        self._waiting_count = 0
+        self._waiting_count, self._activity = 0, "running each case briefly"
+
+    @property
+    def activity(self) -> str:
+        return self._runner.activity if self._runner else self._activity
 
     def standing(self) -> Standing:
         standing, total = self._standing(), len(self._agenda.matches)
@@ -126,12 +131,13 @@ class Stages:
             processors=frozenset(),
             scratch=self._pool.folder,
         )
+        self._activity = f"measuring in {job_count} jobs"
         company = Company(whole, cores, job_count)
         self._standing, self._waiting_count = company.standing, len(self._left) - len(positions)
         yield from company.trials(self._pool)
         self._left, self._waiting_count = [m for m in self._left if m not in company.settled], 0
         if self._left:
-            self._say(f"Measuring {len(self._left)} alone, which may have changed or need the machine")
+            self._say(f"Measuring {len(self._left)} alone, since they may have changed or need the machine")
 
     def _may_have_company(self, match: Match) -> bool:
         """Under --inputs a judge works beside the sides. A case that was begun alone goes on alone."""

@@ -1,4 +1,9 @@
-"""When a case has been measured enough."""
+"""Decides when a case has been measured enough.
+
+A *look* tests a case after a set number of pairs, and may end it with a verdict (see `analysis.looks`). An
+*assessment* reads the same trials, but only decides how much more time the case gets. A case is *suspect*
+while its estimate is beyond the threshold and the change has not been shown to be real.
+"""
 
 import math
 from collections.abc import Sequence
@@ -46,6 +51,8 @@ class CaseProgress:
     """The latest look has shown a change to be real, though perhaps not that it is beyond the threshold."""
     is_crowded_out: bool = False
     """The case was still unclear when its ordinary time was up, on a machine that was busy."""
+    is_unclear: bool = False
+    """The latest assessment has left a side without a clear verdict."""
     wants_long_life: bool = False
     long_lived_pairs: int = 0
     assessed_pairs: int = 0
@@ -54,7 +61,11 @@ class CaseProgress:
     """These sides have just left with a verdict, which has yet to be told."""
 
     def excuse(self, took_s: float, queued_s: float, long_lives: int) -> None:
-        """A case gets as many pairs on a busy machine as on a quiet one, and its first long lives on top."""
+        """Notes how much of a pair's time does not count against the case's default time.
+
+        Waits for a core are excused, so that a busy machine gives as many pairs as a quiet one. So is the
+        sampling of the first long-lived pair. `long_lives` is the number of long-lived sides in this pair.
+        """
         life_s = 0 if self.long_lived_pairs else long_lives * LONG_LIFE_S
         self.long_lived_pairs += bool(long_lives)
         queued_s = min(queued_s, tuning.MOST_EXCUSED_SHARE * took_s)
@@ -132,19 +143,23 @@ class StoppingRule:
         """Returns the trials as they are to be stored. A case may not stop between a pair and its mirror."""
         if case.match or not case.has_failed:
             return trials
-        # A share marks the last trial of a case that ends short of its rounds.
+        # An `alpha_share` marks these trials as the last of a case that a failure has ended early.
         return {side: replace(trial, alpha_share=1.0) for side, trial in trials.items()}
 
     def standing(self, cases: Sequence[CaseProgress]) -> Standing:
-        undecided, allowance_s = [cases[at] for at in self.due(cases)], self.allowance_s(cases)
+        due, allowance_s = self.due(cases), self.allowance_s(cases)
+        done = [case for at, case in enumerate(cases) if at not in due]
         rounds_s = [case.spent_s / case.rounds_done for case in cases if case.rounds_done]
         typical_round_s = sum(rounds_s) / max(len(rounds_s), 1)
         left_s = 0.0
-        for case in undecided:
+        for case in (cases[at] for at in due):
             round_s = case.spent_s / case.rounds_done if case.rounds_done else typical_round_s
-            least_left_s = max(self.least_rounds - case.rounds_done, 0) * round_s
-            left_s += max(self._limit_s(case, allowance_s) - self._used_s(case), least_left_s)
-        return Standing(len(cases) - len(undecided), len(cases), left_s, self.stops_early)
+            least_left_s = max(self.least_rounds - case.rounds_done, 1) * round_s
+            most_left_s = self._limit_s(case, allowance_s) - self._used_s(case)
+            # A case that may stop early is expected to need as long again as it has had by then.
+            likely_left_s = least_left_s + max(case.spent_s, self.least_rounds * round_s)
+            left_s += max(min(most_left_s, likely_left_s if self.stops_early else math.inf), least_left_s)
+        return Standing(len(done), len(cases), left_s, self.stops_early, sum(c.is_unclear for c in done))
 
     def stored(self) -> dict[str, object]:
         return {"least_rounds": self.least_rounds, "budget_s": self.budget_s}
@@ -244,6 +259,7 @@ class WhenKnown(StoppingRule):
             verdicts = {outcome.verdict for outcome in self._beyond_threshold(left)}
             case.has_changed = bool(verdicts) and "unclear" not in verdicts
             self._assess(case, left, is_ending=False)
+            case.is_unclear |= any(outcome.is_too_busy for outcome in case.news.values())
         elif may_stop and case.is_comparable and case.wants_long_life:
             self._assess(case, self._outcomes(case, looks.END_SHARE), is_ending=False)
         if not case.is_comparable:
@@ -270,10 +286,14 @@ class WhenKnown(StoppingRule):
         return [o for sides, o in outcomes.items() if 0 in sides and looks.is_beyond(o)]
 
     def _assess(self, case: CaseProgress, outcomes: looks.Outcomes, is_ending: bool) -> None:
-        """Only a look may clear a suspect by its verdict. To stop at any verdict would be one more look."""
+        """Updates what the case is known to need: more time as a suspect, or a long-lived pair.
+
+        This never ends a case by its verdict. That would be one more look, and one more chance of an error.
+        """
         outcomes = looks.that_matter(outcomes)
         case.is_suspect = bool(self._beyond_threshold(outcomes)) and not case.has_changed
         case.wants_long_life = any(looks.needs_long_life(outcome) for outcome in outcomes.values())
+        case.is_unclear = any(o.verdict == "unclear" for sides, o in outcomes.items() if 0 in sides)
         if is_ending:
             case.assessed_pairs = len(case.pairs)
             # This is never taken back, since to stop at the first verdict would be to look at every pair.

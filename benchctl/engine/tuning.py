@@ -22,10 +22,11 @@ LEAST_BYTES_TO_MIRROR = 20e6
 
 # A long turn samples for this long, in at most this many samples, so that its lead-in is not all of it.
 LONG_TURN_S, MOST_IN_A_TURN = 0.005, 5
-# A cache of 32 MB took this long to hold a side's data again. Half of it left a doubling at 1.8x.
+# A long turn begins with a lead-in: untimed calls for this long, which a cache of 32 MB needs to hold the
+# side's data again. With half as long a lead-in, a call that does twice the work measures only 1.8x.
 # A GPU or a thread pool is slow after a switch too: on an H100, the second call of 1.5 ms still by 12%.
 LEAD_IN_S = 0.01
-# A lead-in has at least one call, so there is none where preparing a call takes longer than this.
+# A lead-in costs at least one call, so it is left out where preparing a call takes longer than this.
 MOST_LEAD_IN_S = 0.1
 
 # A time is compared with another by at least this many samples, so that it has a median.
@@ -36,7 +37,7 @@ ALONE_WARMUP_S, ALONE_SAMPLING_S = 0.1, 0.03
 # A call that does all its work itself is timed alone at once, before the core can change its speed.
 SHORT_ALONE_WARMUP_S, SHORT_ALONE_SAMPLING_S = 0.005, 0.012
 
-# A function that returns a coin's toss shows the same difference in so many processes once in 400 times.
+# Outputs differ only if this many processes show the same difference. A coin's toss does so once in 400.
 OUTPUT_PROCESSES = 3
 
 # An output is saved whole up to this many values, of 8 bytes or so. --check-outputs is worth more room.

@@ -21,9 +21,9 @@ from benchctl.spec.experiment import ExperimentSpec
 from benchctl.spec.targets import CommandTarget, CompiledTarget
 
 Reaches = dict[int, Reach]
-"""Each side of a case but the first has how its change from the side before it may reach the case."""
+"""For each side but the first, this says how the change from the side before it may reach the case."""
 
-_UNREACHED, _FAILS = Reach("none"), Reach("unknown", ("they fail or are skipped on a side",))
+_UNREACHED, _FAILS = Reach("none"), Reach("unknown", ("a side fails or skips in a brief run",))
 
 
 def may_leave_out(spec: ExperimentSpec) -> bool:
@@ -50,7 +50,7 @@ def reaches_of(matches: Sequence[Match], workers: RoundWorkers, say: Callable[[s
         sides = {side: plans[side].side for side in (before, after)}
         found = _between(sides, list(shared.values()), workers, say) if shared else []
         if any(casts_doubt(notice) for plan in plans for notice in plan.side.notices()):
-            found = [_unknown("a warning leaves in doubt which code they run")] * len(shared)
+            found = [_unknown("a warning leaves in doubt which code is run")] * len(shared)
         for position, reach in zip(shared, found, strict=True):
             reaches[position][after] = reach
     return reaches
@@ -69,18 +69,20 @@ def _between(
     if isinstance(a.target, CommandTarget | CompiledTarget):
         for side, case in chain.from_iterable(match.items() for match in matches):
             workers.check_command(side, case)
-        unfollowed = _unknown("they are programs, whose code cannot be followed")
+        unfollowed = _unknown("benchctl cannot see which code a program runs")
         return [unfollowed if difference.files else _UNREACHED] * len(matches)
     if not difference.files and all(_is_as_committed(workers.plans[side]) for side in sides):
         return [_UNREACHED] * len(matches)
     say("Running each case briefly, to find those that the change can reach")
     with workers.round():
-        return _Survey(sides, difference, workers).reaches(with_progress(matches, say), len(matches))
+        return _TracedRuns(sides, difference, workers).reaches(with_progress(matches, say), len(matches))
 
 
 def _is_as_committed(plan: Plan) -> bool:
-    """All sides have the working tree's harness. Only running it shows whether an edit has broken it, or
-    whether it holds the very code that was to be compared.
+    """Tells whether the side's benchmark files are unedited, and have imported code of its own revision.
+
+    All sides get the working tree's benchmark files, so their snapshots may be alike despite an edit. Only a
+    run then shows whether the edit has broken them, or whether they hold the code that was to be compared.
     """
     origins, files = plan.side.origins, map(Path, plan.module_files.values())
     is_edited = any(map(Kind.HARNESS_FROM_TREE.matches, plan.side.known_notices))
@@ -91,7 +93,9 @@ def _unknown(why: str) -> Reach:
     return Reach("unknown", (why,))
 
 
-class _Survey:
+class _TracedRuns:
+    """Runs each case briefly on two sides under a tracer, to see whether it meets what differs in them."""
+
     def __init__(self, sides: Mapping[int, Side], difference: Difference, workers: RoundWorkers) -> None:
         self._workers = workers
         self._encounters = {
@@ -143,7 +147,11 @@ class _Survey:
         return met or (reach if has_finished else _FAILS)
 
     def _from_calls(self, pair: Pair, match: Match, traces: Mapping[int, Trace]) -> Reach | None:
-        """A far path to the change is ruled out by as many calls as `same` would have needed."""
+        """Decides on a case whose traced calls have not met the change, or returns None to run it afresh.
+
+        A case with a short path to the change is measured. One with a longer path first makes as many calls
+        as the verdict `same` would need, which shows whether a rare call takes that path.
+        """
         leads = (self._encounters[side].ahead_of(trace) for side, trace in traces.items())
         lead = min(filter(None, leads), default=None)
         if lead and lead.steps <= tuning.NEAR_PATH_STEPS:

@@ -24,7 +24,7 @@ LARGE_JOURNAL_BYTES = 16_000_000
 _LOG_KEYS = re.compile(r'"(?:msg|message|event)"\s*:')
 # Reading stops after this many faults, because placing each takes a pass over the file.
 _MAX_DAMAGED_PIECES = 50
-# Every piece is held in memory, so their number is limited. docs/results.md states the limit.
+# Every piece is held in memory, so their number is limited. docs/reference/results.md states the limit.
 _MAX_PIECES = 1_000_000
 
 

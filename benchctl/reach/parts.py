@@ -1,6 +1,7 @@
 """Divides a module into its functions and statements, each with the names that lead to it and from it.
 
-Besides Python's own names there are tokens, which no identifier can be mistaken for.
+Some links between parts have no name in the code, as when Python calls an instance's special methods. Those
+get made-up names such as `instance of Lexer`, whose spaces keep them apart from every identifier.
 """
 
 import ast

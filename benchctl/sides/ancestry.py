@@ -25,7 +25,7 @@ def is_range(word: str) -> bool:
 
 
 def line_in(tree: Path, text: str) -> list[Commit]:
-    """Both ends included."""
+    """Returns the commits of a range such as `v1.0..main`, oldest first and with both its ends."""
     start, _, end = text.partition("..")
     if end.startswith("."):
         raise UsageError(f"write a range with two dots, as in {start}.{end}")
@@ -41,7 +41,10 @@ def line_in(tree: Path, text: str) -> list[Commit]:
 
 
 def line_between(tree: Path, first: str, last: str) -> list[Commit]:
-    """By first parents where they lead to `first`, so a merge stands for its branch. Empty if none do."""
+    """Returns the commits from `first` to `last`, or none if `first` is no ancestor of `last`.
+
+    The line follows first parents wherever they lead to `first`, so a merge stands for its whole branch.
+    """
     found = {c.id: c for c in (*_log(tree, "-1", first), *_log(tree, "--ancestry-path", f"{first}..{last}"))}
     line = [found[last]] if last in found else []
     while line and line[-1].id != first:
@@ -50,7 +53,7 @@ def line_between(tree: Path, first: str, last: str) -> list[Commit]:
 
 
 def merged_by(tree: Path, merge: Commit, before: str) -> list[list[Commit]]:
-    """The line of each branch that a merge brought in, from where it left that of `before`."""
+    """Returns the commits of each branch that a merge brought in, from where it left the line of `before`."""
     lines = []
     for tip in (parent for parent in merge.parents if parent != before):
         left_at = run_git(tree, "rev-list", "--boundary", "--topo-order", tip, f"^{before}").split("-")[1:2]

@@ -80,7 +80,7 @@ def make_snapshot(tree: Path, commit: str | None, folder: Path) -> Snapshot:
         folders[:] = [name for name in folders if name != ".git"]
         links = [name for name in folders if os.path.islink(os.path.join(parent, name))]
         snapshot.files += [Path(parent, name).relative_to(snapshot.source) for name in (*names, *links)]
-    snapshot.digest()
+    snapshot.digest()  # This caches the digests of the files, before a build can change them.
     (snapshot.source / snapshot.working_place).mkdir(parents=True, exist_ok=True)
     return snapshot
 

@@ -24,7 +24,7 @@ class HarnessOutcome:
     incomparable: dict[str, str] = field(default_factory=dict)
     """The side has each of these benchmarks only in another version, and so must not run it."""
     own_failures: list[str] | None = None
-    """If the side cannot run one of these, its own files could not either. None stands for all."""
+    """This becomes `Side.own_failures`, which explains it."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,10 @@ class SharedHarness:
         return outcome
 
     def _grown_helpers(self, own: Listing, replaced: Replaced) -> list[Path]:
-        """The revision's version of such a helper serves its benchmarks just as the working tree's does."""
+        """Returns the helper modules to which the working tree has only added.
+
+        The revision's version of such a helper serves its benchmarks just as the working tree's does.
+        """
         helpers = (f for f in replaced if f.suffix == ".py" and not self._holds_benchmarks(f, own))
         return [
             file

@@ -12,6 +12,7 @@ from tempfile import TemporaryFile
 
 from benchctl.common import reaper
 from benchctl.common.errors import UsageError
+from benchctl.common.heartbeat import heartbeat
 from benchctl.common.observer import Observer
 from benchctl.sides import git
 from benchctl.sides.environments import VirtualEnvironment
@@ -39,8 +40,9 @@ class Installer:
     def working(self, activity: str) -> Iterator[None]:
         """A build takes its turn with other commands' measurements, which it would disturb."""
         with self.cpu_lock():
-            self.observer.say(self.secrets.hide(activity))
-            yield
+            self.observer.say(shown := self.secrets.hide(activity))
+            with heartbeat(self.observer.say, lambda: shown[:1].lower() + shown[1:]):
+                yield
 
     def run_build(self, command: str, folder: Path, environment: VirtualEnvironment) -> None:
         self._run(command, folder, "--build", environment)

@@ -31,7 +31,7 @@ class Origins:
     harness_files: Collection[Path]
     target_file: Path | None
     remedy: str | None
-    """With a remedy, the side measures nothing unless it runs some of its revision's code."""
+    """This ends the warning for a side that has run none of its revision's code. None turns that off."""
     undeclared: Sequence[Distribution]
     """Only other revisions depend on these, so a fresh install of this one would lack them."""
     baseline: "Origins | None" = None

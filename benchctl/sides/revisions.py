@@ -1,4 +1,4 @@
-"""Makes each side its revision, whole: the same steps for every side, with one harness for all."""
+"""Checks out and builds each side's revision by the same steps, and gives all sides the same harness."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -73,7 +73,7 @@ class _Steps:
         self._each(self._accept_unbuilt)
 
     def _accept_unbuilt(self, revision: Revision) -> None:
-        """Pure Python may run as it is, which it must where the build tools cannot be fetched."""
+        """Lets a pure Python project run unbuilt if its build has failed, as it may without a network."""
         if not revision.failure:
             return
         if revision.side.spec.build_command:
@@ -111,7 +111,10 @@ class _Steps:
         self._ignored.give_data_to(revision.snapshot)
 
     def refuse_unbuilt_files(self) -> None:
-        """Without such a file every side would run a fallback, and a change in it would read as none."""
+        """Refuses to go on if the working tree has a compiled file that git ignores and no build has made.
+
+        Every side would run a fallback in its place, so a change in that file's sources would go unseen.
+        """
         if not self._revisions:
             return
         revision, ignored = self._revisions[-1], self._ignored

@@ -34,9 +34,11 @@ class WorkerEnv:
     scratch: str | None = None
     """Python may keep its caches in this folder, which is benchctl's own."""
     layer_python: str | None = None
-    """A side with an environment of its own lies on this one, in which its fork servers run."""
+    """This is the Python of the layer below the side's own environment. Its fork servers run in that."""
     site_paths: Sequence[str] = ()
-    """That environment adds these to its layer's import path, and the first is its site-packages."""
+    """The side's own environment adds these to the layer's import path. The first is its site-packages."""
+    secrets: Secrets = field(default_factory=Secrets, compare=False, repr=False)
+    """These are kept out of whatever a worker prints."""
 
     @property
     def python_path(self) -> list[str]:
@@ -78,7 +80,10 @@ class Side:
     incomparable: Mapping[str, str] = field(default_factory=dict)
     """The side has each of these benchmarks only in another version than the other sides, for this reason."""
     own_failures: Sequence[str] | None = None
-    """If the side cannot run one of these benchmarks, its own files could not either. None stands for all."""
+    """If one of these benchmarks fails on this side, the working tree's benchmark files are not to blame.
+
+    None means that the side runs its own files, so that every failure is its own.
+    """
 
     @property
     def name(self) -> str:
@@ -121,7 +126,7 @@ def side_in_place(spec: SideSpec, secrets: Secrets, catalog: Catalog) -> Side:
     if not interpreter.is_own:  # A command's `python` and its scripts should be the project's.
         search_path = variables.get("PATH", os.environ.get("PATH", ""))
         variables["PATH"] = os.pathsep.join([os.path.dirname(interpreter.path), search_path])
-    env = WorkerEnv(interpreter.path, catalog.import_paths, variables=variables)
+    env = WorkerEnv(interpreter.path, catalog.import_paths, variables=variables, secrets=secrets)
     document = load_format(spec.suite.document, catalog.import_paths) if spec.suite.document else None
     file = None
     if isinstance(spec.target, CallableTarget) and not spec.target.is_handed_over:

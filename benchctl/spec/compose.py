@@ -13,6 +13,7 @@ from benchctl.spec.grammar import translate
 from benchctl.spec.hydra_app import JobConfig, hydra_app
 from benchctl.spec.options import ExperimentOptions
 from benchctl.spec.side_options import compared_sides, lone_side
+from benchctl.spec.suite_axes import short_axes
 from benchctl.spec.targets import CommandTarget, CompiledTarget
 
 
@@ -34,7 +35,7 @@ def run_options(side: SideOptions, is_sweep: bool) -> RunOptions:
 
 
 def ab_spec(options: ExperimentOptions, catalog: Catalog, observer: Observer) -> ExperimentSpec:
-    sides, varied_axes = compared_sides(options, observer)
+    sides, varied_axes = compared_sides(options, short_axes(options, catalog), observer)
     spec = _composed(options, sides, catalog)
     if options.profile and any(
         isinstance(side.target, CommandTarget | CompiledTarget) for side in spec.sides
@@ -51,7 +52,7 @@ def ab_spec(options: ExperimentOptions, catalog: Catalog, observer: Observer) ->
 
 def one_sided_spec(options: ExperimentOptions, catalog: Catalog, observer: Observer) -> ExperimentSpec:
     """`bisect` and `history` copy the one side for each commit."""
-    spec = _composed(options, [lone_side(options, observer)], catalog)
+    spec = _composed(options, [lone_side(options, short_axes(options, catalog), observer)], catalog)
     if spec.sides[0].keys.resume:
         raise UsageError("resume= works only with benchctl run and benchctl ab")
     return spec
@@ -70,7 +71,7 @@ def _composed(options: ExperimentOptions, sides: list[SideOptions], catalog: Cat
         for side in sides:
             translated = translate(side.overrides, is_sweep=False)
             if translated.is_sweep:
-                raise UsageError("only run makes a sweep; list an axis' values, as in suite.grid.n=1,2")
+                raise UsageError("only run makes a sweep; list an axis' values, as in n=1,2")
             side = replace(side, overrides=tuple(translated.for_hydra))
             specs.append(side_spec(side, job_config(side.overrides), catalog))
     return ExperimentSpec(

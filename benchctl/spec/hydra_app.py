@@ -89,6 +89,16 @@ class App:
             task_config = copy.deepcopy(composed)
             return resolved(self._hydra.get_sanitized_cfg(task_config, "job"))
 
+    def unambiguous_axes(self, suite: str) -> set[str]:
+        """Returns the axes of a suite's grid whose names are no other key of its config."""
+        try:
+            with self._explained(overrides := [Override("suite", suite)]):
+                config = self._compose(overrides, RunMode.RUN)
+                grid = OmegaConf.select(config, "suite.grid")
+        except UsageError:  # The suite may need the other overrides. If not, its job reports the fault.
+            return set()
+        return set(map(str, grid)) - set(map(str, config)) if isinstance(grid, DictConfig) else set()
+
     def sweep_jobs(self, overrides: Overrides) -> list[list[Override]] | None:
         """Returns each job's overrides, or None if a sweeper plugin will choose them as it goes."""
         with self._explained(overrides):
@@ -186,7 +196,8 @@ class App:
         if name in (OmegaConf.select(config, "suite.grid") or ()):
             return UsageError(f"unknown key {dotted_key!r}; the axis is suite.grid.{name}")
         choices = (f"{parent_key}.{key!s}".lstrip(".") for key in parent if key != "hydra")
-        return unknown("key", dotted_key, dict.fromkeys([*([] if parent_key else ["suite"]), *choices]))
+        short = [] if parent_key else ["suite", *(OmegaConf.select(config, "suite.grid") or ())]
+        return unknown("key", dotted_key, dict.fromkeys([*short, *choices]))
 
 
 def job_overrides() -> tuple[Override, ...]:

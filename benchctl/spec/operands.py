@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -64,7 +64,7 @@ def parse_inputs(word: str) -> CallableTarget:
 
 
 def arguments_of(operands: Iterable[Operand], inputs: CallableTarget | None) -> Arguments | None:
-    """Returns None without a target, since a suite's axes have no short form."""
+    """Returns None without a target, since only Hydra knows a suite's axes."""
     targets = [operand for operand in operands if not isinstance(operand, Override)]
     arguments: dict[str, bool] = {}
     for target in (*targets, inputs):
@@ -95,14 +95,23 @@ def target_among(operands: Sequence[Operand]) -> Target | None:
 
 
 def overrides_among(
-    operands: Sequence[Operand], arguments: Arguments | None, observer: Observer
+    operands: Sequence[Operand], arguments: Arguments | None, suite_axes: Collection[str], observer: Observer
 ) -> list[Override]:
     """Returns the overrides in the full form that Hydra takes."""
     overrides = [operand for operand in operands if isinstance(operand, Override)]
     if arguments is not None:
         overrides = [_in_full(override, arguments, observer) for override in overrides]
+    else:
+        overrides = [
+            replace(o, key=f"suite.grid.{o.key}") if _is_short(o, suite_axes) else o for o in overrides
+        ]
     has_paths = any(isinstance(operand, PathsTarget) for operand in operands)
     return [ONE_PROCESS_PER_ROUND, *overrides] if has_paths else overrides
+
+
+def _is_short(override: Override, suite_axes: Collection[str]) -> bool:
+    """A plus sign asks Hydra for a new key of that very name."""
+    return override.key in suite_axes and "+" not in override.prefix
 
 
 def _in_full(override: Override, arguments: Arguments, observer: Observer) -> Override:

@@ -1,6 +1,6 @@
 """Works out from a command's options which sides it has, and what each of them gets."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from benchctl.common.errors import UsageError
@@ -21,21 +21,26 @@ from benchctl.spec.targets import (
 )
 
 
-def lone_side(options: ExperimentOptions, observer: Observer) -> SideOptions:
-    overrides = overrides_among(options.operands, arguments_of(options.operands, options.inputs), observer)
+def lone_side(options: ExperimentOptions, suite_axes: Collection[str], observer: Observer) -> SideOptions:
+    arguments = arguments_of(options.operands, options.inputs)
+    overrides = overrides_among(options.operands, arguments, suite_axes, observer)
     return with_inputs([_side(options, target_among(options.operands), overrides)], options)[0]
 
 
-def compared_sides(options: ExperimentOptions, observer: Observer) -> tuple[list[SideOptions], list[str]]:
+def compared_sides(
+    options: ExperimentOptions, suite_axes: Collection[str], observer: Observer
+) -> tuple[list[SideOptions], list[str]]:
     """Returns the sides of `ab`, and the axes that set them apart."""
     shared, side_flags = _distributed(options)
     # The arguments are those of all sides' targets, so that a word means the same on each side.
     own_operands = [operand for flags in side_flags for operand in flags.operands]
     arguments = arguments_of([*shared, *own_operands], options.inputs)
-    shared_target, shared_overrides = target_among(shared), overrides_among(shared, arguments, observer)
+    shared_target = target_among(shared)
+    shared_overrides = overrides_among(shared, arguments, suite_axes, observer)
     sides, varied_axes = [], []
     for name, flags, label in zip(side_names(), side_flags, _labels(side_flags), strict=False):
-        target, overrides = target_among(flags.operands), overrides_among(flags.operands, arguments, observer)
+        target = target_among(flags.operands)
+        overrides = overrides_among(flags.operands, arguments, suite_axes, observer)
         _refuse_shared_keys(name, overrides)
         varied_axes += _varied_axes(target, overrides)
         # A side's own target and its own suite each take the place of whichever of those is shared.

@@ -23,6 +23,7 @@ from benchctl.storage.samples import Samples, StoredSamples
 _FIELDS = [field.name for field in dataclasses.fields(Trial) if field.name not in ("case", "statistic")]
 # Most trials have no value for these, so a line leaves them out instead of spelling out a null.
 _RARE_FIELDS = (
+    "number_type",
     *("core_wait_seconds", "long_lived", "timeout_s", "error", "checked_calls", "reach", "jobs"),
     *("native_profile", "native_profile_reason"),
 )

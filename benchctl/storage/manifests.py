@@ -32,6 +32,7 @@ class RunManifest(Struct):
     environment: dict[str, Any]
     cases: list[_Case]
     seed: Annotated[int, Meta(ge=0)] | None = None
+    started: str | None = None
     sources: dict[str, str] | None = None
     code: dict[str, str] | None = None
     shard: Shard | None = None

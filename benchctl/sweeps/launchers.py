@@ -124,7 +124,7 @@ def _threads_as(submitter: Submitter, kept: Collection[str]) -> Iterator[None]:
 
 
 class _Evicted(BaseException):
-    """This is no Exception, which submitit would hand in as the result of an unfinished job."""
+    """Slurm is ending the job. This is no Exception, since submitit would store one as the job's result."""
 
 
 @contextmanager

@@ -30,6 +30,7 @@ from benchctl.storage.writer import sweep_folder
 from benchctl.sweeps import launchers
 from benchctl.sweeps.watching import watched
 
+# A job that fails under fail_fast leaves this file, so that the jobs that start after it do nothing.
 _STOP_MARK = ".stopped"
 
 

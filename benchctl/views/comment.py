@@ -1,7 +1,6 @@
 """Writes a comparison as a pull-request comment."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from benchctl.analysis.comparison import Comparison
 from benchctl.views import units
@@ -50,7 +49,7 @@ def pull_request_comment(
 
 
 def _markdown_rows(table: Table, rows: Sequence[int]) -> str:
-    return markdown(Table([], [replace(c, cells=[c.cells[row] for row in rows]) for c in table.columns]))
+    return markdown(Table([], table.with_rows(rows).columns))
 
 
 def _code_block(text: str) -> str:

@@ -47,8 +47,10 @@ def comparison_table(comparison: Comparison, name_a: str, name_b: str, shows_fai
     ]
     reasons = [_reason_line(outcome, shows_failures) for outcome in outcomes]
     above = [labels.title, f"A is {name_a}, B is {name_b}; {_what_is_compared(comparison)}"]
+    if not any(outcome.pair_count for outcome in outcomes):  # The sides of `ab` are named by what differs.
+        above += [notice.message for notice in _pairing_notices(comparison)]
     return Table(
-        above=[line for line in (*above, *(n.message for n in _pairing_notices(comparison))) if line],
+        above=list(filter(None, above)),
         columns=columns if outcomes or not comparison.outcomes else [],
         below=[
             *reasons_with_cases(replace(labels, columns=[c for c in columns if c.is_label]), reasons),
@@ -132,7 +134,7 @@ def _best_notes(comparison: Comparison) -> list[str]:
     return [
         f"best{f' in {labels.short_name(row)}' if labels.columns else ''}: "
         + (", ".join(best) or "none")
-        + (" (not told apart)" if len(best) > 1 else "")
+        + (" (too close to tell apart)" if len(best) > 1 else "")
         for row, (_, best) in enumerate(comparison.ranking)
     ]
 
@@ -163,7 +165,7 @@ def _rare_cost_note(outcomes: Sequence[Outcome]) -> list[str]:
     if not calls:
         return []
     return [
-        f"same: a cost rarer than once in {min(calls):,} calls may be missed; a longer sampling= sees more"
+        f"same: this holds for {min(calls):,} calls in a row; to look for rarer costs too, raise sampling="
     ]
 
 
@@ -173,14 +175,15 @@ def _drift_note(outcomes: Sequence[Outcome]) -> list[str]:
     if not moves or abs(largest := max(moves, key=abs)) < 0.01:
         return []
     moved = f"{units.percent(math.expm1(abs(largest)))} {'slower' if largest > 0 else 'faster'}"
-    return [f"by its probes, the machine was up to {moved} during B; the intervals allow for that"]
+    return [f"the machine itself ran up to {moved} while B was measured, so the intervals were widened"]
 
 
 def headline(comparison: Comparison) -> str:
     counts = case_counts(comparison)
     verdicts = ", ".join(f"{count} {name}" for name, count in counts.items() if name in VERDICT_STYLES)
     others = ", ".join(f"{count} {name}" for name, count in counts.items() if name not in VERDICT_STYLES)
-    has_mean = comparison.geomean and len(comparison.outcomes) > 1 and not comparison.ranking
+    ratio_count = sum(bool(outcome.estimate.ratio) for outcome in comparison.outcomes)
+    has_mean = comparison.geomean and ratio_count > 1 and not comparison.ranking
     mean = f"; geometric mean {units.ratio(comparison.geomean)}" if has_mean else ""
     grown = sum(o.memory.verdict == "larger" for o in comparison.outcomes if o.memory)
     memory = f"; peak memory larger in {grown}" if grown else ""
@@ -282,7 +285,7 @@ def _without_side_axes(comparison: Comparison, case: Case) -> Case:
     """Returns the case without the axes on which each side has a single value, which a note above states."""
     stated = {axis for axis, values in comparison.across.items() if not any(", " in text for text in values)}
     return Case(
-        "" if comparison.ranking and "suite" in stated else case.suite,
+        "" if "suite" in stated else case.suite,
         {axis: value for axis, value in case.params.items() if axis not in stated},
     )
 
@@ -294,13 +297,8 @@ def _what_is_compared(comparison: Comparison) -> str:
     counts = sorted({outcome.pair_count for outcome in comparison.outcomes if outcome.pair_count})
     span = "-".join(map(str, dict.fromkeys(counts[:1] + counts[-1:])))
     lengths = {outcome.turns for outcome in comparison.outcomes if outcome.pair_count}
-    if lengths == {"whole"}:
-        method = "whole trials"
-    elif lengths == {"long"}:
-        method = "long turns"
-    else:
-        method = "turns"
-    interleaving = f", in {method} over {span} process pairs" if counts else ""
+    method = "one side at a time" if lengths == {"whole"} else "in turns"
+    interleaving = f", measured {method} by {span} pairs of processes" if counts else ""
     return f"{' and '.join(filter(None, timers))} time{interleaving}".strip()
 
 

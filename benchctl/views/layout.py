@@ -20,7 +20,7 @@ class Layout:
     notes: Sequence[str] = ()
 
 
-def fit(columns: Sequence[Column], width: int, must_fit: bool) -> Layout:
+def fit(columns: Sequence[Column], width: int) -> Layout:
     """Shortens and lifts as few labels as the essential columns need, then adds optional ones that fit."""
     columns, notes, lifted = list(columns), list[str](), list[Column]()
 
@@ -31,10 +31,10 @@ def fit(columns: Sequence[Column], width: int, must_fit: bool) -> Layout:
         return width - total_width(essential(), is_indented=bool(lifted))
 
     for position, column in enumerate(columns):
-        if must_fit and column.is_label and room() < 0:
+        if column.is_label and room() < 0:
             columns[position], note = factored(column)
             notes += filter(None, [note])
-    while must_fit and room() < 0 and len(essential()) > 1:
+    while room() < 0 and len(essential()) > 1:
         labels = [column for column in essential() if column.is_label]
         if not labels:
             break

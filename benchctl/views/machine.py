@@ -42,7 +42,7 @@ def noise_table(noise: Noise, budget_s: float) -> Table:
         Column("", [*map(units.percent, rows.values())], True),
     ]
     verdict = (
-        f"In {budget_s:g} s ({noise.pair_count} process pairs), benchctl ab resolves a change of "
+        f"In {budget_s:g} s ({noise.pair_count} pairs of processes), benchctl ab finds a change of "
         f"{units.percent(noise.resolution)} here, {POWER:.0%} of the time."
     )
     return Table([], columns, [verdict])

@@ -89,11 +89,11 @@ class _Bar:
                 say(trial.traceback.rstrip())
             self._reported |= {key, hash(trial.traceback)}
 
-    def _draw(self, share: float, done: str, left_s: float | None, bound: str = "") -> None:
+    def _draw(self, share: float, done: str, left_s: float | None) -> None:
         state = done
-        if left_s is not None:
+        if left_s:
             minutes, seconds = divmod(round(left_s), 60)
-            state += f", {bound}{minutes}:{seconds:02} left"
+            state += f", about {minutes}:{seconds:02} left"
         self._bar.update(self._task, completed=share, state=state, refresh=True)
         if self._bar.disable and time.monotonic() - self._logged_at >= _LOG_INTERVAL_S:
             self._logged_at = time.monotonic()
@@ -155,8 +155,8 @@ class TimedProgress(_Bar):
 
     def record(self, trial: Trial, side: str) -> None:
         self._report_failure(trial, f"failed in {side}")
-        done, count, left_s, may_end_sooner = self._standing()
+        done, count, left_s, stops_when_known, unclear = self._standing()
         elapsed_s = time.monotonic() - self._began
-        state = f"{done} of {counted(count, 'case')} {'decided' if may_end_sooner else 'done'}"
+        state = f"{done - unclear} of {counted(count, 'case')} {'decided' if stops_when_known else 'done'}"
         share = max(done / count, elapsed_s / (elapsed_s + left_s + 1e-9))
-        self._draw(share, state, left_s, "up to " if may_end_sooner else "")
+        self._draw(share, state + (f", {unclear} unclear" if unclear else ""), left_s)

@@ -25,7 +25,7 @@ def reach_notes(outcomes: Sequence[Outcome]) -> Iterator[str]:
         )
     for (kind, why), names in groups.items():
         if kind in _SENTENCES:
-            cases = f"{len(names)} of {counted(len(outcomes), 'case')}"
+            cases = f"{len(names)} of {len(outcomes)} cases" if len(outcomes) > 1 else "the case"
             listed = why or _either(list(dict.fromkeys(name for own in names for name in own)))
             yield _SENTENCES[kind].format(cases=cases, s="s" if len(names) == 1 else "", names=listed)
     if count := sum(outcome.verdict == "unaffected" for outcome in outcomes):

@@ -38,7 +38,8 @@ def print_table(table: Table) -> None:
 
 
 def table_text(table: Table, console: Console, must_fit: bool) -> str:
-    layout = fit([_spelled_out(column) for column in table.columns], console.width, must_fit)
+    columns = [_spelled_out(column) for column in table.columns]
+    layout = fit(columns, console.width) if must_fit else Layout(columns)
     below = list(table.below)
     if layout.left_out:
         below.append(f"too wide to show: {', '.join(c.heading for c in layout.left_out)}; see --format csv")

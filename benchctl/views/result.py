@@ -112,20 +112,25 @@ def _basis_line(run: Run, summaries: Sequence[Summary]) -> str:
 
 
 def winner_lines(wins: Sequence[Win]) -> list[str]:
-    lines = []
-    for variant in dict.fromkeys(win.variant for win in wins):
-        variant_wins = [win for win in wins if win.variant == variant]
-        extremes = min(win.lead for win in variant_wins), max(win.lead for win in variant_wins)
-        leads = dict.fromkeys(f"{units.three_digits(lead)}x" for lead in extremes)
-        where = f" in {len(variant_wins)} of {len(wins)} settings" if len(wins) > 1 else ""
-        others = ", ".join(dict.fromkeys(win.runner_up for win in variant_wins))
-        doubt = ""
-        if unclear := sum(not win.is_clear for win in variant_wins):
-            doubt = f"; in {unclear} that may be noise" if len(variant_wins) > 1 else "; that may be noise"
-        lines.append(
-            f"{variant} is fastest{where}: {' to '.join(leads)} as fast as the next ({others}){doubt}"
-        )
-    return lines
+    groups: dict[str, list[Win]] = {}
+    for win in sorted(wins, key=lambda win: (win.is_tie, not win.is_clear)):
+        claim = f"{win.variant} {'is' if win.is_clear else 'may be'} fastest"
+        tie = f"{' and '.join(sorted((win.variant, win.runner_up)))} tie for fastest"
+        groups.setdefault(tie if win.is_tie else claim, []).append(win)
+    return [
+        claim + (f" in {len(own)} of {len(wins)} settings" if len(wins) > 1 else "") + _lead(own)
+        for claim, own in groups.items()
+    ]
+
+
+def _lead(wins: Sequence[Win]) -> str:
+    if wins[0].is_tie:
+        return ""
+    extremes = min(win.lead for win in wins), max(win.lead for win in wins)
+    leads = " to ".join(dict.fromkeys(f"{units.three_digits(lead)}x" for lead in extremes))
+    others = " or ".join(dict.fromkeys(win.runner_up for win in wins))
+    doubt = "" if wins[0].is_clear else ", which may be noise"
+    return f": {leads} as fast as the runner-up ({others}){doubt}"
 
 
 def suite_table(rows: Sequence[Mapping[str, object]]) -> Table:

@@ -20,12 +20,12 @@ def growth_tables(summaries: Sequence[Summary], metric: str) -> list[Table]:
     """Returns a table for each axis that has an informative fit."""
     by_axis: dict[str, list[Series]] = {}
     for series in growth(summaries, [metric, MEMORY]):
-        if any(map(_is_informative, series.exponents.values())):
-            by_axis.setdefault(series.axis, []).append(series)
+        by_axis.setdefault(series.axis, []).append(series)
     return [
         _table(axis, shown) if len(shown) <= _MAX_ROWS else _summed_up(axis, shown)
         for axis, shown in by_axis.items()
-        if not is_label(axis, summaries)
+        if any(_is_informative(e) for series in shown for e in series.exponents.values())
+        and not is_label(axis, summaries)
     ]
 
 

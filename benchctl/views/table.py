@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 from benchctl.analysis.names import shared_ends
 from benchctl.common.records import NAME_AXIS, Trial, value_key, value_text
@@ -45,6 +46,18 @@ class Table:
     def rows(self) -> list[tuple[str, ...]]:
         return list(zip(*(column.cells for column in self.columns), strict=True))
 
+    def with_rows(self, rows: Sequence[int]) -> Self:
+        return replace(self, columns=[replace(c, cells=[c.cells[row] for row in rows]) for c in self.columns])
+
+    def with_short_labels(self) -> Self:
+        """A line above the table then states what the labels share."""
+        parts = [
+            factored(column) if column.is_label and column.cells else (column, None)
+            for column in self.columns
+        ]
+        notes = [note for _, note in parts if note]
+        return replace(self, above=[*self.above, *notes], columns=[column for column, _ in parts])
+
 
 @dataclass(frozen=True)
 class Labels:
@@ -54,7 +67,12 @@ class Labels:
     columns: Sequence[Column]
 
     def short_name(self, row: int) -> str:
-        return row_name(self.columns, row) or self.title
+        """Leaves out a long start or end that all cases share, such as the file in pytest's ids."""
+        return row_name(self._short_columns, row) or self.title
+
+    @cached_property
+    def _short_columns(self) -> list[Column]:
+        return [factored(column)[0] for column in self.columns]
 
 
 def row_name(labels: Sequence[Column], row: int) -> str:
@@ -82,7 +100,7 @@ def label(cases: Sequence[tuple[str, Mapping[str, Any]]]) -> Labels:
     if gathered:
         cells = [" ".join(f"{a}={value_text(v)}" for a, v in p.items() if a in gathered) for _, p in cases]
         columns.append(Column("parameters", cells, is_label=True))
-    return Labels("  ".join(stated), columns)
+    return Labels("  ".join(filter(None, stated)), columns)
 
 
 def factored(column: Column) -> tuple[Column, str | None]:

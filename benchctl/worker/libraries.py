@@ -34,6 +34,9 @@ _COMPILERS = (
     "wgpu",
     "__pypy__",
 )
+# Each of these libraries may spend up to this long on itself at its first use, whatever the call's work.
+# scikit-learn searches the process for thread pools, and reads its estimators' signatures.
+_FIRST_USE_S = {"sklearn": 0.2}
 _FUNCTION = type(lambda: None)
 
 
@@ -46,6 +49,10 @@ def has_compiler() -> bool:
     files = (value.__code__.co_filename for value in young_objects if type(value) is _FUNCTION)
     is_generated = any(file.startswith("<") and not file.startswith("<frozen") for file in files)
     return is_generated or any(name in sys.modules for name in _COMPILERS)
+
+
+def first_use_s() -> float:
+    return sum(seconds for name, seconds in _FIRST_USE_S.items() if name in sys.modules)
 
 
 class Libraries:

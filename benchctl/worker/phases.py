@@ -19,7 +19,7 @@ from benchctl.worker import outputs
 from benchctl.worker.calls import Calls
 from benchctl.worker.core_queue import CoreQueue
 from benchctl.worker.failures import mark_phase
-from benchctl.worker.libraries import Libraries, has_compiler
+from benchctl.worker.libraries import Libraries, first_use_s, has_compiler
 from benchctl.worker.meters import children
 from benchctl.worker.meters.conditions import Conditions
 from benchctl.worker.meters.helpers import Helpers, other_threads_s
@@ -110,7 +110,12 @@ class Phases:
             calls.wait_with(libraries.waiter())
         if libraries.others:
             calls.wait_for_other_libraries = calls.synchronize
-        self._conditions = {"first_call_imports": self._first_call_imports, "has_compiler": has_compiler()}
+        self._conditions: dict[str, float] = {
+            "first_call_imports": self._first_call_imports,
+            "has_compiler": has_compiler(),
+        }
+        if excused_s := first_use_s():
+            self._conditions["first_use_s"] = excused_s
         if not allows_lazy_output:
             outputs.refuse_lazy(calls.last_output)
         elif notices := outputs.lazy_notices(calls.last_output):
@@ -179,7 +184,7 @@ class Phases:
         thread_s = Clock.thread() - thread_before
         process_s = Clock.process() - process_before
         wall_s = Clock.wall() - wall_before - (self._queue.waited_s() - waited_before_s)
-        has_threads = not self._reported_by and process_s - thread_s > _MIN_OTHER_THREADS_SHARE * wall_s
+        has_threads = process_s - thread_s > _MIN_OTHER_THREADS_SHARE * wall_s
         is_computing = thread_s > _MIN_COMPUTING_SHARE * wall_s
         self._waits_are_foreign = self._is_timed_on_this_core and not (
             has_threads or self._memory.has_children

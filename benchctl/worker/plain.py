@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# Every trial stores its metrics, so their size is limited. docs/writing-a-suite.md states the limit.
+# Every trial stores its metrics, so their size is limited. docs/guides/suite.md states the limit.
 _MAX_ITEMS = 10_000
 # Text counts as one item for as many characters as a number takes in JSON.
 _CHARACTERS_PER_ITEM = 20

@@ -28,6 +28,8 @@ _KEPT_BYTES = 1 << 22
 _PIPE_BYTES = 1 << 20
 # A harness runs each benchmark for half a second or more, so it is seen several times at this interval.
 _WATCH_INTERVAL_S = 0.1
+# A runtime's own threads compute for less than this beside a program that keeps to one core.
+_IDLE_THREADS_S = 0.005
 # Starting and ending keep a brief program off the cores for less than this share of its life.
 _WAITING_SHARE = 0.25
 
@@ -51,6 +53,11 @@ class Ended(NamedTuple):
     @property
     def peak_bytes(self) -> int:
         return int(self.usage.ru_maxrss) * (1 if sys.platform == "darwin" else 1024)
+
+    @property
+    def has_threads(self) -> bool:
+        """Tells whether the program is known to have computed on several cores at once."""
+        return (self.cpu_s or 0) > self.seconds + _IDLE_THREADS_S
 
     @property
     def off_core_s(self) -> float:

@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
-_THREADS, _CHILDREN = "they use threads", "they use child processes"
+_THREADS, _CHILDREN = "the code uses threads", "the code uses child processes"
 _BLIND_SPOTS = {
     "os.fork": _CHILDREN,
     "os.system": _CHILDREN,
-    "sys.setprofile": "they use a profiler of their own",
+    "sys.setprofile": "the code uses a profiler of its own",
 }
 # Plugins and libraries ask these about the machine and the commit, and none of them runs a project's code.
 _INERT_PROGRAMS = ("git", "hg", "uname", "lscpu", "sysctl", "ldconfig", "file")

@@ -195,7 +195,7 @@ def test_a_software_device_does_not_run_unasked(backend, inline):
 
 
 def test_the_suite_in_the_manual(backend):
-    manual, names = (ROOT / "docs/wgpu.md").read_text(encoding="utf-8"), {}
+    manual, names = (ROOT / "docs/guides/wgpu.md").read_text(encoding="utf-8"), {}
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], names)
     trial = run_trial(lambda: names["Scale"](n=1000), backend, warmup_s=0, sampling_s=0, timer="device")
     assert trial["timer"] == "device" or (sys.platform == "darwin" and "timestamps" in trial["timer_note"])

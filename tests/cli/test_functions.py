@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from benchctl.commands.run import job_for
+from benchctl.spec.catalog import find_catalog
 from benchctl.spec.operands import parse_operand
 from benchctl.spec.options import ExperimentOptions
 from benchctl.views.progress import Terminal
@@ -73,7 +74,7 @@ def test_the_file_is_read_to_tell_an_argument_from_a_run_key(project, source, is
 
 def for_hydra(*words):
     options = ExperimentOptions(operands=list(map(parse_operand, words)))
-    return list(map(str, job_for(options, Terminal()).side.overrides))
+    return list(map(str, job_for(options, find_catalog(None), Terminal()).side.overrides))
 
 
 def test_a_generator_sets_up_once_and_then_checks_the_output(inline):

@@ -26,7 +26,7 @@ def demo(inline):
         ("suite=demo backend=tourch", ["'tourch'", "numpy", "torch"]),
         ("suite=demo backend=torch", ["does not run on backend torch", "cpu, numpy"]),
         ("suite=demo suite.grid.y=1", ["unknown axis 'y'; choose from: x"]),
-        ("suite=demo x=1", ["suite.grid.x"]),
+        ("suite=demo suite.x=1", ["suite.grid.x"]),
         ("suite=demo repeat=1", ["'repeat'", "repeats", "timeout"]),
         ("suite=demo repeats=0", ["repeats", "at least 1"]),
         ("suite=demo repeats=1,2", ["repeats", "-m"]),
@@ -89,7 +89,7 @@ def test_a_misplaced_suite_file_is_pointed_out(inline, misplaced):
 
 
 def test_a_mistyped_command_gets_the_choices(inline):
-    assert "unknown command 'shwo'; choose from: run" in inline.refusal("shwo")
+    assert "unknown command 'shwo'; choose from: ab, run" in inline.refusal("shwo")
 
 
 @pytest.mark.parametrize("flags", [[], ["-m"]])

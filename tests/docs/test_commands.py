@@ -15,6 +15,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tomllib
 from string import ascii_lowercase
 
@@ -38,7 +39,7 @@ from support import QUICK, ROOT, lacking
 BUILT_IN = [path.stem for path in (ROOT / "conf/suite").glob("*.yaml")]
 LAUNCHERS = [path.stem for path in (ROOT / "conf/hydra/launcher").glob("*.yaml")]
 SLOW_TO_LOAD = ["reductions"]  # Its workload imports torch, so only its config is checked.
-HARMLESS = re.compile(r"(git (init|add|commit)|sed|echo|printf|cat|cp|mv|mkdir|gzip) ")
+HARMLESS = re.compile(r"(git (init|add|commit|switch)|sed|echo|printf|seq|cat|cp|mv|mkdir|gzip) ")
 GIT_SETTINGS = {
     **{f"GIT_{role}_{field}": "test" for role in ("AUTHOR", "COMMITTER") for field in ("NAME", "EMAIL")},
     "GIT_CONFIG_GLOBAL": os.devnull,
@@ -87,6 +88,8 @@ class Reader:
             if line.startswith("hyperfine "):
                 program = shutil.which("hyperfine") or lacking("hyperfine")
                 subprocess.run([program, "--runs", "2", "--shell", "none", *words_of(line)[1:]], check=True)
+            elif line.startswith("python "):
+                subprocess.run([sys.executable, *words_of(line)[1:]], check=True)
             elif HARMLESS.match(line) and "./" not in line:  # That would be a program of the reader's own.
                 shell = shutil.which("bash") or lacking("bash")
                 subprocess.run([shell, "-ec", line], env=os.environ | GIT_SETTINGS, check=True)
@@ -133,6 +136,8 @@ class Reader:
                 self.stand_in(word)
         if command in ("run", "ab") and ("resume" not in values or len(values) > 2):
             arguments = [*arguments, "repeats=1", "isolation=round", *QUICK]
+        if command in ("bisect", "history"):
+            arguments = [*arguments, "--threshold=10%"]
         if command in ("ab", "doctor"):
             arguments = [*arguments, "--budget", "1ms"]
         done = self.project.benchctl(*arguments, *for_pytest, code=None)
@@ -148,10 +153,12 @@ class Reader:
 @pytest.mark.parametrize("page", [page for page in PAGES if any(block.lines for block in blocks_of(page))])
 def test_a_page_can_be_followed(inline, monkeypatch, page):
     monkeypatch.chdir(inline.path)
-    monkeypatch.setattr("benchctl.common.records.Trial.gives_rates", False)  # Ceilings take seconds.
+    monkeypatch.setattr("benchctl.common.records.Trial.rated_work", None)  # Ceilings take seconds.
     monkeypatch.setattr("benchctl.cli.listing.survey_backends", list)  # So does opening each backend.
     if "import torch" in text_of(page):
         pytest.importorskip("torch")
+    if "```go" in text_of(page) and not shutil.which("go"):
+        lacking("go")
     reader = Reader(inline)
     for block in blocks_of(page):
         reader.follow(block)

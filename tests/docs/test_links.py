@@ -34,3 +34,10 @@ def test_the_readme_links_every_page():
     assert [
         page for page in PAGES if page.startswith("docs/") and (ROOT / page).resolve() not in linked
     ] == []
+
+
+def test_the_pages_that_the_code_names_exist():
+    files = [path for folder in ("benchctl", "conf") for path in (ROOT / folder).rglob("*.*")]
+    texts = [path.read_text(encoding="utf-8") for path in files if path.suffix in (".py", ".json", ".yaml")]
+    named = {page for text in texts for page in re.findall(r"docs/[\w/-]+\.md", text)}
+    assert named and named <= set(PAGES)

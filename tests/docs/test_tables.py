@@ -10,7 +10,7 @@ from benchctl.spec.grid import points
 from benchctl.spec.keys import KEYS
 from support import ROOT
 
-PAGE = (ROOT / "docs/writing-a-suite.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/guides/suite.md").read_text(encoding="utf-8")
 
 
 def test_the_sizes_example_gives_the_cases_in_its_table():
@@ -25,12 +25,12 @@ def test_the_sizes_example_gives_the_cases_in_its_table():
 
 
 def test_every_run_key_is_documented_and_in_the_help(inline):
-    page, printed = (ROOT / "docs/configuration.md").read_text(), inline.benchctl("run", "--help").stdout
+    page, printed = (ROOT / "docs/reference/commands.md").read_text(), inline.benchctl("run", "--help").stdout
     assert [key for key in KEYS if f"| `{key}` |" not in page or f"  {key}=" not in printed] == []
 
 
 def test_the_reference_has_every_command_and_each_flag_once():
-    section = (ROOT / "docs/configuration.md").read_text().partition("## Commands and flags")[2]
+    section = (ROOT / "docs/reference/commands.md").read_text().partition("## Commands and flags")[2]
     first_cells = " ".join(re.findall(r"^\| (.*?) \|", section.partition("\n## ")[0], re.MULTILINE))
     flags = {flag for command in COMMANDS for flag in Parser(command).flags}
     assert sorted(re.findall(r"`([-a-z]+)", first_cells.replace(" or `lower`", ""))) == sorted(

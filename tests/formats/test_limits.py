@@ -73,7 +73,7 @@ def test_a_grid_past_the_limit_is_refused(inline, monkeypatch):
 
 
 def test_the_manual_states_the_limits():
-    manual = (ROOT / "docs/results.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/reference/results.md").read_text(encoding="utf-8")
     sizes = (f"{limits.FILE_BYTES / 1e6:g} MB", f"{limits.JOURNAL_BYTES / 1e9:g} GB")
     for stated in (*sizes, f"{limits.NESTING} levels", f"{limits.CASES:,}"):
         assert f"| {stated} |" in manual

@@ -4,8 +4,9 @@ import subprocess
 
 import pytest
 
+from benchctl.worker.harnesses import Program, go
 from projects import commit_all
-from support import QUICK, kinds
+from support import QUICK, commit, git, kinds
 
 pytestmark = pytest.mark.thorough
 
@@ -125,3 +126,27 @@ def test_only_a_test_program_is_taken_for_one_and_its_filter_must_select_somethi
     assert "lists no benchmark" in module.refusal("run", "--cmd=./tests -test.bench=Absent")
     module.write("pyproject.toml", '[tool.benchctl]\ntargets = ["./..."]')
     assert "work.BenchmarkSpin-2" in module.benchctl("list", "-k=Spin").stdout
+
+
+def test_a_benchmark_keeps_its_name_on_a_jobs_fewer_cores(module, monkeypatch):
+    subprocess.run(["go", "test", "-c", "-o", "program", "./work"], cwd=module.path, check=True)
+    program = Program([str(module.path / "program")], str(module.path / "work"))
+    names = go.names(program)
+    monkeypatch.setenv("GOMAXPROCS", "1")
+    assert len(names) == 3 and all(0 < go.measure(program, name, True).seconds < 1e-3 for name in names)
+
+
+def test_bisect_and_history_find_the_commit(module):
+    for scale, remark in (("1", "// One."), ("4", ""), ("4", "// Two.")):
+        commit(module, "work/work.go", LIBRARY.replace("SCALE", scale) + remark)
+    culprit = git(module.path, "rev-parse", "HEAD~1").strip()
+    words = ["./...", "-k=Spin", "HEAD~3..HEAD", "--threshold=50%"]
+    assert module.json("bisect", *words)["commit"] == culprit
+    assert [step["after"] for step in module.json("history", *words)["cases"][0]["steps"]] == [culprit]
+
+
+def test_a_result_without_a_time_fails_its_case(module):
+    timeless = 'func BenchmarkNone(b *testing.B) { b.ReportMetric(0, "ns/op"); b.ReportMetric(1, "x/op") }'
+    module.write("work/work_test.go", BENCHMARKS + timeless)
+    said = module.benchctl("run", "./...", "-k=None", "repeats=1", *QUICK, code=3).stderr
+    assert "gave no result for BenchmarkNone" in said

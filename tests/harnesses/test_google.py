@@ -65,3 +65,18 @@ def test_a_revision_that_is_four_times_as_slow_fails_the_gate_by_its_time_and_by
     assert case["verdict"] == "slower" and 2.5 < case["ratio"] < 6
     (case,) = source.json("compare", "results/a", "--metric=items_per_second")["cases"]
     assert case["verdict"] == "slower" and case["ratio"] < 0.4
+
+
+def test_a_script_that_hides_the_harnesss_output_is_not_timed_as_a_whole(source):
+    subprocess.run(shlex.split(BUILD), cwd=source.path, check=True)
+    source.write("quiet.sh", "./bench --benchmark_filter=spin/1000 > /dev/null 2>&1")
+    words = ["run", "--cmd=sh quiet.sh", "repeats=1", *QUICK]
+    assert "times itself" in source.benchctl(*words, code=3).stderr
+
+
+def test_a_revision_is_measured_in_shards_and_drawn(source):
+    source.write("bench.cc", SOURCE.replace("SCALE", "4"))
+    words = ["--cmd=./bench", f"--build={BUILD}", "--a-rev=HEAD", "-k=spin", "--budget=1ms", *QUICK]
+    assert source.json("ab", *words, "--shards=2")["counts"] == {"slower": 2}
+    source.benchctl("report", "results/a")
+    assert "spin/1000" in (source.path / "report.html").read_text(encoding="utf-8")

@@ -143,7 +143,9 @@ def test_a_new_source_needs_only_its_line_in_the_table(project, monkeypatch, pat
 def test_the_source_and_the_timer_in_the_contributors_guide_each_take_a_module_and_a_line(project, tmp_path):
     shutil.copytree(ROOT / "benchctl", tmp_path / "copy/benchctl")
     worker = tmp_path / "copy/benchctl/worker"
-    source, timer = (block.text for block in blocks_of("docs/architecture.md") if block.language == "python")
+    source, timer = (
+        block.text for block in blocks_of("docs/explanation/architecture.md") if block.language == "python"
+    )
     (worker / "sources/expressions.py").write_text(source)
     (worker / "timers/cpu.py").write_text(timer)
     with (worker / "sources/__init__.py").open("a") as table:

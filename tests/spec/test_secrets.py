@@ -148,3 +148,12 @@ def test_a_history_keeps_no_secret_of_a_build_that_failed(inline):
 )
 def test_ordinary_messages_are_left_as_they_are(text):
     assert Secrets().scrub(text) == text
+
+
+@pytest.mark.parametrize(
+    "words", [("list",), ("run", "repeats=1", *QUICK), ("run", "-m", "repeats=1", *QUICK)]
+)
+def test_what_a_file_prints_while_it_is_listed_is_scrubbed(inline, words):
+    inline.write("bench.py", "import os\nprint('got', os.environ['API_TOKEN'])\ndef bench_it(): pass")
+    done = inline.benchctl(*words, "bench.py", env={"API_TOKEN": SECRET})
+    assert "got " in done.stderr and SECRET not in done.stderr

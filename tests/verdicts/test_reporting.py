@@ -55,7 +55,7 @@ def test_a_warning_names_its_cases_by_what_sets_them_apart():
     cases = [(STEADY, 1, "a"), (NOISY, 2, "b"), (NOISY, 3, "c")]
     run = Run(trials=[trial for times, x, y in cases for trial in made_trials(times, x=x, y=y)])
     (notice,) = diagnostics(run, summarise(run))
-    assert notice.message.startswith("high spread in x=2 and 1 more: ")
+    assert notice.message.count(" in x=2 and 1 more,") == 1
     assert notice.cases == tuple(summary.case.name for summary in summarise(run)[1:])
 
 

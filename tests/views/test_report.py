@@ -101,7 +101,7 @@ def test_the_size_and_the_series_can_be_chosen(inline):
 @pytest.mark.parametrize("name", TEXTS)
 def test_every_format_gives_a_page(inline, name):
     _, figures = report(inline, save(inline.path / "a", TEXTS[name]))
-    assert figures["Time"][0]["data"][0]["x"] == made.TIMES
+    assert [x for trace in figures["Time"][0]["data"] for x in trace["x"]] == made.TIMES
 
 
 def test_a_bare_summary_is_not_drawn_as_a_distribution(inline):
@@ -168,7 +168,10 @@ def test_the_page_draws_offline_in_both_themes_and_names_stay_text(inline, brows
     spelled_out = AWKWARD.replace("\x1b", r"\x1b")
     assert spelled_out in page.locator("td").all_text_contents()
     assert any(spelled_out in text for text in page.locator(".ytick text").all_text_contents())
-    assert page.inner_text("h1") == "a, b<i>" and page.locator("img, main b, i").count() == 0
+    assert (
+        page.inner_text("h1").startswith("demo: b<i> against a (")
+        and page.locator("img, main b, i").count() == 0
+    )
 
     def backgrounds():
         return page.eval_on_selector_all(
@@ -228,3 +231,65 @@ def test_the_page_draws_a_flame_graph_whose_names_stay_text(inline, browser):
     assert set(boxes.all_text_contents()) == {"the call", "outer", "steady", AWKWARD.replace("\x1b", r"\x1b")}
     assert boxes.locator("path[style*='rgb(225, 60, 45)']").count() == 1
     assert (page.locator("img, main b, i").count(), troubles) == (0, [])
+
+
+def test_o1_a_variant_has_one_colour_and_no_unmeasurable_peak_is_drawn(inline):
+    peaks = {"lean": Peak(1000, resolution_bytes=250_000), "fat": Peak(10**6, resolution_bytes=250_000)}
+    trials = [
+        trial
+        for n in (10, 100)
+        for number, (variant, peak) in enumerate(peaks.items())
+        for trial in made_trials([n / (1 + number)] * 2, fields={"host_memory": peak}, n=n, variant=variant)
+    ]
+    _, figures = report(inline, store(inline.path / "a", trials))
+    in_time, in_memory = (
+        {line["name"]: line["line"]["color"] for line in figures[f"{what} against size"][0]["data"]}
+        for what in ("Time", "Memory")
+    )
+    assert in_memory == {"fat": in_time["fat"]} and in_time["fat"] != in_time["lean"]
+    assert figures["Variants"][0]["data"][0]["marker"]["color"] == [in_time["fat"], in_time["lean"]]
+    assert figures["Distribution"][0]["data"][-1]["marker"]["color"][::2][:2] == list(in_time.values())
+
+
+def test_o2_the_page_has_a_title_error_bars_exponents_and_one_scale(inline):
+    folder = sorting_run(inline.path / "a", drift=2)
+    body, figures = report(inline, folder)
+    date = json.loads((folder / "run.json").read_text())["started"][:10]
+    assert f"<h1>demo ({date})</h1>" in body
+    line = figures["Time against size"][0]["data"][0]
+    assert (line["error_y"]["arrayminus"][0], line["error_y"]["array"][0]) == pytest.approx((4e-5, 4e-5))
+    assert '<td class="number">1.00</td>' in body.partition("<h2>Growth</h2>")[2].partition("</section>")[0]
+    ticks = figures["Time in order of execution"][0]["layout"]["yaxis"]["ticktext"]
+    assert "1x" in ticks and all(tick.endswith("x") for tick in ticks)
+
+
+def test_o7_the_report_and_the_profile_leave_out_what_all_names_share(inline):
+    file = "tests/benchmarks/test_parsing.py"
+    for side, slow_s in (("a", 1.0), ("b", 3.0)):
+        trials = [
+            replace(trial, pair=f"{name}{trial.round}", wall_seconds=slow_s)
+            for name in ("dump", "load")
+            for trial in made_trials([slow_s] * 3, benchmark=f"{file}::test_{name}")
+        ]
+        lines = [trial_line(replace(t, profile=[Stack((("f", "x.py"),), slow_s)])) for t in trials]
+        (store(inline.path / "ab" / side, trials) / "profiles.ndjson").write_text("".join(lines))
+    assert "profile of dump: " in inline.benchctl("compare", "ab").stdout
+    body, _ = report(inline, "ab")
+    assert "<td>dump</td>" in body and "<figcaption>dump<" in body and f"{file}::test_dump" not in body
+
+
+def test_the_page_draws_hundreds_of_ratios_that_can_be_sorted_and_filtered(inline, browser):
+    for side, factor in (("a", 1), ("b", 3)):
+        times = {n: 1e-6 * 1.05**n * (factor if n % 100 == 7 else 1) for n in range(300)}
+        trials = [t for n, s in times.items() for t in made_trials([s, 1.001 * s, s], x=f"case{n}")]
+        store(inline.path / side, trials)
+    report(inline, "a", "b")
+    page, troubles = opened(browser, inline.path / "out/page.html", "light")
+    section = page.locator("section").first
+    names = section.locator("tbody tr:visible td:first-child")
+    assert section.locator(".table, .plot").first.get_attribute("class") == "table"
+    for expected in (0, 299):  # The times run from microseconds to seconds.
+        section.locator("th button").nth(1).click()
+        assert names.first.inner_text() == f"case{expected}"
+    section.get_by_role("searchbox").fill("slower")
+    assert (names.all_inner_texts(), troubles) == (["case207", "case107", "case7"], [])

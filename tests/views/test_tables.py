@@ -137,6 +137,34 @@ def test_a_table_of_variants_ends_with_the_winner_and_its_lead(inline):
     times |= {(3, "old"): [1, 2], (3, "new"): [1, 2.3], (3, "worst"): [7, 7]}
     trials = [t for (n, variant), found in times.items() for t in made_trials(found, n=n, variant=variant)]
     assert inline.benchctl("show", store(inline.path / "a", trials)).stdout.splitlines()[-2:] == [
-        "new is fastest in 2 of 3 settings: 2.95x to 9.00x as fast as the next (old)",
-        "old is fastest in 1 of 3 settings: 1.10x as fast as the next (new); that may be noise",
+        "new is fastest in 2 of 3 settings: 2.95x to 9.00x as fast as the runner-up (old)",
+        "old may be fastest in 1 of 3 settings: 1.10x as fast as the runner-up (new), which may be noise",
     ]
+
+
+def test_o5_a_lead_that_is_steady_but_tiny_is_a_tie(inline):
+    trials = [*made_trials([768e-9] * 5, variant="new"), *made_trials([770e-9] * 5, variant="old")]
+    shown = inline.benchctl("show", store(inline.path / "a", trials)).stdout
+    assert shown.splitlines()[-1] == "new and old tie for fastest"
+
+
+def test_o5_a_pipe_gets_whole_rows(capsys, monkeypatch):
+    monkeypatch.delenv("COLUMNS", raising=False)
+    print_table(Table([], [Column("time", ["1 s"]), Column("bound", ["x" * 300], is_optional=True)]))
+    assert capsys.readouterr().out.split() == ["time", "bound", "1", "s", "x" * 300]
+
+
+def test_a_large_comparison_lists_what_changed_and_counts_the_rest(inline):
+    def side(slow):
+        steady = [1, 1.001, 0.999, 1, 1]
+        cases = {f"same{n}": steady for n in range(40)} | {f"noisy{n}": [0.5, 1, 2] for n in range(13)}
+        cases["slow"] = [slow * time for time in steady]
+        return [trial for name, times in cases.items() for trial in made_trials(times, x=name)]
+
+    folders = store(inline.path / "a", side(1)), store(inline.path / "b", side(2))
+    printed = inline.benchctl("compare", *folders).stdout
+    rows = printed.split("\n\n")[1].splitlines()[1:]
+    assert [row.split()[0].rstrip("0123456789") for row in rows] == ["slow", *["noisy"] * 10]
+    assert "40 same and 3 more unclear" in printed
+    for style in ("csv", "markdown"):
+        assert "same39" in inline.benchctl("compare", *folders, "--format", style).stdout

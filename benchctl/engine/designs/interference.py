@@ -52,7 +52,10 @@ class InterferenceCheck:
     placement: Placement
 
     def choose_design(self, extras: Extras) -> DesignChoice:
-        """`extras` are for the first try alone."""
+        """Times the sides alone and in turns until it is clear whether the two times agree.
+
+        Only the first try does the `extras`, such as saving the outputs.
+        """
         tests = {side: AgreementTest(ACROSS_PROCESSES) for side in self.match}
         tried = self._try(None, extras)
         while tried.result.is_ok:
@@ -88,13 +91,17 @@ class InterferenceCheck:
         return {side: {"failure": failure} for side, failure in failures.items()}
 
     def _try(self, turn_length: Literal["short", "long"] | None, extras: Extras) -> _Try:
-        """The first side is timed alone before the others are set up, and they are once it has gone."""
+        """Times every side of one pair both alone and in turns.
+
+        The first side is timed alone before the others are set up. Each of the others is timed alone after
+        the turns, once the sides before it have finished.
+        """
         first, *others = self.placement.order
         pair = Pair(self.workers, self.match, self.placement.order, is_interleaved=True)
         pair.begin_interleaved(first, self.placement, extras)
         start_s = pair.age_s
         alone_s = {first: self._time_alone(first, pair.trials[first])}
-        start_s -= pair.age_s
+        start_s -= pair.age_s  # With the addition below, this leaves the timing alone out of the start.
         for side in others:
             pair.begin_interleaved(side, self.placement, extras)
         if not pair.can_take_turns:

@@ -23,6 +23,7 @@ class Pair:
     ) -> None:
         self._workers, self._match, self._made_at = workers, match, time.monotonic()
         self.trials = workers.load({side: match[side] for side in sides}, is_interleaved)
+        # A pair from a wave was started earlier, so its share of that time counts towards its age.
         self._made_at -= 0 if workers.wave is None else workers.wave.start_s
 
     @property

@@ -1,4 +1,4 @@
-"""Decides which cases may be measured in company, and in how many jobs."""
+"""Decides which cases may be measured in company (at the same time as others), and in how many jobs."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -20,7 +20,7 @@ _SPINNING_S = 0.2
 def admitted(
     matches: Mapping[int, Match], workers: RoundWorkers, job_count: int, say: Callable[[str], None]
 ) -> tuple[list[int], int]:
-    """Returns the positions of the cases that may, and the number of jobs for which there is memory.
+    """Returns the positions of the cases that keep to one core, and how many jobs fit into the memory.
 
     The cases run here on the whole machine. On a job's cores, a library would start no further threads.
     """

@@ -1,4 +1,4 @@
-"""Runs the jobs, and tells which of their cases need no confirming alone."""
+"""Runs the jobs, and tells which of their cases showed no change and so need not be measured again alone."""
 
 import os
 import subprocess
@@ -46,7 +46,8 @@ class Company:
     def standing(self) -> Standing:
         standings = self._standings.values()
         left_s = max((standing.left_s for standing in standings), default=0)
-        return Standing(sum(s.cases_done for s in standings), len(self._whole.matches), left_s, True)
+        done, unclear = sum(s.cases_done for s in standings), sum(s.unclear_count for s in standings)
+        return Standing(done, len(self._whole.matches), left_s, True, unclear)
 
     def trials(self, pool: WorkerPool) -> Iterator[Trials]:
         with ExitStack() as stack:
@@ -68,7 +69,11 @@ class Company:
                     yield trials
 
     def _shows_nothing(self, match: Match) -> bool:
-        """This is judged as if there were no other case, so no later correction can show more."""
+        """Tells whether the case's trials show no sign of a change.
+
+        The case is judged as if it were the only one. The correction for many cases only widens its
+        interval, so the final verdict cannot show a change either.
+        """
         criteria = self._whole.spec.criteria
         summaries = {
             side: Summary(case, "ok", None, self._trials[side, case]) for side, case in match.items()

@@ -33,7 +33,9 @@ class _ForkServer:
         self.handover, other_end = socket.socketpair()
         with other_end:
             self.worker = Worker(
-                new_process(env, name, "worker.fork_server", "serve_forks", other_end.fileno()), name
+                new_process(env, name, "worker.fork_server", "serve_forks", other_end.fileno()),
+                name,
+                env.secrets,
             )
         self.lock = threading.RLock()  # The sides are planned side by side.
         self.is_ready = False
@@ -147,7 +149,8 @@ class ForkServers:
         """This many pairs can start now without any two of them sharing a server."""
         return len(self._living) if self._env and self._living else tuning.MOST_FORK_SERVERS
 
-    def fork(self, env: WorkerEnv, variables: Mapping[str, str], position: int = 0) -> Forked | None:
+    def fork(self, env: WorkerEnv, variables: Mapping[str, str], position: int) -> Forked | None:
+        """Returns None if the server at this position cannot fork, and the worker must be a new process."""
         server = self._living[position] if self._env and position < len(self._living) else None
         if not (server and server.is_ready and server.worker.alive):
             return None

@@ -82,7 +82,7 @@ def _rank(name: str) -> tuple[bool, str]:
 
 
 class _Lock:
-    """A lock file that is deleted locks out nobody. On Linux, a name that no file stands for backs it."""
+    """A lock is a file and, on Linux, also an abstract socket, which still holds if the file is deleted."""
 
     def __init__(self, path: Path) -> None:
         self._file = FileLock(path, mode=0o666)
@@ -112,7 +112,10 @@ class _Lock:
 
 
 def _locks_of(info: DeviceInfo) -> dict[str, str]:
-    """Returns each lock's name with its device's. `cuda:0` is another card for every process."""
+    """Returns the name of each lock that a device needs, with the device's label for messages.
+
+    A GPU goes by its UUID where that is known, since `cuda:0` may be another card in another process.
+    """
     device, model = str(info["device"]), str(info.get("model") or "")
     if device == "cpu" or info.get("is_software"):
         return {"cpu": "the CPU"}
@@ -121,7 +124,7 @@ def _locks_of(info: DeviceInfo) -> dict[str, str]:
 
 
 def _nvidia_uuids(model: str) -> list[str]:
-    """Vulkan gives no UUID here, so such a run takes every card of its model from those that use CUDA."""
+    """Returns the UUIDs of all cards of a model. A Vulkan device gives none, so its run locks them all."""
     try:
         listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=30).stdout
     except (OSError, subprocess.SubprocessError):

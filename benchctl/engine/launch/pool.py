@@ -16,7 +16,6 @@ from benchctl.sides.side import Side, WorkerEnv
 class WorkerPool:
     def __init__(self, mark: str, folder: str, sides: Sequence[Side]) -> None:
         self._mark, self._serials, self.folder, self.sides = mark, count(), folder, sides
-        self._secrets = sides[0].secrets if sides else None
         self.fork_servers = ForkServers(sides, self.new_name)
 
     def start(self, env: WorkerEnv, has_listing_seed: bool = False, server: int = 0) -> Worker:
@@ -25,13 +24,8 @@ class WorkerPool:
         if has_listing_seed:
             seed = env.variables.get("PYTHONHASHSEED", os.environ.get("PYTHONHASHSEED", ""))
             env = replace(env, variables={**env.variables, "PYTHONHASHSEED": seed if seed.isdigit() else "0"})
-            return Worker(new_process(env, name, "worker.serve", "serve"), name)
-        return Worker(
-            self.fork_servers.fork(env, marked(name), server)
-            or new_process(env, name, "worker.serve", "serve"),
-            name,
-            self._secrets,
-        )
+        forked = None if has_listing_seed else self.fork_servers.fork(env, marked(name), server)
+        return Worker(forked or new_process(env, name, "worker.serve", "serve"), name, env.secrets)
 
     def new_name(self) -> str:
         return f"{self._mark}-{next(self._serials)}"

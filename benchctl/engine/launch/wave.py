@@ -20,6 +20,7 @@ class Wave:
         self.hold(trial.worker for pair in self._waiting for trial in pair.values())
 
     def __len__(self) -> int:
+        """Counts the pairs that still wait, so a wave is false once its last pair has been taken."""
         return len(self._waiting)
 
     def take(self, sides: Collection[int]) -> Trials:

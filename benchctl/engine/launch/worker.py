@@ -37,7 +37,7 @@ _LIVENESS_CHECK_S, _SUSPENDED_S = 0.25, 1.0
 # Without this variable JAX takes three quarters of a GPU at once, and leaves the other side none.
 _DEFAULT_VARIABLES = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 _EXIT_GRACE_S = 5.0
-_JOB_END_S = 0.5
+_SCHEDULER_GRACE_S = 0.5
 _TAIL_CHARACTERS, _TAIL_LINES = 24_000, 12
 # Lines with these words are in every report of faulthandler's, and would push out the workload's own.
 _CRASH_NOISE = (
@@ -85,7 +85,7 @@ def new_process(env: WorkerEnv, name: str, module: str, function: str, *descript
 class Worker:
     """A worker is dead after `ask` has reported a crash or a timeout."""
 
-    def __init__(self, process: Process, name: str, secrets: Secrets | None = None) -> None:
+    def __init__(self, process: Process, name: str, secrets: Secrets) -> None:
         self.name, self._process, self._secrets = name, process, secrets
         mark_limit(process.pid, name)
         self._older_pids = frozenset(psutil.pids()) - {process.pid}
@@ -104,16 +104,16 @@ class Worker:
         for reader in self._readers:
             reader.start()
 
-    def ask(self, request: Request[_Reply], timeout_s: float, used_s: float = 0) -> _Reply | TrialFailure:
-        """`used_s` of the timeout has gone on earlier requests."""
+    def ask(self, request: Request[_Reply], timeout_s: float) -> _Reply | TrialFailure:
         self.tell(request)
-        return cast("_Reply | TrialFailure", self.answer(timeout_s, used_s))
+        return cast("_Reply | TrialFailure", self.answer(timeout_s))
 
     def tell(self, request: Message) -> None:
         with suppress(OSError, ValueError):  # `answer` reports a worker that has died.
             protocol.send(self._requests, request)
 
     def answer(self, timeout_s: float, used_s: float = 0) -> Message:
+        """Waits for the next reply. Earlier requests of the same trial have used `used_s` of the timeout."""
         until_s = self.waited_s + timeout_s - used_s
         while (left_s := until_s - self.waited_s) > 0:
             try:
@@ -127,8 +127,9 @@ class Worker:
                     continue
             self.close()
             if _signal_name(self._process.returncode) in (*SCHEDULER_SIGNALS, "SIGKILL"):
-                # If the whole job is being ended, benchctl is ended next, and this trial is no failure.
-                time.sleep(_JOB_END_S)
+                # A scheduler that ends the whole job ends benchctl next, so this waits rather than
+                # record a failure that is not the workload's.
+                time.sleep(_SCHEDULER_GRACE_S)
             return self._failure(_cause_of_death(self._process.returncode))
         self.kill()
         failure = self._failure(f"timed out after {timeout_s:g} s; raise timeout= if it needs longer")
@@ -231,7 +232,7 @@ class Worker:
                 text = decoder.decode(chunk)
                 self._printed_tail = (self._printed_tail + text)[-_TAIL_CHARACTERS:]
                 with suppress(OSError, ValueError):  # The worker must not block because nobody listens.
-                    sys.stderr.write(self._secrets.scrub(text) if self._secrets else text)
+                    sys.stderr.write(self._secrets.scrub(text))
 
 
 def close_together(workers: Collection[Worker]) -> None:

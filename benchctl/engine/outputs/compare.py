@@ -1,4 +1,9 @@
-"""Compares two outputs that workers have saved."""
+"""Compares two outputs that workers have saved.
+
+A saved output is made of plain values, lists, and tuples whose first item names their kind:
+`("array", file or values, dtype)`, `("mapping", items)`, `("sample", shape, values)` for a value that was too
+large to save whole, and `("opaque", type name)` for one that cannot be compared.
+"""
 
 import marshal
 from collections.abc import Iterable, Iterator
@@ -11,7 +16,7 @@ from benchctl.engine.outputs.finding import NO_NUMBER, Errors, Finding
 # A tolerance leaves room for another order of summing, and is far less than a wrong formula gives.
 _TOLERANCES = {"float64": 1e-7, "float32": 1e-4, "float16": 1e-2, "bfloat16": 4e-2}
 _TOLERANCES |= {"float128": 1e-7, "complex128": 1e-7, "complex64": 1e-4}
-_NARROWEST_TOLERANCE = 0.25
+_NARROW_TYPE_TOLERANCE = 0.25
 # The median of fewer values than this says too little about their typical size.
 _FEWEST_FOR_A_SCALE = 9
 _CHUNK = 1 << 20
@@ -131,7 +136,7 @@ def _numeric_findings(a: Any, b: Any, place: str, tolerance: Tolerance) -> Itera
     if arrays[0].shape != arrays[1].shape:
         yield Finding("different", f"{place} has the shape {arrays[0].shape} against {arrays[1].shape}")
         return
-    share = max(map(_share_by_type, (a, b), arrays))
+    share = max(map(_tolerance_by_type, (a, b), arrays))
     rtol = share if tolerance.rtol is None or not share else tolerance.rtol
     for start in range(0, arrays[0].size, _CHUNK):
         in_a, in_b = (array.flat[start : start + _CHUNK] for array in arrays)
@@ -168,13 +173,13 @@ def _errors_and_values(in_a: Any, in_b: Any) -> tuple[Any, Any]:
     return np.where(is_equal, 0, errors), np.nan_to_num(np.abs(wide_a), nan=0, posinf=0)
 
 
-def _share_by_type(described: Any, array: Any) -> float:
+def _tolerance_by_type(described: Any, array: Any) -> float:
     import numpy as np
 
     if array.dtype.kind in "biu":
         return 0
     if isinstance(described, tuple):
-        return _TOLERANCES.get(described[2], _NARROWEST_TOLERANCE)
+        return _TOLERANCES.get(described[2], _NARROW_TYPE_TOLERANCE)
     # Python's floats that a float32 holds exactly came from one, as by .item(), unless they are round.
     with np.errstate(all="ignore"):
         was_single = (

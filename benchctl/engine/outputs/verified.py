@@ -35,7 +35,11 @@ _SEED_BITS = 30
 
 
 class Verified:
-    """The sides take long turns, which no interference check could make safer, until memory runs out."""
+    """Measures the sides in long turns, while a judge checks their outputs against the reference's.
+
+    This design has no interference check. Sides that do not fit into the memory together are measured one
+    at a time.
+    """
 
     def __init__(
         self, workers: RoundWorkers, reference: Case, criteria: Criteria, least_rounds: int, seed: int

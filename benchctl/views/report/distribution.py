@@ -22,6 +22,7 @@ _MIN_SAMPLES_FOR_SHAPE = 8
 class _Row:
     name: str
     result: int
+    hue: int
     median_s: float
     quantiles_s: Sequence[float]
     dots_s: Sequence[float]
@@ -45,7 +46,7 @@ def distributions(results: Sequence[Result]) -> Section:
         "The axis leaves out the farthest few samples; double-click to see them.",
     )
     central = [row.logs([*row.dots_s, *_central(row.quantiles_s)]) for row in rows]
-    axis = figure.log_axis((10 ** max(-99, min(x, 99)) for x in chain([0], *central)), figure.change, 0.02)
+    axis = figure.change_axis((10 ** max(-99, min(x, 99)) for x in chain([0], *central)), 0.02)
     # Plotly estimates a density from the values as given, so it gets logarithms on a linear axis.
     axis |= {"type": "linear", "tickvals": [math.log10(tick) for tick in axis["tickvals"]]}
 
@@ -53,9 +54,7 @@ def distributions(results: Sequence[Result]) -> Section:
         return [
             trace
             for number, result in enumerate(results)
-            for trace in _traces(
-                {n: rows[n] for n in chosen if rows[n].result == number}, number, result.name
-            )
+            for trace in _traces({n: rows[n] for n in chosen if rows[n].result == number}, result.name)
         ]
 
     layout = {"xaxis": axis, "shapes": [figure.line_at("x", 0)], "showlegend": len(results) > 1}
@@ -85,7 +84,8 @@ def _rows(results: Sequence[Result]) -> list[_Row]:
                 quantiles = units.thinned(sorted(samples), _MAX_QUANTILES)
                 trials = sorted(trial.seconds for trial in summary.good_trials if trial.seconds)
                 dots = quantiles if len(samples) < _MIN_SAMPLES_FOR_SHAPE else trials
-                rows.append(_Row(name, number, median_s, quantiles, units.thinned(dots, _MAX_DOTS)))
+                hue = figure.hue_of(results, number, case)
+                rows.append(_Row(name, number, hue, median_s, quantiles, units.thinned(dots, _MAX_DOTS)))
     return rows
 
 
@@ -98,14 +98,14 @@ def _shape(row: _Row, y: int) -> Spec:
         "width": 0.85,
         "points": False,
         "spanmode": "hard",
-        "line": {"color": colour(row.result), "width": 1},
+        "line": {"color": colour(row.hue), "width": 1},
         "opacity": 0.6,
         "hoverinfo": "skip",
         "showlegend": False,
     }
 
 
-def _traces(rows: dict[int, _Row], number: int, name: str) -> list[Spec]:
+def _traces(rows: dict[int, _Row], name: str) -> list[Spec]:
     dots = {
         "name": plain(name),
         "mode": "markers",
@@ -115,7 +115,7 @@ def _traces(rows: dict[int, _Row], number: int, name: str) -> list[Spec]:
             f"{plain(row.name)}<br>{units.duration(s)}" for row in rows.values() for s in row.dots_s
         ],
         "hoverinfo": "text",
-        "marker": {"color": colour(number), "size": 5},
+        "marker": {"color": [colour(row.hue) for row in rows.values() for _ in row.dots_s], "size": 5},
     }
     return [
         *(_shape(row, y) for y, row in rows.items() if len(row.quantiles_s) >= _MIN_SAMPLES_FOR_SHAPE),

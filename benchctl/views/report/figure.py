@@ -2,14 +2,14 @@
 
 import html
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from benchctl.analysis.summary import Summary
 from benchctl.common.records import LARGEST, Case, Run
 from benchctl.views.rendering import printable
-from benchctl.views.table import Table, factored, label, row_name
+from benchctl.views.table import Table, label
 
 Spec = dict[str, Any]
 
@@ -31,6 +31,13 @@ class Result:
     name: str
     run: Run
     summaries: Sequence[Summary]
+    hues: Mapping[Case, int]
+    """Each case has one colour wherever the page tells cases apart by colour."""
+
+
+def hue_of(results: Sequence[Result], number: int, case: Case) -> int:
+    """Where several results share a plot's rows, the colour tells those apart instead."""
+    return number if len(results) > 1 else results[number].hues[case]
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,7 @@ class Section:
     tables: Sequence[Table] = ()
     shared_text: Sequence[str] = ()
     """SHARED_TEXT stands for this text in the section's figures, so that the page holds it only once."""
+    leads_with_tables: bool = False
 
 
 def colour(key: int | str) -> str:
@@ -68,8 +76,7 @@ def shortened(text: str, longest: int = _MAX_LABEL_CHARACTERS) -> str:
 
 def short_names(cases: Sequence[Case]) -> list[str]:
     labels = label([(case.suite, case.params) for case in cases])
-    columns = [factored(column)[0] for column in labels.columns]
-    return [row_name(columns, row) or labels.title for row in range(len(cases))]
+    return [labels.short_name(row) for row in range(len(cases))]
 
 
 def fits_log_axis(value: float) -> bool:
@@ -106,10 +113,15 @@ def _ticks(low: float, high: float) -> list[float]:
     return [factor * 10.0**decade for decade in decades for factor in factors]
 
 
-def change(ratio: float) -> str:
+def change_axis(ratios: Iterable[float], min_span: float) -> Spec:
+    """Returns an axis of ratios that has percentages throughout, or factors if a ratio is large."""
+    ratios = list(ratios)
+    is_small = all(0.5 < ratio < 2 for ratio in ratios)
+    return log_axis(ratios, _as_percentage if is_small else "{:.3g}x".format, min_span)
+
+
+def _as_percentage(ratio: float) -> str:
     percent = round(100 * (ratio - 1), 3)
-    if not 0.5 < ratio < 2:
-        return f"{ratio:.3g}x"
     return f"{percent:+g}%" if percent else "0%"
 
 

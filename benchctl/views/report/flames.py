@@ -14,15 +14,15 @@ _MIN_SHARE = 0.002
 
 
 def flames(comparison: Comparison, heading: str) -> list[Section]:
-    profiled = [(o.b.case, o.profile) for o in comparison.outcomes if o.profile]
-    if not profiled:
-        return []
-    names = short_names([case for case, _ in profiled])
+    names = short_names([outcome.b.case for outcome in comparison.outcomes])
+    figures = [
+        _flame(o.profile, name) for o, name in zip(comparison.outcomes, names, strict=True) if o.profile
+    ]
     note = (
         "Each box is a function or kernel, above its caller, and as wide as its time on the slower side. "
         "Red took more of its own time in B, and green less. Click one to zoom."
     )
-    return [Section(heading, [note], [_flame(p, name) for (_, p), name in zip(profiled, names, strict=True)])]
+    return [Section(heading, [note], figures)] if figures else []
 
 
 def _flame(profile: Profile, caption: str) -> Figure:

@@ -22,11 +22,14 @@ def in_order(results: Sequence[Result]) -> Section:
         if not (ratios := _relative_times(result)):
             notes.append(f"{result.name} has a single value for each case, which shows no drift.")
             continue
-        figures.append(_figure(ratios, number, result.name))
+        figures.append(_figure(ratios, results, number))
         if all(trial.started_s is None for trial in result.run.trials):
             notes.append(f"{result.name} does not say when its trials ran, so they are in the file's order.")
     if figures:
-        notes.insert(0, "Each time, relative to its case's median. A line that leaves 0% is drift.")
+        notes.insert(
+            0,
+            "Each time is relative to its case's median. If the line wanders, so did the machine's speed.",
+        )
     return Section("Time in order of execution", notes, figures)
 
 
@@ -46,15 +49,16 @@ def _relative_times(result: Result) -> list[tuple[Case, float]]:
     return ratios
 
 
-def _figure(ratios: Sequence[tuple[Case, float]], number: int, name: str) -> Figure:
+def _figure(ratios: Sequence[tuple[Case, float]], results: Sequence[Result], number: int) -> Figure:
     shown = units.thinned(range(len(ratios)), _MAX_DOTS)
+    hues = [colour(figure.hue_of(results, number, ratios[position][0])) for position in shown]
     dots = {
         "mode": "markers",
         "x": [position + 1 for position in shown],
         "y": [float(f"{ratios[position][1]:.5g}") for position in shown],
         "hovertext": [plain(ratios[position][0].name) for position in shown],
         "hoverinfo": "text",
-        "marker": {"color": colour(number), "size": 5, "opacity": 0.55},
+        "marker": {"color": hues, "size": 5, "opacity": 0.55},
     }
     count = max(1, min(_MAX_STRETCHES, len(ratios) // _MIN_STRETCH_LENGTH))
     stretches = [range(n * len(ratios) // count, (n + 1) * len(ratios) // count) for n in range(count)]
@@ -67,9 +71,9 @@ def _figure(ratios: Sequence[tuple[Case, float]], number: int, name: str) -> Fig
     }
     layout = {
         "xaxis": {"title": {"text": "position"}},
-        "yaxis": figure.log_axis([1, *(ratios[position][1] for position in shown)], figure.change, 0.04),
+        "yaxis": figure.change_axis([1, *(ratios[position][1] for position in shown)], 0.04),
         "shapes": [figure.line_at("y", 1)],
         "height": 280,
         "showlegend": False,
     }
-    return Figure([dots, trend], layout, name)
+    return Figure([dots, trend], layout, results[number].name)

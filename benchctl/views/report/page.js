@@ -37,7 +37,7 @@ async function draw(theme) {
   root.dataset.theme = theme;
   delete root.dataset.drawn;
   const style = getComputedStyle(root);
-  const colour = (name) => style.getPropertyValue(name).trim();
+  const colour = (name) => (Array.isArray(name) ? name.map(colour) : style.getPropertyValue(name).trim());
   const figures = JSON.parse(document.getElementById("figures").textContent, (key, value) =>
     key.endsWith("color") ? colour(value) : key === "text" && value.shared ? sharedText : value,
   );

@@ -1,6 +1,7 @@
 """Puts the plots and tables together as one page that loads nothing."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.resources import files
 
 import jinja2
@@ -25,13 +26,13 @@ def page(title: str, findings: Sequence[str], warnings: Sequence[str], sections:
         title=title,
         findings=findings,
         warnings=warnings,
-        sections=sections,
+        sections=[replace(s, tables=[table.with_short_labels() for table in s.tables]) for s in sections],
         most_rows=MOST_ROWS,
         version=benchctl.__version__,
         figures=[{"data": figure.traces, "layout": figure.layout} for figure in figures],
         shared_text=[text for section in sections for text in section.shared_text],
         style=Markup(_asset("page.css")),
-        scripts=[Markup(get_plotlyjs()), Markup(_asset("page.js"))],
+        scripts=[Markup(get_plotlyjs()), Markup(_asset("page.js")), Markup(_asset("tables.js"))],
     )
 
 

@@ -44,12 +44,15 @@ def ratios(comparison: Comparison, name_a: str, name_b: str) -> Section:
             by_verdict.setdefault(outcomes[row].verdict, {})[row] = outcomes[row]
         return [_trace(verdict, by_row) for verdict, by_row in by_verdict.items()]
 
+    what = "time" if comparison.metric.name == "seconds" else comparison.metric.name
     notes = [
-        f"The ratio of {comparison.metric.name} with its 95% interval; the band is the threshold. "
+        f"Each dot is B's {what} over A's, with its 95% interval. The grey band is the threshold. "
         "A hollow dot has no interval.",
         *figure.left_out_note(len(outcomes), figure.MOST_ROWS, "cases"),
     ]
-    return Section(heading, notes, figure.row_figures(names, traces, layout))
+    figures = figure.row_figures(names, traces, layout)
+    # Among more cases than one plot holds, the table's filter is the quicker way to a case.
+    return Section(heading, notes, figures, leads_with_tables=len(figures) > 1)
 
 
 def _ratio(outcome: Outcome) -> float:

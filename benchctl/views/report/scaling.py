@@ -1,6 +1,6 @@
 """Draws time and memory against size, on logarithmic axes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from benchctl.analysis.summary import Summary
@@ -29,17 +29,24 @@ def against_size(
     if metric is None:
         return Section(what, [f"No {what.lower()} was recorded."])
     known = [(number, s) for number, s in everything if s.value(metric) is not None]
-    points = [(number, s) for number, s in known if figure.fits_log_axis(s.value(metric) or 0)]
+    resolved = [(n, s) for n, s in known if not _is_below_resolution(s, metric)]
+    points = [(number, s) for number, s in resolved if figure.fits_log_axis(s.value(metric) or 0)]
     notes = [] if metric in ("seconds", "peak_extra_bytes") else [f"By {metric}."]
-    if zeros := len(known) - len(points):
+    if points:
+        notes.append("A point is a median, and its bar spans the lowest and the highest process.")
+    if unresolved := len(known) - len(resolved):
+        notes.append(f"Not drawn: {units.counted(unresolved, 'case')} with a peak too small to be measured.")
+    if zeros := len(resolved) - len(points):
         notes.append(f"Not drawn: {units.counted(zeros, 'case')} at zero, which a logarithmic axis lacks.")
     panels: list[Figure] = []
     sizeless: list[_Point] = []
-    for family in _families(points):
-        plan = sizes.plan([summary for _, summary in family], x, series)
-        sizeless += [point for point in family if not (plan and sizes.size_of(point[1], plan.x))]
-        if plan:
-            panels += _panels([p for p in family if sizes.size_of(p[1], plan.x)], plan, metric, results)
+    # The plan rests on all good cases, so that time and memory have the same lines.
+    for family in sizes.families([summary for _, summary in everything if summary.good_trials]):
+        plan, cases = sizes.plan(family, x, series), {summary.case for summary in family}
+        own = [point for point in points if point[1].case in cases]
+        sizeless += [point for point in own if not (plan and sizes.size_of(point[1], plan.x))]
+        if plan and (sized := [point for point in own if sizes.size_of(point[1], plan.x)]):
+            panels += _panels(sized, plan, metric, results)
     notes += figure.left_out_note(len(panels), _MAX_PANELS, "panels (see --x and --series)")
     if sizeless:
         notes.append(f"{'Some' if panels else 'The'} cases have no size, and are drawn by name.")
@@ -48,14 +55,8 @@ def against_size(
     return Section(f"{what} against size" if panels else what, notes, figures)
 
 
-def _families(points: Sequence[_Point]) -> Iterable[list[_Point]]:
-    """Groups the cases that can share a plot: those of one suite, or another tool's with the same axes."""
-    families: dict[object, list[_Point]] = {}
-    for point in points:
-        case = point[1].case
-        axes = None if case.title is None else frozenset(case.params)
-        families.setdefault((case.suite, axes), []).append(point)
-    return families.values()
+def _is_below_resolution(summary: Summary, metric: str) -> bool:
+    return metric == "peak_extra_bytes" and (summary.value(metric) or 0) < summary.resolution_bytes
 
 
 def _spelled(summary: Summary, axes: Sequence[str]) -> str:
@@ -71,7 +72,7 @@ def _panels(
     colours: dict[str, int] = {}
     for number, summary in points:
         line = _spelled(summary, plan.series)
-        colours.setdefault(line, len(colours))
+        colours.setdefault(line, results[number].hues[summary.case])
         named = []
         if summary.case.title is None:
             named = ["suite"]
@@ -128,8 +129,21 @@ def _line(
         "mode": "markers" if plan.tied else "lines+markers",
         "x": [sizes.size_of(summary, plan.x) for summary in ordered],
         "y": [summary.value(metric) for summary in ordered],
+        "error_y": _bars(ordered, metric, hue),
         "line": {"color": colour(hue), "width": 1.5, "dash": _DASHES[number % len(_DASHES)]},
         **_dots(ordered, metric, hue, hue if plan.tied and not number else number),
+    }
+
+
+def _bars(summaries: Sequence[Summary], metric: str, hue: int) -> Spec:
+    medians = [summary.value(metric) or 0 for summary in summaries]
+    figures = [summary.process_figures(metric) for summary in summaries]
+    return {
+        "array": [max(max(own) - median, 0) for own, median in zip(figures, medians, strict=True)],
+        "arrayminus": [max(median - min(own), 0) for own, median in zip(figures, medians, strict=True)],
+        "color": colour(hue),
+        "thickness": 1.5,
+        "width": 0,
     }
 
 
@@ -146,6 +160,13 @@ def _dots(summaries: Sequence[Summary], metric: str, hue: int, number: int) -> S
     }
 
 
+def _by_colour(points: Sequence[_Point], results: Sequence[Result]) -> dict[tuple[int, int], list[Summary]]:
+    groups: dict[tuple[int, int], list[Summary]] = {}
+    for number, summary in points:
+        groups.setdefault((number, figure.hue_of(results, number, summary.case)), []).append(summary)
+    return groups
+
+
 def _by_name(points: Sequence[_Point], metric: str, results: Sequence[Result]) -> list[Figure]:
     if not points:
         return []
@@ -153,17 +174,11 @@ def _by_name(points: Sequence[_Point], metric: str, results: Sequence[Result]) -
 
     def traces(rows: range) -> list[Spec]:
         specs = []
-        for number, result in enumerate(results):
-            summaries = [summary for n, summary in points if n == number and row_of[summary.case] in rows]
-            where = {"x": [s.value(metric) for s in summaries], "y": [row_of[s.case] for s in summaries]}
-            specs.append(
-                {
-                    "name": plain(result.name),
-                    "mode": "markers",
-                    **where,
-                    **_dots(summaries, metric, number, number),
-                }
-            )
+        for (number, hue), summaries in _by_colour(points, results).items():
+            if shown := [summary for summary in summaries if row_of[summary.case] in rows]:
+                where = {"x": [s.value(metric) for s in shown], "y": [row_of[s.case] for s in shown]}
+                marks = {"error_x": _bars(shown, metric, hue), **_dots(shown, metric, hue, number)}
+                specs.append({"name": plain(results[number].name), "mode": "markers", **where, **marks})
         return specs
 
     axis = figure.log_axis((s.value(metric) or 1 for _, s in points), partial(units.figure, metric=metric))

@@ -56,6 +56,15 @@ def check_choices(summaries: Sequence[Summary], x: str | None, series: str | Non
         raise unknown("axis", x, sizes)
 
 
+def families(summaries: Sequence[Summary]) -> list[list[Summary]]:
+    """Groups the cases that can share a plot: those of one suite, or another tool's with the same axes."""
+    by_family: dict[object, list[Summary]] = {}
+    for summary in summaries:
+        axes = None if summary.case.title is None else frozenset(summary.case.params)
+        by_family.setdefault((summary.case.suite, axes), []).append(summary)
+    return list(by_family.values())
+
+
 def plan(summaries: Sequence[Summary], x: str | None, series: str | None) -> Plan | None:
     """Returns the plan for these cases, or None if nothing in them is a size."""
     points = [params_of(summary) for summary in summaries]

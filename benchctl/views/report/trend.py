@@ -14,6 +14,11 @@ _MAX_TICKS = 4
 _MAX_MARKERS = 60
 
 
+def trend_title(history: History) -> str:
+    suites = ", ".join(dict.fromkeys(series.suite for series in history.cases))
+    return f"{suites}: {history.commits[0].date} to {history.commits[-1].date}"
+
+
 def trend_sections(shown: ShownHistory) -> list[Section]:
     history = shown.history
     names = figure.short_names([series.case for series in history.cases])
@@ -66,7 +71,7 @@ def _trend(history: History, series: Series) -> Figure:
         "showlegend": False,
         "hovermode": "x",
         "xaxis": {"tickvals": ticks, "ticktext": [plain(history.commits[at].commit[:7]) for at in ticks]},
-        "yaxis": figure.log_axis([point.ratio for point in series.points], figure.change, min_span=0.1),
+        "yaxis": figure.change_axis([point.ratio for point in series.points], min_span=0.1),
         "shapes": steps,
     }
     return Figure(traces, layout, is_wide=False)

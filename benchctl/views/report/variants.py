@@ -21,18 +21,24 @@ def variants(results: Sequence[Result]) -> list[Section]:
     tasks = [
         Case(g[0].case.suite, {k: v for k, v in g[0].case.params.items() if k != "variant"}) for g in groups
     ]
-    figures = [_bars(group, name) for group, name in zip(groups, short_names(tasks), strict=True)]
-    return [Section("Variants", ["The median time, and how many times the quickest's it is."], figures)]
+    figures = [_bars(group, name, results[0]) for group, name in zip(groups, short_names(tasks), strict=True)]
+    return [
+        Section(
+            "Variants",
+            ["Each variant's median time. The factor in brackets is that time over the fastest variant's."],
+            figures,
+        )
+    ]
 
 
-def _bars(group: Sequence[Summary], caption: str) -> Figure:
+def _bars(group: Sequence[Summary], caption: str, result: Result) -> Figure:
     times, rows = [summary.value("seconds") or 0 for summary in group], list(range(len(group)))
     trace = {
         "type": "bar",
         "orientation": "h",
         "x": times,
         "y": rows,
-        "marker": {"color": colour(0)},
+        "marker": {"color": [colour(result.hues[summary.case]) for summary in group]},
         "text": [
             units.duration(time) + (f" ({units.three_digits(time / times[0])}x)" if row else "")
             for row, time in enumerate(times)

@@ -35,9 +35,10 @@ class Reading(NamedTuple):
 
 
 def wait_beyond(pieces_s: Sequence[float], whole: Reading) -> float:
-    """Most pieces of a run are too short to lose their core, so the quicker ones show the pace without waits.
+    """Estimates how long one iteration of a run has waited for a core.
 
-    No more is taken for a wait than the program has spent off the cores.
+    Most pieces of a run are too short to lose their core, so the quicker ones show the pace without waits.
+    The estimate is never more than the time that the program has spent off the cores.
     """
     pace_s = sorted(pieces_s)[len(pieces_s) // 4]
     return min(max(whole.seconds - pace_s, 0), whole.ended.off_core_s / whole.iterations)

@@ -73,6 +73,6 @@ def measure(program: Program, name: str, is_brief: bool) -> Reading:
 
 def wait_s(program: Program, name: str, reading: Reading) -> float | None:
     if not reading.ended.has_waited:
-        return 0
+        return None if reading.ended.has_threads else 0
     piece_s = min(reading.pieces_s) * reading.iterations / len(reading.pieces_s)
     return wait_beyond(reading.pieces_s, reading) if piece_s < LONGEST_PIECE_S else None

@@ -88,7 +88,7 @@ def measure(program: Program, name: str, is_brief: bool) -> Reading:
 
 def wait_s(program: Program, name: str, reading: Reading) -> float | None:
     if not (ended := reading.ended).has_waited:
-        return 0
+        return None if ended.has_threads else 0
     pace_s = reading.seconds * (1 - ended.off_core_s / ended.seconds)
     # Waits have cut the run short, so its garbage is reckoned for the iterations of an undisturbed one.
     garbage_bytes = reading.metrics.get("allocated_bytes", 0) * BRIEF_S / (pace_s or BRIEF_S)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import sys
 import tempfile
 
 from benchctl.common.errors import ReportedFailure, Skip
@@ -71,6 +72,8 @@ def measure(program: Program, name: str, is_brief: bool) -> Reading:
 def wait_s(program: Program, name: str, reading: Reading) -> float | None:
     """If the program never slept or joined a thread, all time that was not CPU time was a wait for a core."""
     usage = reading.ended.usage
-    if not usage or usage.ru_nvcsw > _OWN_BLOCKS or "/manual_time" in name:
+    if sys.platform != "linux" or usage.ru_nvcsw > _OWN_BLOCKS or "/manual_time" in name:
         return None
+    if not usage.ru_nivcsw:  # Some sandboxes count no switches, not even those of a program that sleeps.
+        return 0
     return max(reading.seconds - (reading.metrics.get("cpu_seconds") or reading.seconds), 0)

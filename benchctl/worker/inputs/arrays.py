@@ -12,7 +12,10 @@ _UNLIKELY_INTEGER = 85
 
 
 class Array:
-    """This is NumPy's. A flat array is the library's own, and has the methods that all of them share."""
+    """Wraps a NumPy array. Its subclasses wrap the arrays of other libraries.
+
+    A `flat` is no wrapper but the library's own array, so code may use only what all libraries offer on it.
+    """
 
     library, device = "NumPy", "cpu"
 

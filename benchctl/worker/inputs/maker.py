@@ -26,7 +26,8 @@ from benchctl.worker.seeding import seeded_alike
 if TYPE_CHECKING:
     from benchctl.common.protocol import Point
 
-# The multiples of this number are spread most evenly, so no two seeds in a row get factors that are close.
+# Inputs that ignore the seed are scaled by a factor that follows from it, so that calls still differ. The
+# multiples of this number are spread most evenly, so no two seeds in a row get factors that are close.
 _GOLDEN_RATIO = 0.6180339887498949
 
 

@@ -1,4 +1,7 @@
-"""Measures how far two arrays are apart, and says how far they may be. docs/kernels.md gives the reasons."""
+"""Measures how far two arrays are apart, and says how far they may be.
+
+docs/reference/verification.md gives the reasons.
+"""
 
 import math
 from dataclasses import dataclass
@@ -10,10 +13,11 @@ import numpy as np
 from benchctl.worker.inputs.arrays import Array
 
 _SINGLE_STEP, _DOUBLE_STEP = 2.0**-23, 2.0**-52
-# Each is a few roundings of its type, and well below one rounding of the next narrower type.
+# A floor is the relative error that always passes. Each is a few roundings of its type, and well below one
+# rounding of the next narrower type.
 _FLOORS = {"float64": 1e-11, "float32": 1e-5, "float16": 2e-3, "bfloat16": 1.6e-2}
 _FLOORS |= {"complex128": 1e-11, "complex64": 1e-5, "float128": 1e-11, "complex256": 1e-11}
-_NARROWEST_FLOOR = 0.25
+_NARROW_TYPE_FLOOR = 0.25
 # A sum's error grows with the root of its length. Longer sums than this are made in blocks.
 _LONGEST_PLAIN_SUM = 1 << 20
 # A side may err this many times as much as the reference does itself.
@@ -41,7 +45,7 @@ def floor_of(dtype: str, step: float, sum_length: float) -> float:
     """Returns the relative error that passes whatever the reference's own is."""
     least = _FLOORS["float32" if step == _SINGLE_STEP else "float64"]
     return max(
-        _FLOORS.get(dtype, _NARROWEST_FLOOR), least, step * math.sqrt(min(sum_length, _LONGEST_PLAIN_SUM))
+        _FLOORS.get(dtype, _NARROW_TYPE_FLOOR), least, step * math.sqrt(min(sum_length, _LONGEST_PLAIN_SUM))
     )
 
 

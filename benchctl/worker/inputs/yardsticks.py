@@ -30,7 +30,10 @@ def is_as_given(draw: Draw) -> bool:
 
 
 class Yardsticks:
-    """Each place has one for the inputs as given, and one for each way of negating or scaling them."""
+    """A yardstick is the typical size of one place in the output, with the reference's own error there.
+
+    Each place has one for the inputs as given, and one for each way of negating or scaling them.
+    """
 
     def __init__(self, reference: Reference) -> None:
         self._reference = reference
@@ -39,7 +42,7 @@ class Yardsticks:
         self._large_errors: dict[tuple[Draw, str], OwnError] = {}
         """These hold for their own draw alone."""
         self._tried_as_given: set[str] = set()
-        self._sound_reruns: set[tuple[str, bool]] = set()
+        self._agreeing_reruns: set[tuple[str, bool]] = set()
 
     def note_sizes(self, answer: Answer) -> None:
         for place, array in answer.arrays.items():
@@ -76,7 +79,10 @@ class Yardsticks:
         return any(error.excuses(difference) for error in errors if error)
 
     def calibrate(self, answer: Answer, places: list[str], measures_error: bool) -> bool:
-        """Returns whether there was enough memory for that."""
+        """Learns the typical size at these places and, with `measures_error`, the reference's own error.
+
+        Returns False if the memory ran out while the reference was run again for that.
+        """
         seed, factor, only_place = answer.draw
         if measures_error and not is_as_given(answer.draw) and not self._tried_as_given.issuperset(places):
             self._tried_as_given.update(places)
@@ -120,10 +126,10 @@ class Yardsticks:
             error = OwnError(_NOISE_FACTOR * error.largest, _NOISE_FACTOR * error.rms)
         if is_noise or error.largest <= _LARGEST_USABLE_ERROR:
             self._own_errors[key] = error.joined(self._own_errors.get(key, error))
-            self._sound_reruns |= {(place, is_wide)} if is_as_given(answer.draw) else set()
+            self._agreeing_reruns |= {(place, is_wide)} if is_as_given(answer.draw) else set()
             return True
         # Scaled inputs may be ill-conditioned. That is believed of a rerun that agrees on those as given.
-        if is_trusted := not is_as_given(answer.draw) and (place, is_wide) in self._sound_reruns:
+        if is_trusted := not is_as_given(answer.draw) and (place, is_wide) in self._agreeing_reruns:
             self._large_errors[answer.draw, place] = error
         return is_trusted
 

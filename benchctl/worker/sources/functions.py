@@ -63,9 +63,7 @@ class FunctionWorkload:
 
     def _follow_recipe(self) -> None:
         generator: Any = self.run()
-        generator = getattr(
-            generator, "gen", generator
-        )  # contextlib.contextmanager keeps the generator there.
+        generator = getattr(generator, "gen", generator)  # contextlib.contextmanager keeps it in `gen`.
         if not (hasattr(generator, "send") or hasattr(generator, "asend")):  # A decorator consumed it.
             return
         self._recipe = generator

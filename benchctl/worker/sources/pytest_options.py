@@ -1,4 +1,4 @@
-"""Makes a project's pytest options fit a worker. docs/from/pytest.md gives the reason for each change."""
+"""Makes a project's pytest options fit a worker. docs/guides/from-pytest.md gives the reasons."""
 
 import os
 from collections.abc import Sequence

@@ -21,9 +21,8 @@ def take_over(config: Any, runner: ItemRunner) -> None:
     manager = config.pluginmanager
     benchmark, codspeed = (sys.modules.get(f"pytest_{name}.plugin") for name in ("benchmark", "codspeed"))
     has_benchmark, has_codspeed = (bool(m and manager.is_registered(m)) for m in (benchmark, codspeed))
-    if has_codspeed and not hasattr(
-        codspeed, "get_instrument_from_mode"
-    ):  # Before 3.0 it has no timing loop.
+    # Before version 3.0, pytest-codspeed has no timing loop to replace, so a stand-in takes its place.
+    if has_codspeed and not hasattr(codspeed, "get_instrument_from_mode"):
         manager.unregister(codspeed)
         has_codspeed = False
     if has_benchmark:

@@ -33,7 +33,7 @@ class Rounds(NamedTuple):
 
 
 class Timing:
-    """One test's use of the fixture."""
+    """Times the call that one test hands to the `benchmark` fixture, and keeps the trial's result."""
 
     def __init__(self, item: Any, measure: Measure) -> None:
         self._item, self._measure, self._began = item, measure, Clock.wall()

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 # A trial reports its waits for a core unless they are unknown for more than this share of its runs.
 _MOST_UNKNOWN_SHARE = 0.2
-# A program whose CPU time is within these shares of its life neither sleeps nor computes in threads.
-_ONE_CORE_SHARES = (0.7, 1.05)
+# A program that computes for less of its life may be waiting for a disk or a server, which jobs would share.
+_LEAST_COMPUTING_SHARE = 0.7
 
 
 def find(load: Load, serve: Serve) -> None:
@@ -76,7 +76,7 @@ def _benchmark(origin: tuple[str, ...], axes: Sequence[str]) -> Benchmark:
 
 
 def _run(origin: tuple[str, ...], begin: Begin, measure: Measure) -> Finished:
-    """A run that takes seconds is a trial's only one."""
+    """Makes one trial of brief runs, or of a single run if the harness takes only whole seconds."""
     harness_name, pace, name, folder, *argv = origin
     harness, program, is_brief = HARNESSES[harness_name], Program(argv, folder), pace == "brief"
     readings, waits_s = list[Reading](), list[float | None]()
@@ -108,9 +108,10 @@ def _run(origin: tuple[str, ...], begin: Begin, measure: Measure) -> Finished:
 
 def _add_needs(ready: Ready, readings: Sequence[Reading]) -> None:
     """Says what the program needs of the machine, which decides whether it may be measured in company."""
+    ready.has_threads = False  # The worker's own thread only reads the program's output.
     if runs := [reading.ended for reading in readings if reading.ended.usage]:
-        low, high = _ONE_CORE_SHARES
-        ready.program_keeps_to_one_core = low < max((run.cpu_s or 0) / run.seconds for run in runs) < high
+        is_computing = any((run.cpu_s or 0) > _LEAST_COMPUTING_SHARE * run.seconds for run in runs)
+        ready.program_keeps_to_one_core = is_computing and not any(run.has_threads for run in runs)
         ready.peak_bytes += max(run.peak_bytes for run in runs)
 
 

@@ -9,7 +9,7 @@ from benchctl.worker.median import median
 
 
 class DeviceTimer:
-    """Adapts the timer that a backend's `device_timer()` gives, as docs/writing-a-suite.md describes it."""
+    """Adapts the timer that a backend's `device_timer()` gives, as docs/reference/plugins.md describes it."""
 
     can_batch = False
 

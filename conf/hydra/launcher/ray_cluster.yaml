@@ -1,4 +1,4 @@
-# Hydra's ray launcher, on a Ray cluster that is already running. See docs/clusters.md.
+# Hydra's ray launcher, on a Ray cluster that is already running. See docs/guides/clusters.md.
 defaults:
   - ray
 

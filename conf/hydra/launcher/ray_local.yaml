@@ -1,4 +1,4 @@
-# Hydra's ray launcher, with a Ray of its own on this machine. See docs/clusters.md.
+# Hydra's ray launcher, with a Ray of its own on this machine. See docs/guides/clusters.md.
 defaults:
   - ray
 

@@ -1,4 +1,4 @@
-# Hydra's submitit_slurm, set up for measuring. docs/clusters.md shows how to add a partition or a GPU.
+# Hydra's submitit_slurm, set up for measuring. docs/guides/clusters.md shows how to add a partition or a GPU.
 defaults:
   - submitit_slurm
 
