@@ -1,4 +1,4 @@
-# This workflow passes actionlint. It has never run on GitHub; docs/explanation/evidence.md says what has run where.
+# This workflow passes actionlint. It has never run on GitHub, as docs/explanation/evidence.md says.
 name: CI
 
 on:

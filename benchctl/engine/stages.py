@@ -137,7 +137,9 @@ class Stages:
         yield from company.trials(self._pool)
         self._left, self._waiting_count = [m for m in self._left if m not in company.settled], 0
         if self._left:
-            self._say(f"Measuring {len(self._left)} alone, since they may have changed or need the machine")
+            self._say(
+                f"Measuring {len(self._left)} alone, since they look changed or cannot share the machine"
+            )
 
     def _may_have_company(self, match: Match) -> bool:
         """Under --inputs a judge works beside the sides. A case that was begun alone goes on alone."""

@@ -88,7 +88,7 @@ MOST_EXCUSED_SHARE = 0.75
 # In a long-lived pair, no side samples for longer than this, however fast the others are.
 LONGEST_LIFE_S = 3.0
 # Its long turns last this long, in at most this many samples, so that few calls fall into untimed lead-ins.
-LONG_LIVED_TURN_S, MOST_IN_A_LIFES_TURN = 0.1, 100
+LONG_LIVED_TURN_S, MOST_IN_A_LONG_LIVED_TURN = 0.1, 100
 # Its sampling is no part of the user's `timeout`, which is extended by enough for a busy machine.
 LONG_LIFE_TIMEOUT_S = 10.0
 

@@ -73,7 +73,7 @@ class ShownHistory:
             Column("ratio", [units.ratio(step.ratio) for step in steps], True),
             Column("95% interval", [units.interval(step.interval) for step in steps], True),
             Column("verdict", [step.verdict for step in steps], styles=VERDICT_STYLES),
-            Column("last commit", [entries[step.after].subject[:60] for step in steps], is_optional=True),
+            Column("later commit", [entries[step.after].subject[:60] for step in steps], is_optional=True),
         ]
         return Table(
             [], columns, [*(step.bisect for step in steps), f"{units.counted(len(steps), 'step')} confirmed"]

@@ -34,7 +34,7 @@ _IDLE_THREADS_S = 0.005
 _WAITING_SHARE = 0.25
 
 
-class Ended(NamedTuple):
+class FinishedProgram(NamedTuple):
     argv: Sequence[str]
     code: int
     seconds: float
@@ -92,7 +92,7 @@ def execute(
     folder: str = "",
     keeps_output: bool = True,
     watch: Callable[[], None] | None = None,
-) -> Ended:
+) -> FinishedProgram:
     """The output goes to a pipe, since some programs, such as grep, skip their work for /dev/null.
 
     `watch` is called now and then while the program runs.
@@ -105,7 +105,7 @@ def execute(
             streams = _Streams(nothing.fileno(), None if keeps_output else nothing.fileno(), errors.fileno())
             code, seconds, usage, output = run(program, argv, environment, streams)
         errors.seek(max(errors.seek(0, os.SEEK_END) - _KEPT_BYTES, 0))
-        return Ended(argv, code, seconds, usage, output, errors.read())
+        return FinishedProgram(argv, code, seconds, usage, output, errors.read())
 
 
 @contextmanager

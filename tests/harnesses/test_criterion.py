@@ -75,6 +75,14 @@ def test_revisions_share_their_dependencies_but_not_their_own_code(crate):
     assert 2.5 < case["ratio"] < 6
 
 
+@pytest.mark.thorough
+def test_sides_without_revisions_do_not_share_a_program(crate):
+    crate.write("src/lib.rs", FILES["src/lib.rs"].replace("0..n", '0..n * env!("BUILT_FOR").len() as u64'))
+    sides = ["--a-env=BUILT_FOR=x", "--b-env=BUILT_FOR=xxxx"]
+    (case,) = crate.json("ab", ".", *sides, "-k=sized", "--budget=1ms", "repeats=2", *QUICK)["cases"]
+    assert 2.5 < case["ratio"] < 6
+
+
 def save(folder, times_ns):
     (folder / "sort/10/new").mkdir(parents=True)
     description = {"full_id": "sort/10", "throughput": {"Elements": 10}}

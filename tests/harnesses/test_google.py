@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from benchctl.engine import machine
+from benchctl.engine.jobs import admission
 from projects import commit_all
 from support import QUICK
 
@@ -80,3 +82,14 @@ def test_a_revision_is_measured_in_shards_and_drawn(source):
     assert source.json("ab", *words, "--shards=2")["counts"] == {"slower": 2}
     source.benchctl("report", "results/a")
     assert "spin/1000" in (source.path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.skipif(len(machine.physical_cores()) < 2, reason="needs two cores that can be assigned")
+def test_a_programs_benchmarks_are_measured_in_jobs(source, monkeypatch):
+    subprocess.run(shlex.split(BUILD), cwd=source.path, check=True)
+    # Other tests keep the cores busy, and a program that waits for one would rightly be measured alone.
+    monkeypatch.setattr(admission, "_keeps_to_one_core", lambda ready: ready.peak_bytes > 0)
+    words = ["--cmd=./bench", "-k=spin", "--b-env=UNUSED=1", "--jobs=2", "--budget=1ms", "repeats=2", *QUICK]
+    source.benchctl("ab", *words)
+    in_jobs = {trial["params"]["benchmark"] for trial in source.journal("results/a/b") if trial.get("jobs")}
+    assert in_jobs == {"spin/100", "spin/1000"}

@@ -1,5 +1,7 @@
 """Scripts for pyperf's Runner, unedited."""
 
+import venv
+
 import pytest
 
 from support import QUICK, needs_posix
@@ -53,3 +55,14 @@ def test_an_editors_lock_file_is_no_script(inline):
     inline.write("bench/plain.py", "def bench_it(): pass")
     (inline.path / "bench/.#plain.py").symlink_to("nowhere")
     assert inline.benchctl("list", "bench").stdout.split() == ["bench/plain.py:bench_it"]
+
+
+@pytest.mark.thorough
+def test_without_pyperf_a_script_fails_and_a_file_of_functions_still_runs(inline, tmp_path):
+    venv.create(tmp_path / "bare")
+    inline.write("bench/script.py", "import pyperf\npyperf.Runner().bench_func('it', int)")
+    inline.write("bench/both.py", "def bench_it(): pass\ndef main():\n    import pyperf\n    pyperf.Runner()")
+    done = inline.benchctl("run", "bench", f"--python={tmp_path / 'bare'}", "repeats=1", *QUICK, code=3)
+    statuses = {trial["params"]["benchmark"]: trial["status"] for trial in inline.journal()}
+    assert statuses == {"bench/both.py:bench_it": "ok", "bench/script.py": "failed"}
+    assert "No module named 'pyperf'" in done.stderr

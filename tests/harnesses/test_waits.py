@@ -7,7 +7,7 @@ import pytest
 
 from benchctl.common.protocol import Ready
 from benchctl.worker.harnesses import Program, Reading, criterion, go, google
-from benchctl.worker.processes import Ended
+from benchctl.worker.processes import FinishedProgram
 from benchctl.worker.sources.self_timed import _add_needs
 from support import made_trials, store
 
@@ -17,7 +17,7 @@ PROGRAM = Program(["unused"])
 def reading(life_s=0.04, cpu_s=0.014, blocks=1, preemptions=5, pieces_s=(), **metrics):
     """1,000 iterations of 10 us have taken three times that."""
     usage = SimpleNamespace(ru_utime=cpu_s, ru_stime=0, ru_nvcsw=blocks, ru_nivcsw=preemptions, ru_maxrss=1)
-    return Reading(30e-6, 1000, metrics, Ended([], 0, life_s, usage, b"", b""), pieces_s)
+    return Reading(30e-6, 1000, metrics, FinishedProgram([], 0, life_s, usage, b"", b""), pieces_s)
 
 
 def test_google_benchmark_has_waited_unless_it_slept_or_timed_by_hand():

@@ -44,7 +44,9 @@ class Turns:
         samples = {side: list[float]() for side in self._trials}
         for trial in self._trials.values():
             trial.extend_timeout(tuning.LONG_LIFE_TIMEOUT_S)
-        count = min(math.ceil(tuning.LONG_LIVED_TURN_S / (self.longest_s or 1)), tuning.MOST_IN_A_LIFES_TURN)
+        count = min(
+            math.ceil(tuning.LONG_LIVED_TURN_S / (self.longest_s or 1)), tuning.MOST_IN_A_LONG_LIVED_TURN
+        )
         while self._short_lived and not self._has_ended:
             self._sample_block(turn_length, count, samples)
             # One quick sample stands for them all, so that a stall does not cut the others short.

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from benchctl.worker.processes import Ended, execute
+from benchctl.worker.processes import FinishedProgram, execute
 
 BRIEF_S = 0.01
 """A harness measures for this long at a time, so that the sides can take many turns."""
@@ -20,7 +20,7 @@ class Program(NamedTuple):
     prefix: str = ""
     """This goes before the name of each of its benchmarks."""
 
-    def run(self, *words: str, variables: Mapping[str, str] | None = None) -> Ended:
+    def run(self, *words: str, variables: Mapping[str, str] | None = None) -> FinishedProgram:
         return execute([*self.argv, *words], {**os.environ, **(variables or {})}, self.folder)
 
 
@@ -29,7 +29,7 @@ class Reading(NamedTuple):
     """One iteration has taken this long."""
     iterations: int
     metrics: Mapping[str, float]
-    ended: Ended
+    ended: FinishedProgram
     pieces_s: Sequence[float] = ()
     """If the harness has timed the run in pieces, each has the time of one of its iterations here."""
 

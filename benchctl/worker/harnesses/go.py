@@ -15,7 +15,7 @@ from benchctl.common.errors import ReportedFailure, Skip, UsageError
 from benchctl.common.harness_output.go import rows_in
 from benchctl.worker.failures import MAX_TRACEBACK_CHARS
 from benchctl.worker.harnesses import BRIEF_S, LONGEST_PIECE_S, Program, Reading, wait_beyond
-from benchctl.worker.processes import Ended
+from benchctl.worker.processes import FinishedProgram
 
 TITLE = "Go's testing"
 MARKS: tuple[bytes, ...] = (b"testing.(*M).Run",)
@@ -53,7 +53,7 @@ def build(path: str, out: str) -> list[Program]:
     return programs
 
 
-def _go(folder: str, *words: str) -> Ended:
+def _go(folder: str, *words: str) -> FinishedProgram:
     if (ended := Program(["go"], folder).run(*words)).code:
         raise UsageError(f"go {words[0]} failed:\n{ended.printed[-MAX_TRACEBACK_CHARS:]}")
     return ended
@@ -100,7 +100,7 @@ def wait_s(program: Program, name: str, reading: Reading) -> float | None:
     return wait_beyond([piece["seconds"] for piece in pieces], reading)
 
 
-def _run(program: Program, name: str, *words: str) -> tuple[Ended, list[dict[str, Any]]]:
+def _run(program: Program, name: str, *words: str) -> tuple[FinishedProgram, list[dict[str, Any]]]:
     """Go adds the number of its threads to a name, unless that is 1, so the pattern does without that."""
     *outer, last = (re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", part) for part in name.split("/"))
     pattern = "/".join([*(f"^{part}$" for part in outer), f"^({last}|{_THREADS.sub('', last)})$"])
@@ -119,7 +119,7 @@ def _run(program: Program, name: str, *words: str) -> tuple[Ended, list[dict[str
     raise ReportedFailure(f"the program gave no result for {name}", ended.printed[-MAX_TRACEBACK_CHARS:])
 
 
-def _failure(ended: Ended) -> ReportedFailure:
+def _failure(ended: FinishedProgram) -> ReportedFailure:
     """Go prints a benchmark's failure to standard output."""
     cause = re.search(r"^(panic: .*|fatal error: .*|\s+\S+\.go:\d+: .*)$", ended.printed, re.MULTILINE)
     reason = cause[1].strip() if cause else f"its program exited with code {ended.code}"

@@ -14,7 +14,7 @@ from benchctl.worker.harnesses.known import harness_at_work
 from benchctl.worker.median import median
 from benchctl.worker.meters import children
 from benchctl.worker.meters.host import host_memory
-from benchctl.worker.processes import Ended, execute
+from benchctl.worker.processes import FinishedProgram, execute
 
 # A program's peak starts at the worker's, plus up to this much for starting it, so less is not its own.
 _SPAWN_BYTES = 1_000_000
@@ -39,7 +39,7 @@ def advice_on_harness(name: str) -> str:
     )
 
 
-def _harness_that_printed(ended: Ended) -> str | None:
+def _harness_that_printed(ended: FinishedProgram) -> str | None:
     return next((name for name, pattern in _HARNESS_OUTPUTS.items() if pattern.search(ended.printed)), None)
 
 
@@ -81,7 +81,7 @@ class ProgramWorkload:
             self._peaks_bytes.append(ended.peak_bytes)
         return ended.seconds
 
-    def _read(self, name: str, ended: Ended) -> float:
+    def _read(self, name: str, ended: FinishedProgram) -> float:
         shown, pattern = ended.printed[-_SHOWN_CHARACTERS:] or None, self._patterns[name]
         if not (match := re.search(pattern, ended.printed, re.MULTILINE)):
             raise ReportedFailure(
