@@ -164,9 +164,8 @@ def _rare_cost_note(outcomes: Sequence[Outcome]) -> list[str]:
     ]
     if not calls:
         return []
-    return [
-        f"same: this holds for {min(calls):,} calls in a row; to look for rarer costs too, raise sampling="
-    ]
+    length = "1 call" if min(calls) == 1 else f"{min(calls):,} calls in a row"
+    return [f"same: this holds for {length}; to look for rarer costs too, raise sampling="]
 
 
 def _drift_note(outcomes: Sequence[Outcome]) -> list[str]:

@@ -251,6 +251,14 @@ def test_o1_a_variant_has_one_colour_and_no_unmeasurable_peak_is_drawn(inline):
     assert figures["Distribution"][0]["data"][-1]["marker"]["color"][::2][:2] == list(in_time.values())
 
 
+def test_o1_a_variant_keeps_its_colour_on_another_backend(inline):
+    _, figures = report(inline, ROOT / "results/examples/kmeans")
+    marks = {line["name"]: line["marker"] for line in figures["Time against size"][0]["data"]}
+    on_torch, on_cupy = marks["fused torch"], marks["fused cupy"]
+    assert on_torch["color"] == on_cupy["color"] != marks["current torch"]["color"]
+    assert on_torch["symbol"] != on_cupy["symbol"]
+
+
 def test_o2_the_page_has_a_title_error_bars_exponents_and_one_scale(inline):
     folder = sorting_run(inline.path / "a", drift=2)
     body, figures = report(inline, folder)

@@ -86,7 +86,10 @@ def _panels(
         for (line, number), summaries in lines.items():
             name = f"{short[line]} ({results[number].name})" if len(results) > 1 and line else short[line]
             name = name or (results[number].name if len(results) > 1 else "")
-            traces.append(_line(summaries, plan, metric, name, colours[line] if line else number, number))
+            # Lines of one colour, as of a variant on two backends, differ in their dashes and symbols.
+            alike = [other for other, hue in colours.items() if hue == colours[line]]
+            style = alike.index(line) * len(results) + number
+            traces.append(_line(summaries, plan, metric, name, colours[line] if line else number, style))
         x_axis = figure.log_axis((x for trace in traces for x in trace["x"]), _size_text)
         y_axis = figure.log_axis(
             (y for trace in traces for y in trace["y"]), partial(units.figure, metric=metric)
@@ -121,7 +124,7 @@ def _size_text(size: float) -> str:
 
 
 def _line(
-    summaries: Sequence[Summary], plan: sizes.Plan, metric: str, name: str, hue: int, number: int
+    summaries: Sequence[Summary], plan: sizes.Plan, metric: str, name: str, hue: int, style: int
 ) -> Spec:
     ordered = sorted(summaries, key=lambda summary: sizes.size_of(summary, plan.x) or 0)
     return {
@@ -130,8 +133,8 @@ def _line(
         "x": [sizes.size_of(summary, plan.x) for summary in ordered],
         "y": [summary.value(metric) for summary in ordered],
         "error_y": _bars(ordered, metric, hue),
-        "line": {"color": colour(hue), "width": 1.5, "dash": _DASHES[number % len(_DASHES)]},
-        **_dots(ordered, metric, hue, hue if plan.tied and not number else number),
+        "line": {"color": colour(hue), "width": 1.5, "dash": _DASHES[style % len(_DASHES)]},
+        **_dots(ordered, metric, hue, style),
     }
 
 
@@ -147,13 +150,13 @@ def _bars(summaries: Sequence[Summary], metric: str, hue: int) -> Spec:
     }
 
 
-def _dots(summaries: Sequence[Summary], metric: str, hue: int, number: int) -> Spec:
+def _dots(summaries: Sequence[Summary], metric: str, hue: int, style: int) -> Spec:
     return {
         "marker": {
             "color": colour(hue),
             "size": 8,
             "line": {"width": 1.5, "color": colour(hue)},
-            "symbol": _SYMBOLS[number % len(_SYMBOLS)],
+            "symbol": _SYMBOLS[style % len(_SYMBOLS)],
         },
         "hovertext": [f"{plain(s.case.name)}<br>{units.figure(s.value(metric), metric)}" for s in summaries],
         "hoverinfo": "text",

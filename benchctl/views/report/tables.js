@@ -27,7 +27,7 @@ function sortBy(table, heading) {
 
 function addFilter(table) {
   const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
-  const hint = "Filter by words, such as a name or slower";
+  const hint = "Filter by name or verdict";
   const input = make("input", { type: "search", placeholder: hint, ariaLabel: hint });
   const count = make("output");
   input.addEventListener("input", () => {
