@@ -23,7 +23,9 @@ def estimate_ratio(a: Summary, b: Summary, metric: str, drift: Drift | None = No
         # A time of zero only says that it was too short for the clock.
         is_testable = has_several_processes and Metric.named(metric).unit != "s"
         p_value = difference(mean_of(figures_a), mean_of(figures_b)).p_value if is_testable else None
-        return Estimate(ratio, p_value=p_value, lacking=f"{metric} is not always above zero")
+        return Estimate(
+            ratio, p_value=p_value, lacking="some figures are zero or less, so there is no interval"
+        )
     if not has_several_processes:
         is_summary = any(len(s.good_trials) == 1 and not s.good_trials[0].samples for s in (a, b))
         lacking = "has only a summary" if is_summary else "was measured in a single process"

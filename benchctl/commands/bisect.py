@@ -117,14 +117,16 @@ class _Search:
             if b and b.is_unaffected:
                 belief.weigh(1, position, 0)
                 steps_left -= 1
-                outcome_text = "does not differ from the good end in anything that the case can reach"
+                outcome_text = "does not differ from the first commit in anything that the case can reach"
             elif a and b and (logs := _pair_logs(a, b, ends)):
                 belief.observe(position, logs)
                 steps_left -= 1
                 _, leader, chance = belief.most_probable_span()
                 ratio = math.exp(sum(logs) / len(logs))
-                change = "timed out" if timeouts.timeout_of(b) else f"{ratio:.3f}x the good end"
-                outcome_text = f"{change}; the likeliest is {line[leader].id[:8]}, at {chance:.0%}"
+                change = "timed out" if timeouts.timeout_of(b) else f"measures {ratio:.3f}x the first commit"
+                outcome_text = (
+                    f"{change}; the likeliest cause so far is {line[leader].id[:8]}, at {chance:.0%}"
+                )
             else:
                 belief.skip(position)
                 self.skipped.append(commit)

@@ -39,7 +39,10 @@ class Kind(Enum):
     FILE_UNREAD = "{file} was not loaded, so any benchmarks in it are left out: {reason}"
     HELPER_IN_ASV_SUITE = "{name} in {file} is taken for a helper of the asv suite; to time it, name its file"
     OUTSIDE_ASV_SUITE = "{name} in {file} is not timed, as it lies in no asv suite; to time it, name its file"
-    TESTS_UNREAD = "any benchmarks in {file} need pytest, which is not installed"
+    TESTS_UNREAD = (
+        "any benchmarks in {file} need pytest, which is not installed; activate an environment that has it, "
+        "or name one with --python"
+    )
     OPTIONS_UNUSED = "benchctl times and stores benchmarks itself, so these have no effect: {options}"
     HASH_SEED_FIXED = (
         "a parameter depends on the hash seed, so all processes of its case have one seed, and the result "
@@ -196,7 +199,7 @@ class Kind(Enum):
         "{tool} measured {which} in one process, whose samples are not independent and give " + _ONLY_RATIOS
     )
     NOT_TIME = "{tool} measured something other than time in {which}: {metrics}"
-    ZERO_TIME = "{tool} gives a time of zero for {which}, from which no ratio follows"
+    ZERO_TIME = "{tool} gives a time of zero for {which}, which cannot be compared; time a longer run"
     DAMAGED_SAMPLES = "the samples of {case} are damaged or cut short, so only its median is used"
     FREQUENCY_SCALING = "CPU frequency scaling was on, which adds noise"
 

@@ -100,7 +100,11 @@ def overrides_among(
     """Returns the overrides in the full form that Hydra takes."""
     overrides = [operand for operand in operands if isinstance(operand, Override)]
     if arguments is not None:
-        overrides = [_in_full(override, arguments, observer) for override in overrides]
+        typed = {override.key for override in overrides}
+        for override in overrides:
+            if _hides_run_key(override, arguments) and f"run.{override.key}" not in typed:
+                observer.warn(Kind.KEY_HIDDEN(name=override.key))
+        overrides = [_in_full(override, arguments) for override in overrides]
     else:
         overrides = [
             replace(o, key=f"suite.grid.{o.key}") if _is_short(o, suite_axes) else o for o in overrides
@@ -114,7 +118,12 @@ def _is_short(override: Override, suite_axes: Collection[str]) -> bool:
     return override.key in suite_axes and "+" not in override.prefix
 
 
-def _in_full(override: Override, arguments: Arguments, observer: Observer) -> Override:
+def _hides_run_key(override: Override, arguments: Arguments) -> bool:
+    is_key = override.key in KEYS and override.key != "size"
+    return is_key and _in_full(override, arguments).axis is not None
+
+
+def _in_full(override: Override, arguments: Arguments) -> Override:
     """With two plus signs, Hydra takes a key whether or not the config has it."""
     name, value, prefix = override.key, override.value, override.prefix
     is_run_key = name in KEYS and (bool(prefix) or KEYS[name].hides_argument)
@@ -124,10 +133,9 @@ def _in_full(override: Override, arguments: Arguments, observer: Observer) -> Ov
         if name.removeprefix("run.") not in KEYS:
             raise unknown("key", name, (f"run.{key}" for key in KEYS))
         return Override(name.removeprefix("run."), value, "++")
-    if name in KEYS and name != "size":  # Without a suite's file there are no sizes to choose from.
-        if name not in arguments:
-            return override
-        observer.warn(Kind.KEY_HIDDEN(name=name))
+    # Without a suite's file there are no sizes to choose from, so `size` is always an argument.
+    if name in KEYS and name != "size" and name not in arguments:
+        return override
     full = Override(f"suite.grid.{name}" if name.isidentifier() else name, value, "++")
     if full.axis and value == "null" and not override.axis:  # A bare null would leave the argument out.
         return replace(full, value="[null]")

@@ -42,9 +42,9 @@ class Bisected:
         }
 
     def tables(self) -> list[Table]:
-        rows = {"the ends": self.ends}
+        rows = {"whole range": self.ends}
         if self.confirmed:
-            rows["the commit"] = self.confirmed
+            rows["that commit"] = self.confirmed
         case, outcomes = self.ends.b.case, rows.values()
         columns = [
             Column("", list(rows)),

@@ -117,8 +117,8 @@ def _error_columns(outcomes: Sequence[Outcome]) -> list[Column]:
 
 def _verified_note(outcomes: Sequence[Outcome]) -> list[str]:
     counts = [o.checked_calls for o in outcomes if o.checked_calls and o.outputs[0] == "equal"]
-    who = "every side" if len(counts) == len(outcomes) else f"{len(counts)} of {len(outcomes)}"
-    return [f"verified: {who} agreed with A in {min(counts)} timed calls or more"] if counts else []
+    who = "every side" if len(counts) == len(outcomes) else f"{len(counts)} of {len(outcomes)} candidates"
+    return [f"verified: {who} matched A, in at least {min(counts)} checked calls"] if counts else []
 
 
 def _profile_notes(outcomes: Sequence[Outcome], labels: Labels) -> Iterator[str]:
@@ -164,8 +164,8 @@ def _rare_cost_note(outcomes: Sequence[Outcome]) -> list[str]:
     ]
     if not calls:
         return []
-    length = "1 call" if min(calls) == 1 else f"{min(calls):,} calls in a row"
-    return [f"same: this holds for {length}; to look for rarer costs too, raise sampling="]
+    period = "every call" if min(calls) == 1 else f"every {min(calls):,} calls"
+    return [f"same: a cost that comes less often than {period} could be missed; raise sampling= to see it"]
 
 
 def _drift_note(outcomes: Sequence[Outcome]) -> list[str]:

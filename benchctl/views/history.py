@@ -67,6 +67,7 @@ class ShownHistory:
         labels = label([(series.suite, series.params) for series in self.history.cases])
         picked = [self.history.cases.index(series) for series, _ in rows]
         steps = [step for _, step in rows]
+        hints = [f"To narrow it down: {step.bisect}" for step in steps]
         columns = [
             *(Column(c.heading, [c.cells[row] for row in picked], is_label=True) for c in labels.columns),
             Column("commits", [f"{step.before[:8]}..{step.after[:8]}" for step in steps]),
@@ -75,6 +76,4 @@ class ShownHistory:
             Column("verdict", [step.verdict for step in steps], styles=VERDICT_STYLES),
             Column("later commit", [entries[step.after].subject[:60] for step in steps], is_optional=True),
         ]
-        return Table(
-            [], columns, [*(step.bisect for step in steps), f"{units.counted(len(steps), 'step')} confirmed"]
-        )
+        return Table([], columns, [*hints, f"{units.counted(len(steps), 'step')} confirmed"])

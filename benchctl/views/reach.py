@@ -13,7 +13,7 @@ _SENTENCES = {
     "module": "{cases} import{s} {names}, which changed outside of functions",
     "file": "{cases} read{s} {names}, which changed",
     "beside": "{cases} use{s} the package that holds {names}, which changed",
-    "unknown": "{cases} had to be measured, since {names}",
+    "unknown": "{cases} may be affected, since {names}",
 }
 
 

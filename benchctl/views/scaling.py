@@ -54,7 +54,9 @@ def _table(axis: str, shown: Sequence[Series]) -> Table:
     for metric in shown[0].exponents:
         exponents, heading = [series.exponents[metric] for series in shown], _HEADINGS.get(metric, metric)
         if any(exponents):
-            columns.append(Column(heading, [f"{e.value:z.2f}" if e else UNKNOWN for e in exponents], True))
+            columns.append(
+                Column(f"{heading} exponent", [f"{e.value:z.2f}" if e else UNKNOWN for e in exponents], True)
+            )
             columns.append(Column("95% interval", [_interval(e) if e else UNKNOWN for e in exponents], True))
         below += _notes(labels, shown, metric, heading)
     return Table([f"growth as a power of {axis}: 1 is linear, 2 is quadratic"], columns, below)

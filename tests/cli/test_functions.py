@@ -50,7 +50,7 @@ def test_an_argument_wins_over_a_run_key_and_each_can_still_be_reached(inline):
     said = inline.benchctl("run", "bench.py:fn", *typed, *ONCE).stderr
     assert set(calls(inline)) == {f"5 {seed} 'mine' 'cpu' 'cpu'" for seed in (1, 2)}
     assert '"seed": 7' in (inline.path / "here/run.json").read_text()
-    assert said.count("write run.seed=") == 1
+    assert "write run.seed=" not in said
 
 
 @pytest.mark.parametrize(

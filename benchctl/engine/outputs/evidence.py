@@ -67,10 +67,10 @@ class Evidence:
 
 
 def described(draw: Draw) -> str:
-    return f"the inputs of seed {draw[0]} {change_of(draw)}".strip()
+    return f"the inputs (seed {draw[0]}) {change_of(draw)}".strip()
 
 
 def change_of(draw: Draw) -> str:
     _, factor, only_place = draw
-    change = "" if factor == 1 else "negated" if factor == -1 else f"times {factor:g}"
+    change = "" if factor == 1 else "negated" if factor == -1 else f"multiplied by {factor:g}"
     return f"with {only_place} {change}" if only_place else change
