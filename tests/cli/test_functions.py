@@ -51,6 +51,8 @@ def test_an_argument_wins_over_a_run_key_and_each_can_still_be_reached(inline):
     assert set(calls(inline)) == {f"5 {seed} 'mine' 'cpu' 'cpu'" for seed in (1, 2)}
     assert '"seed": 7' in (inline.path / "here/run.json").read_text()
     assert "write run.seed=" not in said
+    without_key = [word for word in typed if word not in ("run.seed=7", "out=here")]
+    assert inline.benchctl("run", "bench.py:fn", *without_key, *ONCE).stderr.count("write run.seed=") == 1
 
 
 @pytest.mark.parametrize(

@@ -119,7 +119,7 @@ def test_bisect_and_history_measure_no_commit_that_cannot_reach_the_case(reposit
     done = repository.benchctl("bisect", *words, "HEAD~6..HEAD")
     assert (
         f"slower since {commits[5][:12]}" in done.stdout
-        and "does not differ from the good end" in done.stderr
+        and "does not differ from the first commit" in done.stderr
     )
     assert repository.json("bisect", *words, "HEAD~6..HEAD~3")["ends"]["verdict"] == "unaffected"
 
