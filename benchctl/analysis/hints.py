@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from benchctl.analysis.comparison import Comparison
 from benchctl.analysis.outcome import Outcome
+from benchctl.common.notices import Kind
 from benchctl.common.records import Case, Run, value_text
 from benchctl.spec.arguments import without
 from benchctl.spec.experiment import SideOptions
@@ -27,6 +28,8 @@ def longer_ab_arguments(a: Run, comparison: Comparison) -> list[str] | None:
     spec = decode_spec(a.experiment, a.overrides)
     unclear = [outcome for outcome in comparison.outcomes if outcome.verdict == "unclear"]
     if not (spec.arguments and any(outcome.turns and not outcome.is_too_busy for outcome in unclear)):
+        return None
+    if any(map(Kind.NOTHING_IMPORTED.matches, comparison.notices)):  # The sides would stay alike.
         return None
     cases = case_flags(comparison)
     kept = without(spec.arguments, "--budget", "--max-time", "--shard", *(["--case"] if cases else []))

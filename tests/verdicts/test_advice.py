@@ -7,7 +7,7 @@ import pytest
 
 from benchctl.cli.parsers import Parser
 from benchctl.spec.arguments import SWITCHES, without
-from support import BRIEF, kinds, made_trials, store
+from support import BRIEF, commit, kinds, made_trials, store
 
 NOISY = [0.5, 1, 2]
 
@@ -45,6 +45,15 @@ def test_o4_a_flags_value_is_never_taken_for_the_folder():
         for value in ("out", "out=1"):
             assert without([flag, value, "--all", "out=there", "resume=true"]) == [flag, value, "--all"]
     assert without(["--budget", "1s", "--case=x", "-kout", "n=1"], "--budget", "--case") == ["-kout", "n=1"]
+
+
+@pytest.mark.thorough
+def test_o4_more_time_is_not_suggested_where_the_sides_ran_the_same_code(inline):
+    commit(inline, "benchmarks/bench_it.py", "def bench_it(): pass")
+    inline.write("benchmarks/bench_it.py", "def bench_it(): return 1")
+    document = inline.json("ab", "benchmarks", "--a-rev=HEAD", "--all", "--threshold=1000%", *BRIEF)
+    assert "nothing_imported" in kinds(document)
+    assert (document["counts"], document["next"]) == ({"unclear": 1}, None)
 
 
 def message_of(inline, trials):
