@@ -43,7 +43,7 @@ def test_only_right_sides_are_ranked_and_each_wrong_one_says_why(inline):
         assert cases[name]["checked_calls"] >= 66
     for name in ("stale", "positive", "narrow", "in_place"):
         assert (cases[name]["verdict"], cases[name]["outputs"]) == ("failed", "different")
-    assert re.search(r"seed \d+ negated, output\[\d+\] is -", cases["positive"]["outputs_reason"])
+    assert re.search(r"seed \d+\) negated, output\[\d+\] is -", cases["positive"]["outputs_reason"])
     assert "argument 1" in cases["in_place"]["outputs_reason"]
     assert 2e-4 < cases["narrow"]["error"]["relative"] < 1e-3
     assert "SIGABRT" in cases["crashes"]["reason"] and "SyntaxError" in cases["f"]["reason"]
