@@ -32,8 +32,12 @@ from benchctl.spec.experiment import SideOptions
 from benchctl.spec.grammar import translate
 from benchctl.spec.hydra_app import hydra_app
 from benchctl.spec.keys import KEYS
+from benchctl.spec.options import ExperimentOptions
 from benchctl.spec.overrides import Override
 from benchctl.spec.secrets import Secrets
+from benchctl.spec.side_options import lone_side
+from benchctl.spec.suite_axes import short_axes
+from benchctl.views.progress import Terminal
 from support import QUICK, ROOT, lacking
 
 BUILT_IN = [path.stem for path in (ROOT / "conf/suite").glob("*.yaml")]
@@ -87,7 +91,7 @@ class Reader:
                 continue
             if line.startswith("hyperfine "):
                 program = shutil.which("hyperfine") or lacking("hyperfine")
-                subprocess.run([program, "--runs", "2", "--shell", "none", *words_of(line)[1:]], check=True)
+                subprocess.run([program, "--runs", "2", *words_of(line)[1:]], check=True)
             elif line.startswith("python "):
                 subprocess.run([sys.executable, *words_of(line)[1:]], check=True)
             elif HARMLESS.match(line) and "./" not in line:  # That would be a program of the reader's own.
@@ -116,11 +120,12 @@ class Reader:
         for file in re.findall(r"[\w-]+\.npy", " ".join(overrides)):
             np.save(file, np.random.default_rng(0).random((1000, 2)))
         shared = [text for text in overrides if not key_of(text).startswith("hydra")]
-        with hydra_app(catalog := find_catalog(None)) as app:
-            for own in (options.a, options.b) if hasattr(options, "a") else ([],):
-                typed = translate(
-                    [*map(Override.parse, [*shared, *own])], getattr(options, "multirun", False)
-                )
+        catalog = find_catalog(None)
+        for own in (options.a, options.b) if hasattr(options, "a") else ([],):
+            asked = ExperimentOptions(operands=[*map(Override.parse, [*shared, *own])])
+            side = lone_side(asked, short_axes(asked, catalog), Terminal())
+            with hydra_app(catalog) as app:
+                typed = translate(side.overrides, getattr(options, "multirun", False))
                 jobs = app.sweep_jobs(typed.for_hydra) if typed.is_sweep else [typed.for_hydra]
                 specs = [
                     side_spec(SideOptions(), app.job_config(job), catalog)
@@ -135,7 +140,8 @@ class Reader:
             for word in arguments:
                 self.stand_in(word)
         if command in ("run", "ab") and ("resume" not in values or len(values) > 2):
-            arguments = [*arguments, "repeats=1", "isolation=round", *QUICK]
+            repeats = 2 if "--fail-on-regression" in arguments else 1  # A gate needs an interval.
+            arguments = [*arguments, f"repeats={repeats}", "isolation=round", *QUICK]
         if command in ("bisect", "history"):
             arguments = [*arguments, "--threshold=10%"]
         if command in ("ab", "doctor"):

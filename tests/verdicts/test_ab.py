@@ -188,7 +188,7 @@ def test_doctor_reports_backends_noise_and_resolution(inline, monkeypatch):
     )
     printed = inline.benchctl("doctor", "--budget", "1ms").stdout
     assert "cpu      cpu" in printed and "between processes" in printed
-    assert "(5 process pairs), benchctl ab resolves a change of " in printed
+    assert "(5 pairs of processes), benchctl ab finds a change of " in printed
     assert inline.files() == set()
 
 
