@@ -110,4 +110,4 @@ def test_same_says_how_many_calls_it_vouches_for(inline):
     printed = inline.benchctl("ab", *typed).stdout
     (case,) = inline.json("compare", "results/a", "--threshold", "100%")["cases"]
     assert case["verdict"] == "same" and 100 <= case["calls"] < 1100
-    assert f"same: a cost rarer than once in {case['calls']:,} calls may be missed" in printed
+    assert f"every {case['calls']:,} calls" in printed
