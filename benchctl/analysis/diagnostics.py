@@ -156,12 +156,10 @@ def _unsettled(summary: Summary, case_count: int) -> _Findings:
         return
     is_obvious = min(map(abs, logs)) > math.log(_OBVIOUS_TREND)
     if is_obvious or (len(logs) > 1 and mean_of(logs).p_value < _TREND_ALPHA / case_count):
-        is_slowing = logs[0] > 0
-        yield (
-            (Kind.GETTING_SLOWER, {"place": _place_to_restore(summary)})
-            if is_slowing
-            else (Kind.GETTING_FASTER, {})
-        )
+        if logs[0] > 0:
+            yield Kind.GETTING_SLOWER, {"place": _place_to_restore(summary)}
+        else:
+            yield Kind.GETTING_FASTER, {}
 
 
 def _place_to_restore(summary: Summary) -> str:

@@ -1,9 +1,9 @@
 """Finds a peak by watching a gauge from a second thread, for systems that keep no peak themselves."""
 
-import threading
 from collections.abc import Callable
 
 from benchctl.common.errors import Skip
+from benchctl.common.repeating import repeating
 
 # Each reading takes the GIL from the call, so a shorter interval would slow it.
 _INTERVAL_S = 0.0005
@@ -14,19 +14,8 @@ _MIN_READINGS = 5
 def highest_during(call: Callable[[], None], gauge: Callable[[], int]) -> int:
     """Returns the highest reading while `call` runs, which is a lower bound on the true peak."""
     readings = [gauge()]
-    done = threading.Event()
-
-    def watch() -> None:
-        while not done.wait(_INTERVAL_S):
-            readings.append(gauge())
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
+    with repeating(lambda: readings.append(gauge()), _INTERVAL_S):
         call()
-    finally:
-        done.set()
-        watcher.join()
     if len(readings) < _MIN_READINGS:
         raise Skip("memory can only be polled here, and the call was too short or held the GIL")
     return max(readings)

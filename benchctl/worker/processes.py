@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 from benchctl.common.clocks import Clock
 from benchctl.common.errors import ReportedFailure, UsageError
+from benchctl.common.repeating import repeating
 from benchctl.worker.failures import MAX_TRACEBACK_CHARS
 
 # Python ignores these signals, and a program would inherit that unless they are reset.
@@ -100,28 +101,13 @@ def execute(
     if not (program := shutil.which(argv[0])):
         raise UsageError(f"there is no program {argv[0]}, or it is not executable")
     run, program = _on_windows if sys.platform == "win32" else _spawned, os.path.abspath(program)
+    watching = repeating(watch, _WATCH_INTERVAL_S) if watch else nullcontext()
     with tempfile.TemporaryFile(buffering=0) as errors, open(os.devnull, "r+b", buffering=0) as nothing:
-        with chdir(folder) if folder else nullcontext(), _watched(watch) if watch else nullcontext():
+        with chdir(folder) if folder else nullcontext(), watching:
             streams = _Streams(nothing.fileno(), None if keeps_output else nothing.fileno(), errors.fileno())
             code, seconds, usage, output = run(program, argv, environment, streams)
         errors.seek(max(errors.seek(0, os.SEEK_END) - _KEPT_BYTES, 0))
         return FinishedProgram(argv, code, seconds, usage, output, errors.read())
-
-
-@contextmanager
-def _watched(watch: Callable[[], None]) -> Iterator[None]:
-    has_ended = threading.Event()
-
-    def keep_watching() -> None:
-        while not has_ended.wait(_WATCH_INTERVAL_S):
-            watch()
-
-    (thread := threading.Thread(target=keep_watching)).start()
-    try:
-        yield
-    finally:
-        has_ended.set()
-        thread.join()
 
 
 def _spawned(
